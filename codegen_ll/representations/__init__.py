@@ -1,0 +1,1 @@
+"""The ways that C and IR are shown to a model."""

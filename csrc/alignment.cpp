@@ -1,0 +1,157 @@
+#include "alignment.h"
+
+#include <clang/Basic/TokenKinds.h>
+#include <llvm/IR/CFG.h>
+#include <llvm/IR/Constants.h>
+#include <llvm/IR/IntrinsicInst.h>
+
+#include "ops.h"
+
+namespace codegen_ll {
+using namespace llvm;
+namespace tok = clang::tok;
+namespace {
+
+class Aligner {
+ public:
+  Aligner(const Scope &scope, const Reference &reference)
+      : scope_(scope), reference_(reference), marks_(reference.landmarks), last_(scope.tokens.size() - 1) {}
+
+  Alignment run() {
+    for (const BasicBlock &block : *reference_.body) {
+      if (!block.isEntryBlock()) placeBlock(block);
+      for (const Instruction &instruction : block) placeInstruction(instruction);
+    }
+    return std::move(result_);
+  }
+
+ private:
+  bool is(int position, std::initializer_list<tok::TokenKind> kinds) const {
+    return any_of(kinds, [&](int kind) { return scope_.tokens[position].kind == FirstClangKind + kind; });
+  }
+  bool isJump(int position) const { return is(position, {tok::kw_return, tok::kw_break, tok::kw_continue, tok::kw_goto}); }
+  template <class Test>
+  int nextToken(Test test) const {
+    for (int position = cursor_; position <= last_; position++)
+      if (test(position)) return position;
+    return cursor_;
+  }
+  int statementEnd() const {
+    return nextToken([&](int at) { return scope_.tokens[at].kind == Semi || scope_.tokens[at].kind == RBrace; });
+  }
+
+  int located(const Instruction &instruction) const {
+    const DebugLoc &location = instruction.getDebugLoc();
+    if (!location || !location.getLine() || location.getCol() != 1) return -1;
+    size_t offset = (location.getLine() - 1 - marks_.firstRawToken) % TokensPerBuffer;
+    return offset < marks_.positionOfRawToken.size() ? marks_.positionOfRawToken[offset] : -1;
+  }
+
+  void placeInstruction(const Instruction &instruction) {
+    int origin = located(instruction);
+    int position = origin < 0 ? cursor_ : moved(instruction, origin);
+    Span extent{position, position};
+    if (auto found = marks_.extent.find(origin); found != marks_.extent.end()) extent = found->second;
+    if (scope_.tokens[position].kind == RParen || scope_.tokens[position].kind == RSquare) extent.last = position;
+    if (stem(instruction).starts_with("bf.")) {
+      int field = nearestToken(scope_, position, [&](int at) { return scope_.symbolAt(at) && scope_.symbolAt(at)->bits.width; });
+      if (field >= 0) position = field;
+    }
+    result_.extent[&instruction] = extent;
+    result_.position[&instruction] = cursor_ = position;
+  }
+
+  // Clang locates a call, a subscript or a condition at its first token. The model, walking from
+  // left to right, has reached the last by then.
+  int moved(const Instruction &instruction, int origin) {
+    auto takeEnd = [&](std::map<int, std::vector<int>> &ends, bool consume) {
+      std::vector<int> &waiting = ends[origin];
+      if (waiting.empty()) return origin;
+      int end = waiting.front();
+      if (consume) waiting.erase(waiting.begin());
+      return end;
+    };
+    StringRef name = stem(instruction);
+    auto *branch = dyn_cast<BranchInst>(&instruction);
+    auto leadsTo = [&](StringRef prefix) {
+      return branch && any_of(branch->successors(), [&](const BasicBlock *to) { return stem(*to).starts_with(prefix); });
+    };
+    bool logical = is(origin, {tok::ampamp, tok::pipepipe});
+    if (auto choice = marks_.conditionals.find(origin); choice != marks_.conditionals.end() && !logical) {
+      if (leadsTo("cond.end") || (name == "cond" && isa<PHINode>(instruction))) return choice->second.last;
+      if (leadsTo("cond.") || name == "cond") return choice->second.first;
+    }
+    if (branch && branch->isConditional() && !logical && marks_.conditionEnds.contains(origin))
+      return marks_.conditionEnds[origin];
+    if (isa<CallBase>(instruction))
+      return takeEnd(marks_.callEnds, true);
+    if (name == "arrayidx" || name == "idxprom") return takeEnd(marks_.subscriptEnds, name == "arrayidx");
+    if (!instruction.isTerminator())
+      for (const Value *operand : instruction.operands())
+        if (auto *from = dyn_cast<Instruction>(operand); from && located(*from) == origin && result_.position.contains(from))
+          return result_.position[from];
+    return origin;
+  }
+
+  unsigned kindOf(const BasicBlock &block) const {
+    if (reference_.symbolOf.contains(&block)) return labelKind("label");
+    bool afterTest = any_of(predecessors(&block), [](const BasicBlock *from) { return from->getTerminator()->getNumSuccessors() > 1; });
+    if (stem(block) == "if.else" || (stem(block) == "if.end" && afterTest)) return labelKind("if.false");
+    return labelKind(stem(block));
+  }
+
+  // The token that begins or ends a block, where there is one; else -1.
+  int landmarkOf(const BasicBlock &block, unsigned kind) {
+    if (kind == labelKind("label")) {
+      int symbol = reference_.symbolOf.lookup(&block);
+      return nearestToken(scope_, cursor_, [&](int at) { return scope_.tokens[at].kind == LabelName && scope_.tokens[at].symbol == symbol; });
+    }
+    if (kind == labelKind("return")) return last_;
+    if (kind == labelKind("sw.bb") || kind == labelKind("sw.default"))
+      return nextToken([&](int at) { return at > lastCase_ && is(at, {tok::kw_case, tok::kw_default}); });
+    if (kind == labelKind("for.cond"))
+      for (int position = cursor_; position >= 0; position--)
+        if (is(position, {tok::kw_for})) return position;
+    if (kind == labelKind("if.end")) {
+      auto &branches = marks_.elseBranches;
+      auto found = find_if(branches, [&](Span span) { return span.first <= cursor_ && cursor_ <= span.last; });
+      if (found == branches.end()) return -1;
+      int end = found->last;
+      branches.erase(found);
+      return end;
+    }
+    return -1;
+  }
+
+  void placeBlock(const BasicBlock &block) {
+    const Instruction *exit = block.getPrevNode()->getTerminator();
+    int &exitPosition = result_.position[exit];
+    bool leaves = isa<UnreachableInst, ReturnInst>(exit) || (located(*exit) >= 0 && isJump(exitPosition));
+    bool fallsThrough = !leaves && isa<BranchInst>(exit) && exit->getNumSuccessors() == 1;
+    unsigned kind = result_.labelKind[&block] = kindOf(block);
+    int position = landmarkOf(block, kind);
+    bool endsStatement = is_contained({labelKind("if.false"), labelKind("for.inc"), labelKind("do.cond"), labelKind("sw.epilog")}, kind);
+    if (position < 0 && (leaves || (fallsThrough && endsStatement))) {
+      position = statementEnd();
+      if (leaves && position < last_ && scope_.tokens[position + 1].kind == RBrace) position++;
+    }
+    if (position < 0) position = cursor_;
+    if (fallsThrough) exitPosition = position;
+    if (is(position, {tok::kw_case, tok::kw_default})) lastCase_ = position;
+    // The label before an `else` lies before it; the next statement, if any, lies inside.
+    result_.position[&block] = cursor_ = position;
+    if (stem(block) == "if.else" && position < last_ && is(position + 1, {tok::kw_else})) cursor_++;
+  }
+
+  const Scope &scope_;
+  const Reference &reference_;
+  Landmarks marks_;  // used up as the walk goes
+  int last_, cursor_ = 0, lastCase_ = -1;
+  Alignment result_;
+};
+
+}  // namespace
+
+Alignment align(const Scope &scope, const Reference &reference) { return Aligner(scope, reference).run(); }
+
+}  // namespace codegen_ll

@@ -1,0 +1,30 @@
+// Gives each instruction and block of a reference the source token that it stands for.
+// The positions only teach the model where to look: any choice decodes to the same IR.
+#pragma once
+
+#include "reference.h"
+#include "scope.h"
+
+namespace codegen_ll {
+
+struct Alignment {
+  llvm::DenseMap<const llvm::Value *, int> position;
+  llvm::DenseMap<const llvm::Value *, Span> extent;  // where an instruction's operands are written
+  llvm::DenseMap<const llvm::Value *, unsigned> labelKind;
+};
+
+Alignment align(const Scope &scope, const Reference &reference);
+
+// Clang's name for a value, without the digits that make it unique.
+inline llvm::StringRef stem(const llvm::Value &value) { return value.getName().rtrim("0123456789"); }
+
+// The position nearest to `from` whose token passes `test`, the left one first; or -1.
+template <class Test>
+int nearestToken(const Scope &scope, int from, Test test) {
+  for (int distance = 0, count = scope.tokens.size(); distance < count; distance++)
+    for (int position : {from - distance, from + distance})
+      if (position >= 0 && position < count && test(position)) return position;
+  return -1;
+}
+
+}  // namespace codegen_ll

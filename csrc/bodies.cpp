@@ -1,0 +1,127 @@
+#include "bodies.h"
+
+#include <llvm/IR/AssemblyAnnotationWriter.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/Support/FormattedStream.h>
+
+#include "machine.h"
+
+namespace codegen_ll {
+using namespace llvm;
+namespace {
+
+constexpr const char *ClangsMark = "codegen_ll.from_clang";
+
+// A body in a function of its own, beside the one that it is meant for.
+class Draft {
+ public:
+  Draft(const Scope &scope, const Program &program)
+      : function(Function::Create(scope.function->getFunctionType(), GlobalValue::ExternalLinkage, "", scope.function->getParent())) {
+    function->copyAttributesFrom(scope.function);
+    function->setLinkage(scope.function->getLinkage());
+    Machine machine(scope, function.get());
+    for (const Word &word : program) machine.run(word);
+    if (!machine.finished()) throw InvalidProgram("the function has no end");
+    labelled = machine.labelledBlocks();
+  }
+
+  struct Eraser {
+    void operator()(Function *function) const { function->eraseFromParent(); }
+  };
+  std::unique_ptr<Function, Eraser> function;
+  std::vector<std::pair<int, BasicBlock *>> labelled;
+};
+
+void keepName(const Scope &scope, int symbol, const Value *block, DenseMap<const Value *, std::string> &kept) {
+  if (scope.symbols[symbol].addressTaken) kept[block] = scope.symbols[symbol].name + "." + std::to_string(symbol);
+}
+
+const Reference &referenceOf(const Unit &unit, size_t function) {
+  const Reference &reference = unit.references.at(function);
+  if (!reference.body) throw std::logic_error("Clang's body of this function has been replaced");
+  return reference;
+}
+
+void removeBody(Unit &unit, size_t index) {
+  Function &function = *unit.scopes.at(index).function;
+  for (BasicBlock &block : function) block.dropAllReferences();
+  while (!function.empty()) function.begin()->eraseFromParent();
+  unit.references[index] = {};
+}
+
+class ClangsBodyNote : public AssemblyAnnotationWriter {
+  void emitFunctionAnnot(const Function *function, formatted_raw_ostream &stream) override {
+    if (function->getMetadata(ClangsMark)) stream << "; This body is Clang's, not the model's.\n";
+  }
+};
+
+}  // namespace
+
+std::string referenceText(const Unit &unit, size_t function, Rendering rendering) {
+  const Reference &reference = referenceOf(unit, function);
+  DenseMap<const Value *, std::string> kept;
+  for (auto [value, symbol] : reference.symbolOf) keepName(unit.scopes[function], symbol, value, kept);
+  return render(*reference.body, reference.body->getName(), rendering, kept);
+}
+
+Verdict judge(const Unit &unit, size_t function, const Program &program) {
+  const Scope &scope = unit.scopes.at(function);
+  Verdict verdict;
+  try {
+    Draft draft(scope, program);
+    DenseMap<const Value *, std::string> kept;
+    for (auto [symbol, block] : draft.labelled) keepName(scope, symbol, block, kept);
+    raw_string_ostream problems(verdict.problem);
+    // With a stream, the verifier first numbers the whole module.
+    if (verifyFunction(*draft.function)) verifyFunction(*draft.function, &problems);
+    verdict.text = render(*draft.function, scope.function->getName(), Rendering::Canonical, kept);
+  } catch (const InvalidProgram &error) {
+    verdict.problem = error.what();
+  }
+  return verdict;
+}
+
+void install(Unit &unit, size_t index, const Program &program) {
+  const Scope &scope = unit.scopes.at(index);
+  Function &function = *scope.function;
+  Draft draft(scope, program);
+  // A static table of label addresses is global data. Point it at the model's blocks.
+  for (auto [value, symbol] : unit.references[index].symbolOf)
+    if (BlockAddress *address = isa<BasicBlock>(value) ? BlockAddress::lookup(cast<BasicBlock>(value)) : nullptr)
+      for (auto [label, block] : draft.labelled)
+        if (label == symbol) address->replaceAllUsesWith(BlockAddress::get(block));
+  removeBody(unit, index);
+  function.splice(function.end(), draft.function.get());
+  for (auto [from, to] : zip(draft.function->args(), function.args())) from.replaceAllUsesWith(&to);
+  draft.function->replaceAllUsesWith(&function);
+}
+
+void leaveDeclared(Unit &unit, size_t index) {
+  removeBody(unit, index);
+  Function &function = *unit.scopes[index].function;
+  function.deleteBody();
+  function.setComdat(nullptr);
+}
+
+void markAsClangs(Unit &unit, size_t index) {
+  referenceOf(unit, index).body->setMetadata(ClangsMark, MDNode::get(unit.context, {}));
+}
+
+std::string finish(Unit &unit) {
+  SmallPtrSet<const GlobalValue *, 32> defined;
+  for (const Scope &scope : unit.scopes) defined.insert(scope.function);
+  for (GlobalValue *global : to_vector(make_pointer_range(unit.module->global_values()))) {
+    global->removeDeadConstantUsers();
+    if (global->use_empty() && !defined.contains(global) && (global->isDeclaration() || global->hasPrivateLinkage()))
+      global->eraseFromParent();
+  }
+  unit.scopes.clear();  // their symbols may be gone
+  unit.references.clear();
+  std::string text;
+  raw_string_ostream stream(text);
+  ClangsBodyNote note;
+  unit.module->print(stream, &note);
+  return text;
+}
+
+}  // namespace codegen_ll

@@ -1,0 +1,16 @@
+// LLVM's own parser, verifier and code generator, on text.
+#pragma once
+
+#include <llvm/Target/TargetMachine.h>
+
+#include <string>
+
+namespace codegen_ll {
+
+llvm::TargetMachine &targetMachine();
+
+// Each returns LLVM's complaint, or nothing.
+std::string verifyText(const std::string &text);
+std::string compileText(const std::string &text);
+
+}  // namespace codegen_ll

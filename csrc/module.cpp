@@ -1,0 +1,151 @@
+// The Python bindings. codegen_ll/_native.pyi has their types.
+#include <clang/Basic/TokenKinds.h>
+#include <llvm/Config/llvm-config.h>
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "bodies.h"
+#include "encoder.h"
+#include "ir.h"
+#include "lexers.h"
+
+namespace py = pybind11;
+using namespace codegen_ll;
+using namespace pybind11::literals;
+
+namespace {
+
+// C files, and so diagnostics, names and paths, need not be UTF-8.
+py::str lenient(llvm::StringRef bytes) {
+  return py::reinterpret_steal<py::str>(PyUnicode_DecodeUTF8(bytes.data(), bytes.size(), "backslashreplace"));
+}
+
+// Operations cross as 16-bit codes in a `bytes`, which Python can hash.
+using PackedProgram = std::vector<std::pair<int, std::string>>;
+
+Word unpack(int position, std::string_view codes) {
+  Word word{position, std::vector<Op>(codes.size() / sizeof(Op))};
+  std::copy_n(codes.data(), word.ops.size() * sizeof(Op), reinterpret_cast<char *>(word.ops.data()));
+  return word;
+}
+
+Program unpack(const PackedProgram &packed) {
+  Program program;
+  for (const auto &[position, codes] : packed) program.push_back(unpack(position, codes));
+  return program;
+}
+
+template <auto lex>
+py::list lexemes(const std::string &text) {
+  py::list found;
+  for (const Lexeme &lexeme : lex(text)) found.append(py::make_tuple(lexeme.kind, py::bytes(&text[lexeme.offset], lexeme.length)));
+  return found;
+}
+
+struct UnitFunction {
+  std::shared_ptr<Unit> unit;
+  size_t index;
+
+  const Scope &scope() const { return unit->scopes.at(index); }
+
+  py::array_t<uint16_t> tokens() const {
+    py::array_t<uint16_t> array({scope().tokens.size(), size_t(TokenColumns)});
+    uint16_t *cell = array.mutable_data();
+    for (const Token &token : scope().tokens)
+      for (uint16_t value : {token.kind, token.type[0], token.type[1], token.type[2], token.detail, token.identity}) *cell++ = value;
+    return array;
+  }
+
+  py::tuple encoded() const {
+    if (!unit->references.at(index).body) throw std::logic_error("Clang's body of this function has been replaced");
+    std::vector<Step> steps = encode(scope(), unit->references[index]);
+    py::list words;
+    py::array_t<uint16_t> states({steps.size(), MachineState().size()});
+    uint16_t *cell = states.mutable_data();
+    for (const auto &[word, state] : steps) {
+      words.append(py::make_tuple(word.position, py::bytes(reinterpret_cast<const char *>(word.ops.data()), word.ops.size() * sizeof(Op))));
+      cell = std::copy(state.begin(), state.end(), cell);
+    }
+    return py::make_tuple(words, states);
+  }
+};
+
+struct Hypothesis {
+  UnitFunction function;
+  Machine machine;
+
+  std::optional<Hypothesis> after(int position, std::string_view codes, bool endsWord) const {
+    function.scope();  // throws once the unit is finished
+    Hypothesis next = *this;
+    try {
+      next.machine.run(unpack(position, codes));
+    } catch (const InvalidProgram &) {
+      return std::nullopt;
+    }
+    if (endsWord && !next.machine.betweenInstructions()) return std::nullopt;
+    return next;
+  }
+};
+
+}  // namespace
+
+PYBIND11_MODULE(_native, module) {
+  using Unlocked = py::call_guard<py::gil_scoped_release>;
+  static py::handle compileError = py::exception<CompileError>(module, "CompileError").release();
+  py::register_local_exception_translator([](std::exception_ptr thrown) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const CompileError &error) {
+      py::set_error(compileError, lenient(error.what()));
+    }
+  });
+  py::register_local_exception<InvalidProgram>(module, "InvalidProgram");
+  py::register_local_exception<Unsupported>(module, "Unsupported");
+
+  module.attr("LLVM_VERSION") = LLVM_VERSION_STRING;
+  module.attr("OPERATIONS") = opNames();
+  module.def("lex_ir", lexemes<lexIR>);
+  module.def("lex_c", lexemes<lexC>);
+  module.def("count_ir_tokens", [](const std::string &text) { return lexIR(text).size(); });
+  module.def("verify_ir", [](const std::string &text) { return lenient(verifyText(text)); });
+  module.def("compile_ir", [](const std::string &text) { return lenient(compileText(text)); });
+
+  py::class_<Input>(module, "Input")
+      .def(py::init<std::string, std::optional<std::string>, std::vector<std::string>, int, bool>());
+  module.def("preprocess", [](const Input &input) { return py::bytes(preprocess(input)); });
+  module.def("compile", compile, Unlocked());
+
+  py::class_<Unit, std::shared_ptr<Unit>>(module, "Unit")
+      .def_property_readonly("functions", [](std::shared_ptr<Unit> unit) {
+        std::vector<UnitFunction> functions;
+        for (size_t index = 0; index < unit->scopes.size(); index++) functions.push_back({unit, index});
+        return functions;
+      })
+      .def("finish", [](Unit &unit) { return lenient(finish(unit)); });
+
+  using F = const UnitFunction &;
+  py::class_<UnitFunction>(module, "Function")
+      .def_property_readonly("name", [](F self) { return lenient(llvm::GlobalValue::dropLLVMManglingEscape(self.scope().function->getName())); })
+      .def_property_readonly("file", [](F self) { return lenient(self.scope().file); })
+      .def_property_readonly("line", [](F self) { return self.scope().line; })
+      .def_property_readonly("in_main_file", [](F self) { return self.scope().inMainFile; })
+      .def("tokens", &UnitFunction::tokens)
+      .def("start", [](F self) { return Hypothesis{self, Machine(self.scope())}; })
+      .def("encode", &UnitFunction::encoded)
+      .def("reference", [](F self, bool canonical) {
+        return lenient(referenceText(*self.unit, self.index, canonical ? Rendering::Canonical : Rendering::AsClang));
+      }, "canonical"_a = true)
+      .def("judge", [](F self, const PackedProgram &program) {
+        Verdict verdict = judge(*self.unit, self.index, unpack(program));
+        return py::make_tuple(lenient(verdict.text), lenient(verdict.problem));
+      })
+      .def("install", [](F self, const PackedProgram &program) { install(*self.unit, self.index, unpack(program)); })
+      .def("leave_declared", [](F self) { leaveDeclared(*self.unit, self.index); })
+      .def("mark_as_clangs", [](F self) { markAsClangs(*self.unit, self.index); });
+
+  py::class_<Hypothesis>(module, "Machine")
+      .def("after", &Hypothesis::after)
+      .def_property_readonly("state", [](const Hypothesis &self) { return self.machine.state(); })
+      .def_property_readonly("finished", [](const Hypothesis &self) { return self.machine.finished(); });
+}

@@ -1,0 +1,19 @@
+// The text of a function, by which candidates are judged.
+#pragma once
+
+#include <llvm/IR/Function.h>
+
+#include <string>
+
+namespace codegen_ll {
+
+enum class Rendering {
+  AsClang,    // as `clang -S -emit-llvm` has it, but for debug locations
+  Canonical,  // also without metadata and pure optimiser hints: exact functions are equal in this
+};
+
+// `kept` holds the blocks whose names count, because a table outside the function has their addresses.
+std::string render(const llvm::Function &function, llvm::StringRef name, Rendering rendering,
+                   const llvm::DenseMap<const llvm::Value *, std::string> &kept);
+
+}  // namespace codegen_ll

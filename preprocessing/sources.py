@@ -1,0 +1,107 @@
+"""Lists the C files of a SOURCE: a file, a folder, an archive or a compile_commands.json."""
+
+import json
+import os
+import shlex
+import shutil
+import tarfile
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from codegen_ll.errors import InputError
+from codegen_ll.files import reading
+from codegen_ll.native import CFile
+
+_C_SUFFIXES = (".c", ".i")
+# Only what decides the text that Clang parses is taken from a build; nothing that it could run.
+_PATH_FLAGS = ("-isystem", "-iquote", "-idirafter", "-include", "-imacros", "-I")
+_MACRO_FLAGS = ("-D", "-U")
+_PLAIN_FLAGS = ("-nostdinc", "-pthread", "-ansi", "-fms-extensions")
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    project: str
+    name: str
+    """The path within the project."""
+    file: CFile
+
+
+def preprocessor_flags(arguments: Sequence[str], directory: Path) -> list[str]:
+    kept = []
+    remaining = iter(arguments)
+    for argument in remaining:
+        flag = next(filter(argument.startswith, _PATH_FLAGS + _MACRO_FLAGS), None)
+        if argument in ("-include-pch", "-Xclang"):
+            next(remaining, None)
+        elif flag:
+            value = argument.removeprefix(flag) or next(remaining, "")
+            on_search_path = flag in ("-include", "-imacros") and not (directory / value).exists()
+            kept += [flag, value if flag in _MACRO_FLAGS or on_search_path else str(directory / value)]
+        elif argument in _PLAIN_FLAGS or argument.startswith("-std="):
+            kept.append(argument)
+    return kept
+
+
+def _from_database(database: Path, flags: Sequence[str]) -> Iterator[SourceFile]:
+    home = database.resolve().parent
+    project = home.parent.name if home.name == "build" else home.name
+    with reading(str(database)):
+        for entry in json.loads(database.read_bytes()):
+            directory = home / entry["directory"]
+            arguments = entry.get("arguments") or shlex.split(entry["command"])
+            if entry["file"].endswith(_C_SUFFIXES):
+                own_flags = preprocessor_flags(arguments[1:], directory)
+                yield SourceFile(project, entry["file"], CFile(directory / entry["file"], [*own_flags, *flags]))
+
+
+def _from_folder(folder: Path, project: str, flags: Sequence[str], alone: bool) -> Iterator[SourceFile]:
+    for parent, folders, names in os.walk(folder):
+        folders.sort()
+        within = Path(parent).relative_to(folder)
+        owner = within.parts[0] if alone and within.parts else project
+        for name in sorted(names):
+            if name.endswith(_C_SUFFIXES):
+                yield SourceFile(owner, str(within / name), CFile(Path(parent, name), flags))
+
+
+def _unpack(archive: Path, folder: Path) -> Path:
+    with reading(f"the archive {archive}"):
+        if zipfile.is_zipfile(archive):
+            shutil.unpack_archive(archive, folder, "zip")
+        else:
+            with tarfile.open(archive) as members:
+                members.extractall(folder, filter="data")
+    entries = list(folder.iterdir())
+    return entries[0] if len(entries) == 1 and entries[0].is_dir() else folder
+
+
+@contextmanager
+def listed(sources: Sequence[Path], flags: Sequence[str] = ()) -> Iterator[list[SourceFile]]:
+    """Each source is a project. Where one folder or archive is all there is, its subfolders are."""
+    files: list[SourceFile] = []
+    alone = len(sources) == 1
+    with TemporaryDirectory(prefix="codegen-ll-") as scratch:
+        for number, source in enumerate(sources):
+            if not source.exists():
+                raise InputError(f"{source}: no such file or folder")
+            if source.is_dir():
+                files += _from_folder(source, source.resolve().name, flags, alone)
+            elif source.suffix == ".json":
+                files += _from_database(source, flags)
+            elif source.suffix in _C_SUFFIXES:
+                files.append(SourceFile(source.resolve().parent.name, source.name, CFile(source, flags)))
+            elif zipfile.is_zipfile(source) or tarfile.is_tarfile(source):
+                folder = Path(scratch, str(number))
+                folder.mkdir()
+                project = source.stem.removesuffix(".tar")
+                files += _from_folder(_unpack(source, folder), project, flags, alone)
+            else:
+                raise InputError(f"{source} is not a C file, a folder, an archive or a compile_commands.json")
+        if not files:
+            raise InputError(f"no C files in {', '.join(map(str, sources))}")
+        yield files
