@@ -7,3 +7,7 @@ class InputError(Exception):
 
 class CompileError(InputError):
     """Clang refused a C file. The message holds its diagnostics, with file and line."""
+
+    @property
+    def first_line(self) -> str:
+        return next((line for line in str(self).splitlines() if "error:" in line), str(self))

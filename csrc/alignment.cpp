@@ -47,6 +47,21 @@ class Aligner {
     return offset < marks_.positionOfRawToken.size() ? marks_.positionOfRawToken[offset] : -1;
   }
 
+  bool isImplicit(const Instruction &instruction, int position) const {
+    StringRef name = stem(instruction);
+    if (name == "arraydecay") return true;
+    bool converts = isa<CastInst>(instruction) && is_contained({"conv", "frombool", "lnot.ext", ""}, name);
+    return (converts || name == "tobool") && instruction.getOperand(0) == instruction.getPrevNode() &&
+           scope_.tokens[position].kind != Cast;
+  }
+
+  bool borrowsBlock(const Instruction &instruction) const {
+    auto *jump = dyn_cast<BranchInst>(&instruction);
+    const BasicBlock *last = &reference_.body->back();
+    return jump && jump->isUnconditional() && jump->getSuccessor(0) == last && jump->getParent() != last &&
+           isa<ReturnInst>(last->front()) && !last->getName().starts_with("return");
+  }
+
   void placeInstruction(const Instruction &instruction) {
     int origin = located(instruction);
     int position = origin < 0 ? cursor_ : moved(instruction, origin);
@@ -57,6 +72,11 @@ class Aligner {
       int field = nearestToken(scope_, position, [&](int at) { return scope_.symbolAt(at) && scope_.symbolAt(at)->bits.width; });
       if (field >= 0) position = field;
     }
+    if (isImplicit(instruction, position)) {
+      result_.implicit.insert(&instruction);
+      position = cursor_;
+    }
+    if (origin >= 0 && is(origin, {tok::kw_return}) && borrowsBlock(instruction)) result_.borrowedReturns.insert(&instruction);
     result_.extent[&instruction] = extent;
     result_.position[&instruction] = cursor_ = position;
   }
@@ -112,6 +132,9 @@ class Aligner {
     if (kind == labelKind("for.cond"))
       for (int position = cursor_; position >= 0; position--)
         if (is(position, {tok::kw_for})) return position;
+    if (kind == labelKind("land.end") || kind == labelKind("lor.end"))
+      for (const BasicBlock *from : predecessors(&block))
+        if (int origin = located(*from->getTerminator()); origin >= 0 && is(origin, {tok::ampamp, tok::pipepipe})) return origin;
     if (kind == labelKind("if.end")) {
       auto &branches = marks_.elseBranches;
       auto found = find_if(branches, [&](Span span) { return span.first <= cursor_ && cursor_ <= span.last; });

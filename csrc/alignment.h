@@ -2,6 +2,8 @@
 // The positions only teach the model where to look: any choice decodes to the same IR.
 #pragma once
 
+#include <llvm/ADT/DenseSet.h>
+
 #include "reference.h"
 #include "scope.h"
 
@@ -11,6 +13,10 @@ struct Alignment {
   llvm::DenseMap<const llvm::Value *, int> position;
   llvm::DenseMap<const llvm::Value *, Span> extent;  // where an instruction's operands are written
   llvm::DenseMap<const llvm::Value *, unsigned> labelKind;
+  // Conversions that the source does not spell. They stay at the token that made their operand.
+  llvm::DenseSet<const llvm::Value *> implicit;
+  // `return` statements that jump to a block of another name, which Clang found empty at the end.
+  llvm::DenseSet<const llvm::Value *> borrowedReturns;
 };
 
 Alignment align(const Scope &scope, const Reference &reference);

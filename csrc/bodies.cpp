@@ -99,8 +99,11 @@ void install(Unit &unit, size_t index, const Program &program) {
 void leaveDeclared(Unit &unit, size_t index) {
   removeBody(unit, index);
   Function &function = *unit.scopes[index].function;
+  // A static function that is missing must not be taken from a library that has the same name.
+  bool wasStatic = function.hasLocalLinkage();
   function.deleteBody();
   function.setComdat(nullptr);
+  if (wasStatic) function.setVisibility(GlobalValue::HiddenVisibility);
 }
 
 void markAsClangs(Unit &unit, size_t index) {
@@ -108,6 +111,14 @@ void markAsClangs(Unit &unit, size_t index) {
 }
 
 std::string finish(Unit &unit) {
+  for (GlobalAlias &alias : make_early_inc_range(unit.module->aliases())) {
+    auto *target = dyn_cast_or_null<Function>(alias.getAliaseeObject());
+    if (!target || !target->isDeclaration()) continue;  // LLVM has no aliases of declarations
+    Function *declared = Function::Create(target->getFunctionType(), GlobalValue::ExternalLinkage, "", *unit.module);
+    declared->takeName(&alias);
+    alias.replaceAllUsesWith(declared);
+    alias.eraseFromParent();
+  }
   SmallPtrSet<const GlobalValue *, 32> defined;
   for (const Scope &scope : unit.scopes) defined.insert(scope.function);
   for (GlobalValue *global : to_vector(make_pointer_range(unit.module->global_values()))) {

@@ -188,6 +188,11 @@ class Encoder {
     labelOf_[&block] = out_.machine.stack().back().label;
   }
 
+  void pushReturnLabel() {
+    out_.write(Op::FirstKind + labelKind("return"));
+    out_.write(Op::Open);
+  }
+
   // A size that Clang computed, which one of the operands' types gives again.
   bool pushSize(const Leaf &leaf) {
     auto *number = dyn_cast<ConstantInt>(leaf.value);
@@ -210,9 +215,10 @@ class Encoder {
     if (!leaf.user->getDebugLoc() && !copied) position = std::max(position, placed_.size() == 1 ? out_.position() : 0);
     if (leaf.user->getDebugLoc() || isa_and_nonnull<Argument>(leaf.value))
       declareSlots(position + (scope_.tokens[position].kind == ParameterName));
-    if (!copied) out_.moveTo(position);
+    if (!copied && !alignment_.implicit.contains(leaf.user)) out_.moveTo(position);
     auto *argument = dyn_cast_or_null<Argument>(leaf.value);
     if (!leaf.value) out_.write(Op::Mark);
+    else if (alignment_.borrowedReturns.contains(leaf.user)) pushReturnLabel();
     else if (auto *block = dyn_cast<BasicBlock>(leaf.value)) pushLabel(*block);
     else if (slotIndex_.contains(leaf.value)) pushSlot(leaf);
     else if (argument && argument->hasStructRetAttr() && argument->getArgNo() == 0) out_.write(Op::Retval);
@@ -264,7 +270,8 @@ class Encoder {
     // Reading or writing a variable happens at its name, and a jump at its label.
     const Value *last = plan.operands.empty() ? nullptr : plan.operands.back().value;
     bool atName = last && inPlace < plan.operands.size() && !isComputed(last) && isa<LoadInst, StoreInst, BranchInst>(instruction);
-    if (!atName && (instruction.getDebugLoc() || placed_.size() > 1)) out_.moveTo(positionOf(&instruction));
+    bool stays = atName || alignment_.implicit.contains(&instruction) || (!instruction.getDebugLoc() && placed_.size() == 1);
+    if (!stays) out_.moveTo(positionOf(&instruction));
     writeOperation(instruction, plan.field, out_);
     stack_.resize(stack_.size() - plan.operands.size());
     if (auto *choice = dyn_cast<SwitchInst>(&instruction); choice && casesFollowBlocks(*choice)) switches_.push_back({choice});
@@ -289,6 +296,10 @@ class Encoder {
     placed_.push_back(&block);
     for (size_t index = switches_.size(); index--;) addCases(index, block);
     out_.endWord();
+    if (alignment_.borrowedReturns.empty() || block.getNextNode()) return;
+    out_.moveTo(scope_.tokens.size() - 1);
+    pushReturnLabel();
+    out_.write(Op::Merge);
   }
 
   void addCases(size_t index, const BasicBlock &block) {

@@ -236,7 +236,7 @@ MachineState Machine::state() const {
   }
   const Declared *pointee = stack_.empty() ? nullptr : peek(0).target;
   return {entryClass(0), pointee ? typeClass(pointee->type) : uint16_t(0), entryClass(1), awaited,
-          openKind(0), openKind(1), terminated_, uint16_t(stack_.size()), uint16_t(open_.size())};
+          openKind(0), openKind(1), terminated_, uint16_t(stack_.size()), uint16_t(open_.size()), openExits()};
 }
 
 }  // namespace codegen_ll

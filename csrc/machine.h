@@ -24,8 +24,8 @@ struct InvalidProgram : std::runtime_error {
 };
 
 // Top type, its pointee, the type below, the awaited argument type, the two newest open labels,
-// whether the block has ended, the depth of the stack and the number of open labels.
-using MachineState = std::array<uint16_t, 9>;
+// whether the block has ended, the depth of the stack, the number of open labels, and the open exits.
+using MachineState = std::array<uint16_t, 10>;
 
 // The first types in the order of their operations, from Op::Void on.
 std::array<llvm::Type *, Op::IntType - Op::Void> simpleTypes(llvm::LLVMContext &context);
@@ -68,7 +68,7 @@ class Machine {
   struct OpenSwitch {
     llvm::SwitchInst *instruction;
     llvm::Type *type;
-    int block;
+    int block, firstLabel;
     bool hasDefault = false;
     std::vector<llvm::Constant *> cases;
   };
@@ -131,6 +131,7 @@ class Machine {
   void runSwitch(Op op);
   void runPhi(Op op);
   int newLabel(unsigned kind, int symbol = -1);
+  uint16_t openExits() const;
   void pushLabel(int label) { stack_.push_back({.kind = Entry::Label, .label = label}); }
   llvm::BasicBlock *jumpTo(const Entry &label);
 

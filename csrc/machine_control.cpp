@@ -20,6 +20,20 @@ int Machine::labelPlacedAt(unsigned kind, int position) const {
   return -1;
 }
 
+// Which of the labels that leave a function, a switch, a loop or a loop's body are open already.
+uint16_t Machine::openExits() const {
+  constexpr unsigned loopEnds[] = {labelKind("for.end"), labelKind("while.end"), labelKind("do.end")};
+  uint16_t returns = 0, breaks = 0, loop = 0, continues = 0;
+  for (int label : open_) {
+    unsigned kind = labels_[label].kind;
+    returns |= kind == labelKind("return");
+    breaks |= kind == labelKind("sw.epilog") && !switches_.empty() && label >= switches_.back().firstLabel;
+    continues |= kind == labelKind("for.inc") || kind == labelKind("do.cond");
+    if (auto *end = find(loopEnds, kind); end != std::end(loopEnds)) loop = end - loopEnds + 1, continues = 0;
+  }
+  return returns | breaks << 1 | loop << 2 | continues << 4;
+}
+
 std::vector<std::pair<int, BasicBlock *>> Machine::labelledBlocks() const {
   std::vector<std::pair<int, BasicBlock *>> blocks;
   for (const Label &label : labels_)
@@ -73,7 +87,8 @@ void Machine::runSwitch(Op op) {
     Value *value = popValue();
     require(value->getType()->isIntegerTy(), "a switch on what is no integer");
     BasicBlock *otherwise = list.empty() ? labels_[placed_.back()].block : jumpTo(list[0]);
-    OpenSwitch open{cast_or_null<SwitchInst>(place(SwitchInst::Create(value, otherwise, 0))), value->getType(), placed_.back()};
+    OpenSwitch open{cast_or_null<SwitchInst>(place(SwitchInst::Create(value, otherwise, 0))), value->getType(), placed_.back(),
+                    int(labels_.size())};
     for (size_t index = 1; index < list.size(); index += 2) addCase(open, list[index], jumpTo(list[index + 1]));
     if (op == Op::Switch) switches_.push_back(open);
     return;
@@ -148,6 +163,19 @@ void Machine::runControl(Op op) {
       erase(open_, label);
       placed_.push_back(label);
       terminated_ = blockHasBody_ = false;
+      return;
+    }
+    case Op::Merge: {  // a second name for the block that has just begun
+      int label = pop(Entry::Label).label;
+      require(!blockHasBody_ && placed_.size() > 1, "a label in the middle of a block");
+      require(labels_[label].position < 0, "a label placed twice");
+      BasicBlock *merged = std::exchange(labels_[label].block, labels_[placed_.back()].block);
+      if (output_) {
+        merged->replaceAllUsesWith(labels_[label].block);
+        merged->eraseFromParent();
+      }
+      labels_[label].position = position_;
+      erase(open_, label);
       return;
     }
     default:

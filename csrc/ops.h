@@ -37,7 +37,8 @@ namespace codegen_ll {
   X(Phi, "phi") X(PhiList, "phi.list") X(Ret, "ret") X(Br, "br") X(CondBr, "condbr") \
   X(Switch, "switch") X(Case, "case") X(Default, "default") X(EndSwitch, "endswitch") \
   X(SwitchList, "switch.list") X(IndirectBr, "indirectbr") X(Unreachable, "unreachable") \
-  X(New, "new") X(Open, "open") X(Back, "back") X(Ago, "ago") X(Block, "block") X(End, "end")
+  X(New, "new") X(Open, "open") X(Back, "back") X(Ago, "ago") X(Block, "block") \
+  X(Merge, "merge") X(End, "end")
 
 // `if.false` is where an `if` goes when its condition fails, with or without an `else`.
 constexpr const char *LabelKinds[] = {

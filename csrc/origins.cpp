@@ -1,6 +1,6 @@
 #include "origins.h"
 
-#include <llvm/IR/Operator.h>
+#include <llvm/IR/IntrinsicInst.h>
 
 namespace codegen_ll {
 using namespace llvm;
@@ -74,8 +74,11 @@ bool OriginFinder::addNumber(const Instruction &user, const Constant &number, Or
   if (integer && addBitFieldPart(user, *integer, origins)) return true;
   // These have a zero or a truth value of their own making.
   if (is_contained({"tobool", "arraydecay"}, stem(user)) && user.getNumOperands() > 1 && &number == user.operands().end()[-1]) return false;
-  if (!isa<StoreInst, ReturnInst, CallInst>(user) && number.getType()->isIntegerTy(1)) return false;
+  if (number.getType()->isIntegerTy(1) && (!isa<StoreInst, ReturnInst, CallInst>(user) || isa<IntrinsicInst>(user))) return false;
   int position = claim(user, [&](int at) { return holds(at, number); }, false);
+  // In `a = b = 0`, the inner store has claimed it.
+  for (Span extent = alignment_.extent.lookup(&user); position < 0 && isa<StoreInst>(user) && extent.last > alignment_.position.lookup(&user); extent.last--)
+    if (holds(extent.last, number)) position = extent.last;
   if (position >= 0) origins.of[&number] = {position, {Op::Sym}};
   if (position >= 0 || !integer || stem(user) != "add.ptr") return position >= 0;
   Constant *negated = ConstantInt::get(number.getType(), -integer->getValue());

@@ -97,9 +97,12 @@ class SourceReader {
     auto [entry, isNew] = named_.try_emplace(decl.getCanonicalDecl());
     if (isNew) {
       entry->second = {add(make()), (named_.size() - 1) % Identities + 1};
-      for (const auto &value : declarations_.names.valuesOf(&decl))
-        if (isa<llvm::AllocaInst, llvm::BasicBlock>(value.value) && !StringRef(value.suffix).starts_with(".coerce"))
+      // A parameter that arrives in parts is put together in another slot first.
+      for (const auto &value : llvm::reverse(declarations_.names.valuesOf(&decl)))
+        if (isa<llvm::AllocaInst, llvm::BasicBlock>(value.value) && !StringRef(value.suffix).starts_with(".coerce")) {
           reference_.symbolOf[value.value] = entry->second.first;
+          break;
+        }
     }
     std::tie(token.symbol, token.identity) = entry->second;
     return token;
@@ -189,7 +192,9 @@ class SourceReader {
 
   // Returns whether the children are dealt with.
   bool visitExpression(const Expr &expr) {
-    if (isa<ImplicitCastExpr>(expr)) return false;
+    // A constant keeps its own type: the model converts it.
+    auto *implicit = dyn_cast<ImplicitCastExpr>(&expr);
+    if (implicit && implicit->getCastKind() != CK_LValueToRValue) return false;
     int from = first(&expr), to = last(&expr);
     if (auto number = declarations_.constant(expr)) {
       uint16_t detail = valueClass(number->literal);
@@ -304,9 +309,9 @@ class SourceReader {
       }
     }
     auto *expr = dyn_cast<Expr>(node);
-    if (!expr || !cell(last(node)).shown) return;
+    if (!expr) return;
     int key = at(expr->getExprLoc());
-    if (isa<CallExpr>(expr)) marks_.callEnds[key].push_back(last(node));
+    if (isa<CallExpr>(expr) && cell(last(node)).shown) marks_.callEnds[key].push_back(last(node));
     if (isa<ArraySubscriptExpr>(expr)) marks_.subscriptEnds[key].push_back(last(node));
     if (auto *choice = dyn_cast<ConditionalOperator>(expr))
       marks_.conditionals[key] = {at(choice->getQuestionLoc()), at(choice->getColonLoc())};

@@ -37,9 +37,8 @@ void Speller::type(Type *type) {
   bool composite = type->isAggregateType() || type->isFunctionTy() || type->isVectorTy();
   int position = composite ? nearestToken(scope_, position_, [&](int at) { return levelAt(at) >= 0; }) : -1;
   if (position < 0) return structuralType(type);
-  int back = std::exchange(position_, position);
+  moveTo(position);
   write(Op::TypeOf, levelAt(position));
-  position_ = back;
 }
 
 void Speller::structuralType(Type *type) {

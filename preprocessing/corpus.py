@@ -34,9 +34,7 @@ def smallest_projects(files: Sequence[SourceFile]) -> set[str]:
 def _digest(files: Sequence[SourceFile], held_out: Collection[str]) -> str:
     digest = hashlib.sha256(repr(sorted(held_out)).encode())
     for source in files:
-        path = source.file.path
-        size = path.stat().st_size if path.exists() else None
-        digest.update(ascii((source.project, source.name, list(source.file.flags), size)).encode())
+        digest.update(ascii((source.project, source.name, list(source.file.flags), source.size)).encode())
     return digest.hexdigest()
 
 

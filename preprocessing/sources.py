@@ -30,6 +30,10 @@ class SourceFile:
     """The path within the project."""
     file: CFile
 
+    @property
+    def size(self) -> int | None:
+        return self.file.path.stat().st_size if self.file.path.exists() else None
+
 
 def preprocessor_flags(arguments: Sequence[str], directory: Path) -> list[str]:
     kept = []

@@ -1,0 +1,5 @@
+import sys
+
+from codegen_ll.cli import main
+
+sys.exit(main())

@@ -1,0 +1,35 @@
+"""The `codegen-ll` command. Each subcommand is a module with `add_arguments` and `run`.
+
+A module imports what is heavy inside `run`, so that `--help` is quick and training needs no LLVM.
+"""
+
+import argparse
+from collections.abc import Sequence
+
+from codegen_ll import __version__
+from codegen_ll.cli import corpus, evaluate, pack, preprocess, roundtrip, train, translate
+from codegen_ll.cli.status import exit_status
+
+_COMMANDS = (translate, evaluate, preprocess, corpus, pack, train, roundtrip)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="codegen-ll",
+        description="Translates C to LLVM IR with a Transformer.",
+        epilog="example: codegen-ll translate examples/sort.c -o sort.ll",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in _COMMANDS:
+        summary, _, example = (module.__doc__ or "").partition("\n\n")
+        name = module.__name__.rpartition(".")[2]
+        command = commands.add_parser(name, help=summary, description=summary, epilog=example, allow_abbrev=False)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    return exit_status(lambda: options.run(options))

@@ -1,0 +1,76 @@
+"""Options that several commands share."""
+
+import math
+import os
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from codegen_ll import DEFAULT_BEAM
+
+Number = TypeVar("Number", int, float)
+
+
+def positive(kind: type[Number]) -> Callable[[str], Number]:
+    def number(text: str) -> Number:
+        value = kind(text)
+        if not 0 < value < math.inf:
+            raise ArgumentTypeError(f"{text} is not a positive number")
+        return value
+
+    return number
+
+
+def output_file(text: str) -> Path:
+    """Checked before the work starts, so that none of it is lost."""
+    path = Path(text)
+    if path.is_dir() or not path.parent.is_dir():
+        raise ArgumentTypeError(f"{path} is a folder" if path.is_dir() else f"there is no folder {path.parent}")
+    return path
+
+
+def add_compiler_flags(parser: ArgumentParser, default_level: int | None) -> None:
+    """Gathers `flags`, in the order given, and `level`."""
+    group = parser.add_argument_group("compiler flags")
+    group.add_argument("-O", dest="level", type=int, choices=(0, 1), default=default_level, help="the level of the IR")
+    for flag, name, meaning in (
+        ("-I", "DIR", "search this folder for headers"),
+        ("-isystem", "DIR", "search this folder for system headers"),
+        ("-D", "NAME[=VALUE]", "define a macro"),
+        ("-U", "NAME", "undefine a macro"),
+        ("-include", "FILE", "include this file first"),
+        ("-std", "STANDARD", "the C standard, as in -std=c99 (default: gnu17)"),
+    ):
+        group.add_argument(flag, dest="flags", action="append", type=_spelled(flag), default=[], metavar=name, help=meaning)
+
+
+def _spelled(flag: str) -> Callable[[str], str]:
+    return lambda value: f"{flag}={value}" if flag == "-std" else flag + value
+
+
+def add_sources(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "sources", nargs="+", type=Path, metavar="SOURCE", help="a C file, a folder, an archive or a compile_commands.json"
+    )
+
+
+def add_representation(parser: ArgumentParser) -> None:
+    parser.add_argument("--representation", choices=("compact",), default="compact", help="how C and IR are written")
+
+
+def add_jobs(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--jobs", type=positive(int), default=len(os.sched_getaffinity(0)), metavar="N", help="worker processes (default: one a core)"
+    )
+
+
+def add_time_limit(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--time-limit", type=positive(float), default=120.0, metavar="SECONDS", help="for each file (default: %(default)s)"
+    )
+
+
+def add_model(parser: ArgumentParser) -> None:
+    parser.add_argument("--model", type=Path, metavar="DIR", help="a model or run folder (default: the shipped model)")
+    parser.add_argument("--beam", type=positive(int), default=DEFAULT_BEAM, metavar="N", help="hypotheses kept for each function (default: %(default)s)")

@@ -1,0 +1,46 @@
+"""Make a data set of C sources. The same command goes on with a build that was stopped.
+
+example: codegen-ll preprocess examples -o data
+"""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from codegen_ll.cli import options
+from codegen_ll.errors import InputError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_sources(parser)
+    parser.add_argument("-o", dest="output", type=Path, required=True, metavar="DATA", help="the data set's folder")
+    parser.add_argument(
+        "--valid", action="append", metavar="PROJECT", help="hold this project out (default: the smallest, up to 5%% of the files)"
+    )
+    options.add_representation(parser)
+    options.add_compiler_flags(parser, default_level=0)
+    options.add_jobs(parser)
+    options.add_time_limit(parser)
+
+
+def build(paths: Sequence[Path], flags: Sequence[str], held_out: Collection[str] | None, arguments: Namespace) -> int:
+    from codegen_ll.preprocessing import corpus, sources
+
+    with sources.listed(paths, flags) as files:
+        if held_out is None:
+            held_out = corpus.smallest_projects(files)
+        manifest = corpus.build(files, held_out, arguments.output, arguments.level, arguments.jobs, arguments.time_limit).manifest
+    for split, projects in manifest.projects.items():
+        print(f"{split}: {sum(projects.values())} functions from {len(projects)} projects")
+    for reason, count in sorted(manifest.rejected.items()):
+        print(f"rejected {reason}: {count}")
+    log = arguments.output / corpus.REJECTION_LOG
+    if not manifest.projects["train"]:
+        raise InputError(f"no function is left to train on; {log} has the reasons")
+    if log.stat().st_size:
+        print(f"details: {log}")
+    return 0
+
+
+def run(arguments: Namespace) -> int:
+    return build(arguments.sources, arguments.flags, arguments.valid, arguments)

@@ -1,0 +1,102 @@
+"""Translate C files to LLVM IR.
+
+example: codegen-ll translate examples/sort.c -o sort.ll
+"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from textwrap import indent
+from typing import TYPE_CHECKING, Any
+
+from codegen_ll.cli import options
+from codegen_ll.cli.status import BAD_INPUT
+from codegen_ll.errors import CompileError, InputError
+from codegen_ll.files import write_json, write_text
+
+if TYPE_CHECKING:
+    from codegen_ll.translation import Translation
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", type=Path, metavar="FILE.c")
+    parser.add_argument("-o", dest="output", metavar="OUT.ll|DIR", help="a folder for several files (default: stdout)")
+    options.add_compiler_flags(parser, default_level=None)
+    options.add_model(parser)
+    modes = parser.add_mutually_exclusive_group()
+    modes.add_argument("--fallback", choices=("clang",), help="use Clang's body, marked, where the model's is not exact")
+    modes.add_argument("--unchecked", action="store_true", help="write the model's best guess for every function")
+    parser.add_argument("--report", type=options.output_file, metavar="FILE.json", help="say who wrote each function")
+
+
+def _destinations(files: list[Path], output: str | None) -> list[Path | None]:
+    if output is None:
+        if len(files) > 1:
+            raise InputError("several files need a folder to go to: -o DIR")
+        return [None]
+    path = Path(output)
+    into_folder = len(files) > 1 or path.is_dir() or output.endswith("/")
+    if into_folder and (path.is_file() or (path.suffix == ".ll" and not path.is_dir())):
+        raise InputError(f"{path} is not a folder; each file makes a module of its own")
+    paths = [path / f"{file.stem}.ll" for file in files] if into_folder else [path]
+    destination, count = Counter(paths).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{count} of the files would be written to {destination}; translate them apart")
+    if into_folder:
+        path.mkdir(parents=True, exist_ok=True)
+    return [*paths]
+
+
+def _refuse_overwriting(files: list[Path], outputs: list[Path | None]) -> None:
+    sources = {file.resolve() for file in files}
+    for output in filter(None, outputs):
+        if output.resolve() in sources or output.suffix in (".c", ".h"):
+            raise InputError(f"{output} is the name of a C source; choose another to write to")
+
+
+def _tell(translation: "Translation") -> None:
+    from codegen_ll.translation import Author, Mode
+
+    for function in translation.functions:
+        if function.author is Author.NOBODY:
+            print(f"{function.file}:{function.line}: {function.name} is left as a declaration", file=sys.stderr)
+            print(indent(function.problem, "    "), file=sys.stderr)
+    if translation.problem:
+        print(f"{translation.path}: the module does not verify: {translation.problem.rstrip()}", file=sys.stderr)
+    authors = Counter(function.author for function in translation.functions)
+    standing = "unchecked" if translation.mode is Mode.UNCHECKED else "each exact"
+    rest = f"; Clang wrote {authors[Author.CLANG]}" if translation.mode is Mode.FALLBACK else ""
+    print(
+        f"{translation.path}: the model wrote {authors[Author.MODEL]} of {authors.total()} functions ({standing}){rest}",
+        file=sys.stderr,
+    )
+
+
+def run(arguments: Namespace) -> int:
+    outputs = _destinations(arguments.files, arguments.output)
+    _refuse_overwriting(arguments.files, [*outputs, arguments.report])
+    from codegen_ll.translation import CFile, Mode, Translator
+
+    mode = Mode.UNCHECKED if arguments.unchecked else Mode.FALLBACK if arguments.fallback else Mode.CHECKED
+    translator = Translator(arguments.model, level=arguments.level, beam=arguments.beam)
+    outcomes = translator.translate_all((CFile(path, arguments.flags) for path in arguments.files), mode)
+    status = 0
+    report: list[dict[str, Any]] = []
+    for path, output, outcome in zip(arguments.files, outputs, outcomes, strict=True):
+        if isinstance(outcome, CompileError):
+            print(outcome, file=sys.stderr)
+            report.append({"file": str(path), "error": str(outcome), "functions": []})
+            status = BAD_INPUT
+            continue
+        if output:
+            write_text(output, outcome.ir)
+        else:
+            sys.stdout.write(outcome.ir)
+        _tell(outcome)
+        report.append({"file": str(path), "error": outcome.problem, "functions": [*map(asdict, outcome.functions)]})
+        status = max(status, int(not outcome.ok))
+    if arguments.report:
+        write_json(arguments.report, {"mode": mode, "files": report})
+    return status

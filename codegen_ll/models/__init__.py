@@ -1,0 +1,1 @@
+"""The Transformer, its inputs and its stored form. Nothing here needs LLVM."""

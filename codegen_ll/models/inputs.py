@@ -1,0 +1,80 @@
+"""Lays functions end to end, as the Transformer reads them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from codegen_ll.models.vocabulary import Vocabulary
+from codegen_ll.shards import Array, offsets_of
+
+# Token kinds, as csrc/scope.h numbers them: three opening brackets, three closing, the semicolon.
+_OPENING, _CLOSING, _LEFT_BRACE, _RIGHT_BRACE, _SEMICOLON = range(3), range(3, 6), 2, 5, 6
+# Kind, three levels of type, identity, depth. The detail comes last, as its size is the vocabulary's.
+SOURCE_SIZES = (640, 256, 256, 256, 33, 8)
+# The columns of MachineState in csrc/machine.h.
+STATE_SIZES = (64, 24, 64, 40, 48, 48, 2, 12, 8, 32)
+STACK_DEPTH, OPEN_LABELS = 7, 8
+
+
+class Source(NamedTuple):
+    features: Tensor
+    """Rows of the embedding table, which are summed for each token."""
+    coordinates: Tensor
+    """A token's index, its depth in brackets and the number of its statement."""
+    links: Tensor
+    """For a bracket its partner; for another token the bracket that encloses it."""
+    functions: Tensor
+    """Which function a token belongs to; -1 for padding."""
+
+
+def padded(array: Array, length: int, fill: int = 0) -> Tensor:
+    result = np.full((length, *array.shape[1:]), fill, np.int64)
+    result[: len(array)] = array
+    return torch.from_numpy(result)
+
+
+def _table_rows(columns: Array, sizes: Sequence[int]) -> Array:
+    rows: Array = np.minimum(columns, np.array(sizes) - 1) + offsets_of(sizes)[:-1]
+    return rows
+
+
+def state_features(states: Array) -> Array:
+    return _table_rows(states, STATE_SIZES)
+
+
+def _brackets(kinds: Array, functions: Array, starts: Array) -> tuple[Array, Array]:
+    opens, closes = np.isin(kinds, _OPENING), np.isin(kinds, _CLOSING)
+    change = opens.astype(np.int64) - closes
+    inside = np.cumsum(change) + closes  # a bracket counts as within its own pair
+    inside -= (np.cumsum(change) - change)[starts][functions]
+    index = np.arange(len(kinds))
+    keys = inside * len(kinds) + index
+    openers = np.concatenate([[-1], np.sort(keys[opens])])
+    enclosing = openers[np.searchsorted(openers, keys, side="right") - 1] % len(kinds)
+    links = np.where((inside > 0) & (functions[enclosing] == functions), enclosing, index)
+    links[links[closes]] = index[closes]
+    return np.maximum(inside - opens - closes, 0), links
+
+
+def pack_source(tokens_of: Sequence[Array], vocabulary: Vocabulary, length: int) -> Source:
+    tokens = np.concatenate(tokens_of)
+    sizes = [len(one) for one in tokens_of]
+    starts = offsets_of(sizes)[:-1]
+    functions = np.repeat(np.arange(len(sizes)), sizes)
+    kinds = tokens[:, 0]
+    depth, links = _brackets(kinds, functions, starts)
+    ends = np.isin(kinds, (_LEFT_BRACE, _RIGHT_BRACE, _SEMICOLON))
+    statements = np.cumsum(ends) - ends
+    index = np.arange(len(tokens))
+    coordinates = [index - starts[functions], depth, statements - statements[starts][functions]]
+    columns = np.column_stack([tokens[:, [0, 1, 2, 3, 5]], depth, vocabulary.detail_ids(tokens)])
+    features = _table_rows(columns, (*SOURCE_SIZES, len(vocabulary.details) + 1))
+    return Source(
+        padded(features, length),
+        padded(np.column_stack(coordinates), length),
+        padded(links, length),
+        padded(functions, length, -1),
+    )

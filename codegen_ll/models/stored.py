@@ -1,0 +1,86 @@
+"""A model folder: model.json, model.safetensors, and the fingerprints of what it was trained on."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.torch import load, save
+
+from codegen_ll.errors import InputError
+from codegen_ll.files import check_format, reading, replacing, write_json
+from codegen_ll.models.transformer import Shape, Transformer
+from codegen_ll.models.vocabulary import Vocabulary
+from codegen_ll.shards import Array
+
+FORMAT_VERSION = 1
+DESCRIPTION, WEIGHTS, FINGERPRINTS = "model.json", "model.safetensors", "trained_on.npy"
+_SHIPPED = Path(__file__).parent.parent / "shipped"
+
+
+def shipped_folder(level: int) -> Path:
+    folder = _SHIPPED / f"O{level}"
+    if not folder.is_dir():
+        raise InputError(f"no -O{level} model comes with codegen_ll; train one and give it with --model")
+    return folder
+
+
+def write_tensors(path: Path, tensors: dict[str, torch.Tensor], metadata: dict[str, str] | None = None) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(save({name: one.cpu().contiguous() for name, one in tensors.items()}, metadata))
+
+
+@dataclass
+class Model:
+    network: Transformer
+    vocabulary: Vocabulary
+    representation: str
+    level: int
+    llvm_version: str
+    training: dict[str, Any] = field(default_factory=dict)
+    """The settings and the projects that made it."""
+
+    def save_description(self, folder: Path) -> None:
+        description = {
+            "format_version": FORMAT_VERSION,
+            "representation": self.representation,
+            "level": self.level,
+            "llvm_version": self.llvm_version,
+            "shape": asdict(self.network.shape),
+            "training": self.training,
+            "vocabulary": self.vocabulary.to_json(),
+        }
+        write_json(folder / DESCRIPTION, description)
+
+    def save_weights(self, folder: Path) -> None:
+        write_tensors(folder / WEIGHTS, self.network.state_dict())
+
+    @classmethod
+    def load(cls, folder: Path) -> "Model":
+        if not (folder / DESCRIPTION).is_file():
+            raise InputError(f"{folder} is not a model folder: it has no {DESCRIPTION}")
+        name = f"the model folder {folder}"
+        with reading(name):
+            content = json.loads((folder / DESCRIPTION).read_bytes())
+            check_format(content, FORMAT_VERSION, name)
+            vocabulary = Vocabulary.from_json(content["vocabulary"])
+            network = Transformer(Shape(**content["shape"]), vocabulary).eval()
+            weights = load((folder / WEIGHTS).read_bytes())
+            if not all(tensor.isfinite().all() for tensor in weights.values()):
+                raise ValueError("some weights are not finite")
+            network.load_state_dict(weights)
+            described = (content[key] for key in ("representation", "level", "llvm_version", "training"))
+            return cls(network, vocabulary, *described)
+
+
+def save_fingerprints(folder: Path, fingerprints: Array) -> None:
+    with replacing(folder / FINGERPRINTS) as partial, partial.open("wb") as file:
+        np.save(file, np.sort(fingerprints))
+
+
+def load_fingerprints(folder: Path) -> Array:
+    with reading(f"the model folder {folder}"):
+        fingerprints: Array = np.load(folder / FINGERPRINTS)
+        return fingerprints

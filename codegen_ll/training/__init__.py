@@ -1,0 +1,1 @@
+"""Training. Nothing here needs LLVM."""

@@ -1,0 +1,32 @@
+"""The translation loss: where to point, and what to write there."""
+
+import torch
+from torch import Tensor, nn
+
+from codegen_ll.models.transformer import Candidates, Transformer
+from codegen_ll.training.batches import GROUP, Batch
+
+
+class Translation(nn.Module):
+    def __init__(self, network: Transformer) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, batch: Batch) -> Tensor:
+        """The negative log-likelihood of each step."""
+        network, reach = self.network, batch.reach
+        memory = network.encode(batch.source)
+        x = network.decode(batch.history, batch.functions, memory)
+        steps = torch.arange(len(x), device=x.device).view(-1, GROUP, 1)
+        candidates = Candidates(
+            reach,
+            memory.keys[reach],
+            visited=batch.first_visit[reach][:, None] < steps,
+            allowed=batch.source.functions[reach][:, None] == batch.functions.view(-1, GROUP, 1),
+        )
+        pointed = network.point(x, batch.history, memory, candidates)
+        position = (pointed * (reach[:, None] == batch.positions.view(-1, GROUP, 1))).sum(-1).flatten()
+        chosen = network.choose(x, memory, batch.positions)
+        piece = -nn.functional.nll_loss(chosen, batch.pieces, reduction="none")
+        losses: Tensor = -(position * batch.points + piece * (batch.functions >= 0))
+        return losses

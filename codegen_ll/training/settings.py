@@ -1,0 +1,54 @@
+"""What a training run is told, and the presets."""
+
+from dataclasses import dataclass, field
+
+from codegen_ll.errors import InputError
+from codegen_ll.models.layers import HEAD_WIDTH
+from codegen_ll.models.transformer import Shape
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Whatever changes the weights that a run ends with."""
+
+    shape: Shape = field(default_factory=Shape)
+    tokens_per_batch: int = 4096
+    """Source tokens."""
+    batches_per_step: int = 2
+    """Shared among the ranks, so that a run can go on with any number of them that divides it."""
+    longest_function: int = 1536
+    vocabulary_words: int = 900
+    learning_rate: float = 0.01
+    """Muon's. The rates of embeddings and heads are multiples of it."""
+    weight_decay: float = 0.02
+    warmup_steps: int = 60
+    decay_share: float = 0.7
+    easy_share: float = 0.2
+    """How many of the functions that the model gets right are seen again in the next pass."""
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.shape.width <= 0 or self.shape.width % HEAD_WIDTH:
+            raise InputError(f"the width must be a positive multiple of {HEAD_WIDTH}")
+        if self.tokens_per_batch <= 0 or self.tokens_per_batch % self.shape.window:
+            raise InputError(f"the tokens of a batch must be a positive multiple of {self.shape.window}")
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A run ends at the first limit that it meets. Resumed runs count their earlier steps and time."""
+
+    max_steps: int | None = None
+    minutes: float | None = None
+
+    def used(self, steps: int, seconds: float) -> float:
+        by_steps = steps / self.max_steps if self.max_steps else 0.0
+        by_time = seconds / (60 * self.minutes) if self.minutes else 0.0
+        return max(by_steps, by_time)
+
+
+PRESETS = {
+    "tiny": Settings(Shape(64, 2, 1), tokens_per_batch=1024, warmup_steps=10),
+    "cpu": Settings(),
+    "gpu": Settings(Shape(256, 8, 3, 64), tokens_per_batch=16384, batches_per_step=4, longest_function=8192, vocabulary_words=2000),
+}

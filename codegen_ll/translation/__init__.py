@@ -1,0 +1,8 @@
+"""The Python API: whole C files in, LLVM modules out."""
+
+from codegen_ll.errors import CompileError, InputError
+from codegen_ll.native import CFile
+from codegen_ll.translation.results import Author, FunctionResult, Mode, Translation
+from codegen_ll.translation.translator import Translator
+
+__all__ = ["Author", "CFile", "CompileError", "FunctionResult", "InputError", "Mode", "Translation", "Translator"]

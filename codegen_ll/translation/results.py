@@ -1,0 +1,49 @@
+"""What a translation says about itself."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+
+class Mode(StrEnum):
+    """What becomes of a function for which the model's body is not the same as Clang's."""
+
+    CHECKED = "checked"
+    """It is left as a declaration."""
+    FALLBACK = "fallback"
+    """It gets Clang's body, marked as such."""
+    UNCHECKED = "unchecked"
+    """Nothing is compared: every function gets the model's best guess."""
+
+
+class Author(StrEnum):
+    MODEL = "model"
+    CLANG = "clang"
+    NOBODY = "nobody"
+
+
+@dataclass(frozen=True)
+class FunctionResult:
+    name: str
+    file: str
+    line: int
+    author: Author
+    """Who wrote the body that is in the module."""
+    confirmed: bool
+    """Whether the model's body was compared with Clang's and found exact."""
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class Translation:
+    path: Path
+    mode: Mode
+    ir: str
+    functions: list[FunctionResult]
+    problem: str
+    """What LLVM's verifier finds wrong with the module; empty if nothing."""
+
+    @property
+    def ok(self) -> bool:
+        """Whether the module verifies and every function in it has a body."""
+        return not self.problem and all(one.author is not Author.NOBODY for one in self.functions)
