@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 LLVM_VERSION: str
+CLANG_PATH: str
 OPERATIONS: list[str]
 
 class CompileError(Exception): ...

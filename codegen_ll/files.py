@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 from codegen_ll.errors import InputError
@@ -52,5 +53,5 @@ def reading(name: str) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        cause = f"{error} is missing" if isinstance(error, KeyError) else shorten(str(error), 300)
         raise InputError(f"{name} is damaged or incomplete: {cause}") from error

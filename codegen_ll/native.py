@@ -18,6 +18,7 @@ Unit = _native.Unit
 InvalidProgram = _native.InvalidProgram
 Unsupported = _native.Unsupported
 LLVM_VERSION = _native.LLVM_VERSION
+CLANG_PATH = _native.CLANG_PATH
 OPERATIONS = _native.OPERATIONS
 count_ir_tokens = _native.count_ir_tokens
 

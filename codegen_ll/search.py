@@ -9,7 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from codegen_ll.models.inputs import OPEN_LABELS, STACK_DEPTH, STATE_SIZES, pack_source, state_features
+from codegen_ll.models.inputs import (
+    OPEN_LABELS,
+    STACK_DEPTH,
+    STATE_SIZES,
+    pack_source,
+    state_features,
+)
 from codegen_ll.models.stored import Model
 from codegen_ll.models.transformer import Candidates, History
 from codegen_ll.models.vocabulary import START
@@ -60,7 +66,9 @@ _Option = tuple[float, int, int, int]  # score, row, position, piece
 
 
 class _Search:
-    def __init__(self, model: Model, tasks: Sequence[Task], tokens: Sequence[Array], beam: int) -> None:
+    def __init__(
+        self, model: Model, tasks: Sequence[Task], tokens: Sequence[Array], beam: int
+    ) -> None:
         self.network, self.vocabulary, self.beam = model.network, model.vocabulary, beam
         lengths = np.array([len(one) for one in tokens])
         window = self.network.shape.window
@@ -68,7 +76,9 @@ class _Search:
         self.memory = self.network.encode(source)
         self.starts = torch.from_numpy(offsets_of(lengths)[:-1])
         self.step_limits = (_STEPS_PER_TOKEN * lengths + _SPARE_STEPS).tolist()
-        self.alive = [_Hypothesis(number, task.start(), row=number) for number, task in enumerate(tasks)]
+        self.alive = [
+            _Hypothesis(number, task.start(), row=number) for number, task in enumerate(tasks)
+        ]
         self.done: list[list[_Hypothesis]] = [[] for _ in tasks]
         self.offsets = torch.arange(lengths.max())
         self.allowed = self.offsets < torch.from_numpy(lengths)[:, None]
@@ -93,26 +103,40 @@ class _Search:
         table = np.array([(one.piece, one.cursor, one.frontier, *one.state) for one in self.alive])
         piece, cursor, frontier = torch.from_numpy(table[:, :3]).unbind(1)
         states = table[:, 3:]
-        coordinates = np.column_stack([np.full(len(table), step), states[:, STACK_DEPTH], states[:, OPEN_LABELS]])
+        coordinates = np.column_stack(
+            [np.full(len(table), step), states[:, STACK_DEPTH], states[:, OPEN_LABELS]]
+        )
         starts = self.starts[self.functions]
         history = History(
-            piece, torch.from_numpy(state_features(states)), torch.from_numpy(coordinates), starts + cursor, starts + frontier
+            piece,
+            torch.from_numpy(state_features(states)),
+            torch.from_numpy(coordinates),
+            starts + cursor,
+            starts + frontier,
         )
         here = self.offsets == cursor[:, None]
         if step:
             self.visited |= here
         x = self.network.decode_step(history, self.memory, self.cache, step)
         allowed = self.allowed[self.functions]
-        candidates = Candidates(self.index[self.functions], self.row_keys, self.visited[:, None], allowed[:, None])
+        candidates = Candidates(
+            self.index[self.functions], self.row_keys, self.visited[:, None], allowed[:, None]
+        )
         pointed = self.network.point(x, history, self.memory, candidates)[:, 0]
         within_word = torch.from_numpy(~self.vocabulary.ends_word[table[:, 0]])[:, None]
         pointed = torch.where(within_word, here.float().log(), pointed)
         return x, pointed.masked_fill_(~allowed, -torch.inf)
 
-    def _options(self, x: Tensor, pointed: Tensor, rows: Tensor, wide: bool) -> Iterator[list[_Option]]:
+    def _options(
+        self, x: Tensor, pointed: Tensor, rows: Tensor, wide: bool
+    ) -> Iterator[list[_Option]]:
         """The likely next steps of `rows`, best first, in a list for each function."""
-        scores, positions = pointed[rows].topk(min(_MORE_POSITIONS if wide else _POSITIONS, pointed.shape[1]))
-        among, rank = (scores > (-torch.inf if wide else scores[:, :1] - _MARGIN)).nonzero().unbind(1)
+        scores, positions = pointed[rows].topk(
+            min(_MORE_POSITIONS if wide else _POSITIONS, pointed.shape[1])
+        )
+        among, rank = (
+            (scores > (-torch.inf if wide else scores[:, :1] - _MARGIN)).nonzero().unbind(1)
+        )
         rows, positions = rows[among], positions[among, rank]
         functions = self.functions[rows]
         chosen = self.network.choose(x[rows], self.memory, self.starts[functions] + positions)
@@ -121,7 +145,13 @@ class _Search:
         best, pieces = chosen.topk(chosen.shape[1] - 1 if wide else self.beam + 1)
         totals = (best + so_far[:, None]).numpy()
         pairs, ranks = np.nonzero(totals >= (-np.inf if wide else totals[:, :1] - _MARGIN))
-        columns = [functions.numpy()[pairs], totals[pairs, ranks], rows.numpy()[pairs], positions.numpy()[pairs], pieces.numpy()[pairs, ranks]]
+        columns = [
+            functions.numpy()[pairs],
+            totals[pairs, ranks],
+            rows.numpy()[pairs],
+            positions.numpy()[pairs],
+            pieces.numpy()[pairs, ranks],
+        ]
         order = np.lexsort((-columns[1], columns[0]))
         listed = zip(*(column[order].tolist() for column in columns), strict=True)
         for _, options in groupby(listed, key=lambda option: option[0]):
@@ -136,9 +166,22 @@ class _Search:
             constraints = parent.constraints.after(position, piece.codes, piece.ends_word)
             if constraints:
                 state = constraints.state if piece.ends_word else parent.state
-                frontier, written = max(parent.frontier, position), (parent.written, position, number)
+                frontier, written = (
+                    max(parent.frontier, position),
+                    (parent.written, position, number),
+                )
                 children.append(
-                    _Hypothesis(parent.function, constraints, score, number, position, frontier, state, written, row)
+                    _Hypothesis(
+                        parent.function,
+                        constraints,
+                        score,
+                        number,
+                        position,
+                        frontier,
+                        state,
+                        written,
+                        row,
+                    )
                 )
         return children
 
@@ -154,10 +197,16 @@ class _Search:
             done = self.done[function]
             done += [child for child in children if child.constraints.finished]
             scores = sorted((one.score for one in done), reverse=True)
-            floor = max([*scores[self.beam - 1 : self.beam], scores[0] - _MARGIN]) if done else -np.inf
+            floor = (
+                max([*scores[self.beam - 1 : self.beam], scores[0] - _MARGIN]) if done else -np.inf
+            )
             floor = max(floor, -_HOPELESS - step * _HOPELESS_PER_STEP)
             if step < self.step_limits[function]:
-                alive += [child for child in children if not child.constraints.finished and child.score > floor]
+                alive += [
+                    child
+                    for child in children
+                    if not child.constraints.finished and child.score > floor
+                ]
         self.alive = alive
 
     def _program(self, hypothesis: _Hypothesis) -> Program:
@@ -186,7 +235,9 @@ def search(model: Model, tasks: Sequence[Task], beam: int) -> list[list[Program]
     while waiting:
         count = max(1, _TOKENS_PER_BATCH // max(len(tokens[waiting[-1]]), 128))
         batch, waiting = waiting[-count:], waiting[:-count]
-        results = _Search(model, [tasks[number] for number in batch], [tokens[number] for number in batch], beam).run()
+        results = _Search(
+            model, [tasks[number] for number in batch], [tokens[number] for number in batch], beam
+        ).run()
         for number, programs in zip(batch, results, strict=True):
             found[number] = programs
     return found

@@ -100,13 +100,17 @@ class Manifest:
     rejected: dict[str, int] = field(default_factory=dict)
     format_version: int = FORMAT_VERSION
 
+    @property
+    def shard_names(self) -> list[str]:
+        return [name for split in self.shards.values() for name in split]
+
     @classmethod
     def parse(cls, text: str | bytes, name: str) -> "Manifest":
         with reading(name):
             content = json.loads(text)
             check_format(content, FORMAT_VERSION, name)
             manifest = cls(**content)
-            if not all(shard.isidentifier() for split in manifest.shards.values() for shard in split):
+            if not all(shard.isidentifier() for shard in manifest.shard_names):
                 raise ValueError("a shard's name is not a plain name")
             return manifest
 
@@ -120,7 +124,9 @@ class Dataset:
     def open(cls, folder: Path) -> "Dataset":
         if not (folder / MANIFEST).is_file():
             raise InputError(f"{folder} is not a data set: it has no {MANIFEST}")
-        return cls(folder, Manifest.parse((folder / MANIFEST).read_bytes(), f"the data set {folder}"))
+        return cls(
+            folder, Manifest.parse((folder / MANIFEST).read_bytes(), f"the data set {folder}")
+        )
 
     def shards(self, split: str) -> list[Shard]:
         return [Shard.open(self.folder / name) for name in self.manifest.shards[split]]

@@ -104,6 +104,7 @@ PYBIND11_MODULE(_native, module) {
   py::register_local_exception<Unsupported>(module, "Unsupported");
 
   module.attr("LLVM_VERSION") = LLVM_VERSION_STRING;
+  module.attr("CLANG_PATH") = CLANG_PATH;
   module.attr("OPERATIONS") = opNames();
   module.def("lex_ir", lexemes<lexIR>);
   module.def("lex_c", lexemes<lexC>);

@@ -34,7 +34,9 @@ def smallest_projects(files: Sequence[SourceFile]) -> set[str]:
 def _digest(files: Sequence[SourceFile], held_out: Collection[str]) -> str:
     digest = hashlib.sha256(repr(sorted(held_out)).encode())
     for source in files:
-        digest.update(ascii((source.project, source.name, list(source.file.flags), source.size)).encode())
+        digest.update(
+            ascii((source.project, source.name, list(source.file.flags), source.size)).encode()
+        )
     return digest.hexdigest()
 
 
@@ -47,7 +49,9 @@ def _open_or_create(folder: Path, wanted: Manifest) -> Dataset:
     dataset = Dataset.open(folder)
     for setting in ("representation", "level", "operations", "sources"):
         if getattr(dataset.manifest, setting) != getattr(wanted, setting):
-            raise InputError(f"{folder} holds a data set that differs in its {setting}; choose a new folder")
+            raise InputError(
+                f"{folder} holds a data set that differs in its {setting}; choose a new folder"
+            )
     return dataset
 
 
@@ -84,7 +88,10 @@ class _Builder:
             self.pending[split].append(example)
             self.pending_tokens += len(example.tokens)
             counts[source.project] = counts.get(source.project, 0) + 1
-        if self.pending_tokens > _TOKENS_PER_SHARD or time.monotonic() - self.started > _SECONDS_PER_SHARD:
+        if (
+            self.pending_tokens > _TOKENS_PER_SHARD
+            or time.monotonic() - self.started > _SECONDS_PER_SHARD
+        ):
             self.commit()
 
     def commit(self) -> None:
@@ -111,7 +118,9 @@ def build(
         raise InputError(f"no project is called {', '.join(sorted(unknown))}")
     # Held-out projects come first, so a function that is on both sides leaves the training side.
     files = sorted(files, key=lambda source: source.project not in held_out)
-    wanted = Manifest(compact.NAME, level, native.LLVM_VERSION, native.OPERATIONS, _digest(files, held_out))
+    wanted = Manifest(
+        compact.NAME, level, native.LLVM_VERSION, native.OPERATIONS, _digest(files, held_out)
+    )
     builder = _Builder(_open_or_create(folder, wanted))
     remaining = files[builder.manifest.files_done :]
     for source, outcome in extract(remaining, level, workers, time_limit, skip_repeats=True):

@@ -16,7 +16,15 @@ from codegen_ll.errors import InputError
 
 PINNED_LIST = Path(__file__).with_name("debian.toml")
 # Copies of the test projects, and of what they vendor, inside other projects.
-VENDORED_TEST_CODE = ("*zlib/*", "*zlib_*", "*lua/*", "*libuv*", "*hiredis*", "*linenoise*", "*lzf*")
+VENDORED_TEST_CODE = (
+    "*zlib/*",
+    "*zlib_*",
+    "*lua/*",
+    "*libuv*",
+    "*hiredis*",
+    "*linenoise*",
+    "*lzf*",
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +51,12 @@ def _run(command: Sequence[str], folder: Path, log: Path) -> None:
     with log.open("ab") as output:
         try:
             subprocess.run(
-                command, cwd=folder, stdin=subprocess.DEVNULL, stdout=output, stderr=output, check=True
+                command,
+                cwd=folder,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                check=True,
             )
         except (OSError, subprocess.CalledProcessError) as error:
             raise InputError(f"`{shlex.join(command)}` failed; its output is in {log}") from error

@@ -10,6 +10,7 @@ from codegen_ll import native
 from codegen_ll.preprocessing.sources import SourceFile
 from codegen_ll.preprocessing.workers import Failure, in_order
 from codegen_ll.representations import compact
+from codegen_ll.representations.fingerprint import fingerprint
 from codegen_ll.shards import Example
 
 
@@ -28,13 +29,15 @@ def _extract(file: native.CFile, level: int, skip_repeats: bool) -> Extracted:
     extracted = Extracted()
     for function in native.compile_c(file, level, for_training=True).functions:
         shared = skip_repeats and not function.in_main_file
-        if shared and compact.fingerprint(function.tokens()) in _from_headers:
+        if shared and fingerprint(function.tokens()) in _from_headers:
             extracted.repeats += 1
             continue
         try:
             extracted.examples.append(compact.encode(function))
         except compact.NotEncodable as error:
-            extracted.not_encodable.append(f"{function.file}:{function.line}: {function.name}: {error}")
+            extracted.not_encodable.append(
+                f"{function.file}:{function.line}: {function.name}: {error}"
+            )
             continue
         if shared:
             _from_headers.add(extracted.examples[-1].fingerprint)

@@ -45,7 +45,10 @@ def preprocessor_flags(arguments: Sequence[str], directory: Path) -> list[str]:
         elif flag:
             value = argument.removeprefix(flag) or next(remaining, "")
             on_search_path = flag in ("-include", "-imacros") and not (directory / value).exists()
-            kept += [flag, value if flag in _MACRO_FLAGS or on_search_path else str(directory / value)]
+            kept += [
+                flag,
+                value if flag in _MACRO_FLAGS or on_search_path else str(directory / value),
+            ]
         elif argument in _PLAIN_FLAGS or argument.startswith("-std="):
             kept.append(argument)
     return kept
@@ -60,10 +63,14 @@ def _from_database(database: Path, flags: Sequence[str]) -> Iterator[SourceFile]
             arguments = entry.get("arguments") or shlex.split(entry["command"])
             if entry["file"].endswith(_C_SUFFIXES):
                 own_flags = preprocessor_flags(arguments[1:], directory)
-                yield SourceFile(project, entry["file"], CFile(directory / entry["file"], [*own_flags, *flags]))
+                yield SourceFile(
+                    project, entry["file"], CFile(directory / entry["file"], [*own_flags, *flags])
+                )
 
 
-def _from_folder(folder: Path, project: str, flags: Sequence[str], alone: bool) -> Iterator[SourceFile]:
+def _from_folder(
+    folder: Path, project: str, flags: Sequence[str], alone: bool
+) -> Iterator[SourceFile]:
     for parent, folders, names in os.walk(folder):
         folders.sort()
         within = Path(parent).relative_to(folder)
@@ -98,14 +105,18 @@ def listed(sources: Sequence[Path], flags: Sequence[str] = ()) -> Iterator[list[
             elif source.suffix == ".json":
                 files += _from_database(source, flags)
             elif source.suffix in _C_SUFFIXES:
-                files.append(SourceFile(source.resolve().parent.name, source.name, CFile(source, flags)))
+                files.append(
+                    SourceFile(source.resolve().parent.name, source.name, CFile(source, flags))
+                )
             elif zipfile.is_zipfile(source) or tarfile.is_tarfile(source):
                 folder = Path(scratch, str(number))
                 folder.mkdir()
                 project = source.stem.removesuffix(".tar")
                 files += _from_folder(_unpack(source, folder), project, flags, alone)
             else:
-                raise InputError(f"{source} is not a C file, a folder, an archive or a compile_commands.json")
+                raise InputError(
+                    f"{source} is not a C file, a folder, an archive or a compile_commands.json"
+                )
         if not files:
             raise InputError(f"no C files in {', '.join(map(str, sources))}")
         yield files

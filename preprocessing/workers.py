@@ -53,7 +53,10 @@ def in_order(
     work: Callable[[Job], Result], jobs: Iterable[Job], workers: int, time_limit: float | None
 ) -> Iterator[Result | Failure]:
     pool = ProcessPool(
-        workers, initializer=_start_worker, initargs=[work], context=multiprocessing.get_context("fork")
+        workers,
+        initializer=_start_worker,
+        initargs=[work],
+        context=multiprocessing.get_context("fork"),
     )
     waiting: deque[Future[Result]] = deque()
     try:

@@ -24,7 +24,9 @@ def _parser() -> argparse.ArgumentParser:
     for module in _COMMANDS:
         summary, _, example = (module.__doc__ or "").partition("\n\n")
         name = module.__name__.rpartition(".")[2]
-        command = commands.add_parser(name, help=summary, description=summary, epilog=example, allow_abbrev=False)
+        command = commands.add_parser(
+            name, help=summary, description=summary, epilog=example, allow_abbrev=False
+        )
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     return parser

@@ -10,10 +10,25 @@ from codegen_ll.cli import options, preprocess
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("trees", type=Path, metavar="TREES", help="the folder for the packages' sources")
-    parser.add_argument("-o", dest="output", type=Path, metavar="DATA", help="the data set's folder; without it, only the test projects are fetched")
-    parser.add_argument("--list", type=Path, metavar="FILE.toml", help="another list of packages; its commands are run")
-    parser.add_argument("-O", dest="level", type=int, choices=(0, 1), default=0, help="the level of the IR")
+    parser.add_argument(
+        "trees", type=Path, metavar="TREES", help="the folder for the packages' sources"
+    )
+    parser.add_argument(
+        "-o",
+        dest="output",
+        type=Path,
+        metavar="DATA",
+        help="the data set's folder; without it, only the test projects are fetched",
+    )
+    parser.add_argument(
+        "--list",
+        type=Path,
+        metavar="FILE.toml",
+        help="another list of packages; its commands are run",
+    )
+    parser.add_argument(
+        "-O", dest="level", type=int, choices=(0, 1), default=0, help="the level of the IR"
+    )
     options.add_jobs(parser)
     options.add_time_limit(parser)
 
@@ -29,4 +44,6 @@ def run(arguments: Namespace) -> int:
     if not arguments.output:
         return 0
     databases = [trees.prepare(package) for package in packages if package.role != "test"]
-    return preprocess.build(databases, [], [one.name for one in packages if one.role == "valid"], arguments)
+    return preprocess.build(
+        databases, [], [one.name for one in packages if one.role == "valid"], arguments
+    )

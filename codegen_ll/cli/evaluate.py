@@ -11,7 +11,13 @@ from codegen_ll.cli import options
 from codegen_ll.errors import InputError
 from codegen_ll.files import write_json
 
-_COLUMNS = {"count": "functions", "exact": "exact", "compiles": "compiles", "bleu": "BLEU", "exact_in_beam": "best of beam"}
+_COLUMNS = {
+    "count": "functions",
+    "exact": "exact",
+    "compiles": "compiles",
+    "bleu": "BLEU",
+    "exact_in_beam": "best of beam",
+}
 _MOST_FILES_NAMED = 5
 
 
@@ -20,16 +26,23 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_compiler_flags(parser, default_level=None)
     options.add_model(parser)
     options.add_jobs(parser)
-    parser.add_argument("--json", type=options.output_file, metavar="FILE", help="write all the figures here")
+    parser.add_argument(
+        "--json", type=options.output_file, metavar="FILE", help="write all the figures here"
+    )
 
 
 def _print_table(report: dict[str, Any]) -> None:
     rows = {name: report[name] for name in ("all", "short")}
-    rows |= {f"{name}, no training duplicates": row for name, row in report["without_duplicates"].items()}
+    rows |= {
+        f"{name}, no training duplicates": row for name, row in report["without_duplicates"].items()
+    }
     rows |= {f"{band} IR tokens": row for band, row in report["by_length"].items()}
     print(f"{'':30}" + "".join(f"{title:>13}" for title in _COLUMNS.values()))
     for name, row in rows.items():
-        print(f"{name:30}" + "".join(f"{'-' if row[key] is None else row[key]:>13}" for key in _COLUMNS))
+        print(
+            f"{name:30}"
+            + "".join(f"{'-' if row[key] is None else row[key]:>13}" for key in _COLUMNS)
+        )
 
 
 def run(arguments: Namespace) -> int:
@@ -41,7 +54,12 @@ def run(arguments: Namespace) -> int:
     with sources.listed(arguments.sources, arguments.flags) as files:
         report = evaluate(files, translator, arguments.jobs)
     if refused := report["files_without_reference"]:
-        print(f"Clang refused {len(refused)} of {len(files)} files:", *refused[:_MOST_FILES_NAMED], sep="\n  ", file=sys.stderr)
+        print(
+            f"Clang refused {len(refused)} of {len(files)} files:",
+            *refused[:_MOST_FILES_NAMED],
+            sep="\n  ",
+            file=sys.stderr,
+        )
     if not report["all"]["count"]:
         raise InputError("there is no function to evaluate")
     _print_table(report)

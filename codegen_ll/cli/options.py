@@ -26,14 +26,23 @@ def output_file(text: str) -> Path:
     """Checked before the work starts, so that none of it is lost."""
     path = Path(text)
     if path.is_dir() or not path.parent.is_dir():
-        raise ArgumentTypeError(f"{path} is a folder" if path.is_dir() else f"there is no folder {path.parent}")
+        raise ArgumentTypeError(
+            f"{path} is a folder" if path.is_dir() else f"there is no folder {path.parent}"
+        )
     return path
 
 
 def add_compiler_flags(parser: ArgumentParser, default_level: int | None) -> None:
     """Gathers `flags`, in the order given, and `level`."""
     group = parser.add_argument_group("compiler flags")
-    group.add_argument("-O", dest="level", type=int, choices=(0, 1), default=default_level, help="the level of the IR")
+    group.add_argument(
+        "-O",
+        dest="level",
+        type=int,
+        choices=(0, 1),
+        default=default_level,
+        help="the level of the IR",
+    )
     for flag, name, meaning in (
         ("-I", "DIR", "search this folder for headers"),
         ("-isystem", "DIR", "search this folder for system headers"),
@@ -42,7 +51,15 @@ def add_compiler_flags(parser: ArgumentParser, default_level: int | None) -> Non
         ("-include", "FILE", "include this file first"),
         ("-std", "STANDARD", "the C standard, as in -std=c99 (default: gnu17)"),
     ):
-        group.add_argument(flag, dest="flags", action="append", type=_spelled(flag), default=[], metavar=name, help=meaning)
+        group.add_argument(
+            flag,
+            dest="flags",
+            action="append",
+            type=_spelled(flag),
+            default=[],
+            metavar=name,
+            help=meaning,
+        )
 
 
 def _spelled(flag: str) -> Callable[[str], str]:
@@ -51,26 +68,51 @@ def _spelled(flag: str) -> Callable[[str], str]:
 
 def add_sources(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "sources", nargs="+", type=Path, metavar="SOURCE", help="a C file, a folder, an archive or a compile_commands.json"
+        "sources",
+        nargs="+",
+        type=Path,
+        metavar="SOURCE",
+        help="a C file, a folder, an archive or a compile_commands.json",
     )
 
 
 def add_representation(parser: ArgumentParser) -> None:
-    parser.add_argument("--representation", choices=("compact",), default="compact", help="how C and IR are written")
+    parser.add_argument(
+        "--representation", choices=("compact",), default="compact", help="how C and IR are written"
+    )
 
 
 def add_jobs(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--jobs", type=positive(int), default=len(os.sched_getaffinity(0)), metavar="N", help="worker processes (default: one a core)"
+        "--jobs",
+        type=positive(int),
+        default=len(os.sched_getaffinity(0)),
+        metavar="N",
+        help="worker processes (default: one a core)",
     )
 
 
 def add_time_limit(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--time-limit", type=positive(float), default=120.0, metavar="SECONDS", help="for each file (default: %(default)s)"
+        "--time-limit",
+        type=positive(float),
+        default=120.0,
+        metavar="SECONDS",
+        help="for each file (default: %(default)s)",
     )
 
 
 def add_model(parser: ArgumentParser) -> None:
-    parser.add_argument("--model", type=Path, metavar="DIR", help="a model or run folder (default: the shipped model)")
-    parser.add_argument("--beam", type=positive(int), default=DEFAULT_BEAM, metavar="N", help="hypotheses kept for each function (default: %(default)s)")
+    parser.add_argument(
+        "--model",
+        type=Path,
+        metavar="DIR",
+        help="a model or run folder (default: the shipped model)",
+    )
+    parser.add_argument(
+        "--beam",
+        type=positive(int),
+        default=DEFAULT_BEAM,
+        metavar="N",
+        help="hypotheses kept for each function (default: %(default)s)",
+    )

@@ -11,7 +11,9 @@ from codegen_ll.cli import options
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("data", type=Path, metavar="DATA")
-    parser.add_argument("-o", dest="output", type=options.output_file, required=True, metavar="FILE")
+    parser.add_argument(
+        "-o", dest="output", type=options.output_file, required=True, metavar="FILE"
+    )
 
 
 def run(arguments: Namespace) -> int:

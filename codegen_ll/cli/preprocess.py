@@ -13,9 +13,14 @@ from codegen_ll.errors import InputError
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_sources(parser)
-    parser.add_argument("-o", dest="output", type=Path, required=True, metavar="DATA", help="the data set's folder")
     parser.add_argument(
-        "--valid", action="append", metavar="PROJECT", help="hold this project out (default: the smallest, up to 5%% of the files)"
+        "-o", dest="output", type=Path, required=True, metavar="DATA", help="the data set's folder"
+    )
+    parser.add_argument(
+        "--valid",
+        action="append",
+        metavar="PROJECT",
+        help="hold this project out (default: the smallest, up to 5%% of the files)",
     )
     options.add_representation(parser)
     options.add_compiler_flags(parser, default_level=0)
@@ -23,13 +28,20 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_time_limit(parser)
 
 
-def build(paths: Sequence[Path], flags: Sequence[str], held_out: Collection[str] | None, arguments: Namespace) -> int:
+def build(
+    paths: Sequence[Path],
+    flags: Sequence[str],
+    held_out: Collection[str] | None,
+    arguments: Namespace,
+) -> int:
     from codegen_ll.preprocessing import corpus, sources
 
     with sources.listed(paths, flags) as files:
         if held_out is None:
             held_out = corpus.smallest_projects(files)
-        manifest = corpus.build(files, held_out, arguments.output, arguments.level, arguments.jobs, arguments.time_limit).manifest
+        manifest = corpus.build(
+            files, held_out, arguments.output, arguments.level, arguments.jobs, arguments.time_limit
+        ).manifest
     for split, projects in manifest.projects.items():
         print(f"{split}: {sum(projects.values())} functions from {len(projects)} projects")
     for reason, count in sorted(manifest.rejected.items()):

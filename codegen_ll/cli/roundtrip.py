@@ -24,7 +24,9 @@ def run(arguments: Namespace) -> int:
 
     exact = inexact = refused = 0
     with sources.listed(arguments.sources, arguments.flags) as files:
-        for source, outcome in extraction.extract(files, arguments.level, arguments.jobs, arguments.time_limit, skip_repeats=False):
+        for source, outcome in extraction.extract(
+            files, arguments.level, arguments.jobs, arguments.time_limit, skip_repeats=False
+        ):
             if isinstance(outcome, Failure):
                 refused += 1
                 print(f"{source.name}: {outcome.reason}: {outcome.detail}", file=sys.stderr)
@@ -33,5 +35,7 @@ def run(arguments: Namespace) -> int:
             inexact += len(outcome.not_encodable)
             for problem in outcome.not_encodable:
                 print(problem, file=sys.stderr)
-    print(f"{exact} of {exact + inexact} functions exact, in {len(files) - refused} of {len(files)} files")
+    print(
+        f"{exact} of {exact + inexact} functions exact, in {len(files) - refused} of {len(files)} files"
+    )
     return BAD_INPUT if refused else int(inexact > 0)

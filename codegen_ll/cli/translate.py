@@ -22,13 +22,29 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE.c")
-    parser.add_argument("-o", dest="output", metavar="OUT.ll|DIR", help="a folder for several files (default: stdout)")
+    parser.add_argument(
+        "-o",
+        dest="output",
+        metavar="OUT.ll|DIR",
+        help="a folder for several files (default: stdout)",
+    )
     options.add_compiler_flags(parser, default_level=None)
     options.add_model(parser)
     modes = parser.add_mutually_exclusive_group()
-    modes.add_argument("--fallback", choices=("clang",), help="use Clang's body, marked, where the model's is not exact")
-    modes.add_argument("--unchecked", action="store_true", help="write the model's best guess for every function")
-    parser.add_argument("--report", type=options.output_file, metavar="FILE.json", help="say who wrote each function")
+    modes.add_argument(
+        "--fallback",
+        choices=("clang",),
+        help="use Clang's body, marked, where the model's is not exact",
+    )
+    modes.add_argument(
+        "--unchecked", action="store_true", help="write the model's best guess for every function"
+    )
+    parser.add_argument(
+        "--report",
+        type=options.output_file,
+        metavar="FILE.json",
+        help="say who wrote each function",
+    )
 
 
 def _destinations(files: list[Path], output: str | None) -> list[Path | None]:
@@ -43,7 +59,9 @@ def _destinations(files: list[Path], output: str | None) -> list[Path | None]:
     paths = [path / f"{file.stem}.ll" for file in files] if into_folder else [path]
     destination, count = Counter(paths).most_common(1)[0]
     if count > 1:
-        raise InputError(f"{count} of the files would be written to {destination}; translate them apart")
+        raise InputError(
+            f"{count} of the files would be written to {destination}; translate them apart"
+        )
     if into_folder:
         path.mkdir(parents=True, exist_ok=True)
     return [*paths]
@@ -61,10 +79,16 @@ def _tell(translation: "Translation") -> None:
 
     for function in translation.functions:
         if function.author is Author.NOBODY:
-            print(f"{function.file}:{function.line}: {function.name} is left as a declaration", file=sys.stderr)
+            print(
+                f"{function.file}:{function.line}: {function.name} is left as a declaration",
+                file=sys.stderr,
+            )
             print(indent(function.problem, "    "), file=sys.stderr)
     if translation.problem:
-        print(f"{translation.path}: the module does not verify: {translation.problem.rstrip()}", file=sys.stderr)
+        print(
+            f"{translation.path}: the module does not verify: {translation.problem.rstrip()}",
+            file=sys.stderr,
+        )
     authors = Counter(function.author for function in translation.functions)
     standing = "unchecked" if translation.mode is Mode.UNCHECKED else "each exact"
     rest = f"; Clang wrote {authors[Author.CLANG]}" if translation.mode is Mode.FALLBACK else ""
@@ -79,9 +103,17 @@ def run(arguments: Namespace) -> int:
     _refuse_overwriting(arguments.files, [*outputs, arguments.report])
     from codegen_ll.translation import CFile, Mode, Translator
 
-    mode = Mode.UNCHECKED if arguments.unchecked else Mode.FALLBACK if arguments.fallback else Mode.CHECKED
+    mode = (
+        Mode.UNCHECKED
+        if arguments.unchecked
+        else Mode.FALLBACK
+        if arguments.fallback
+        else Mode.CHECKED
+    )
     translator = Translator(arguments.model, level=arguments.level, beam=arguments.beam)
-    outcomes = translator.translate_all((CFile(path, arguments.flags) for path in arguments.files), mode)
+    outcomes = translator.translate_all(
+        (CFile(path, arguments.flags) for path in arguments.files), mode
+    )
     status = 0
     report: list[dict[str, Any]] = []
     for path, output, outcome in zip(arguments.files, outputs, outcomes, strict=True):
@@ -95,7 +127,13 @@ def run(arguments: Namespace) -> int:
         else:
             sys.stdout.write(outcome.ir)
         _tell(outcome)
-        report.append({"file": str(path), "error": outcome.problem, "functions": [*map(asdict, outcome.functions)]})
+        report.append(
+            {
+                "file": str(path),
+                "error": outcome.problem,
+                "functions": [*map(asdict, outcome.functions)],
+            }
+        )
         status = max(status, int(not outcome.ok))
     if arguments.report:
         write_json(arguments.report, {"mode": mode, "files": report})

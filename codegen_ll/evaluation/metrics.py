@@ -34,7 +34,9 @@ class FunctionScore:
 
 def bleu_counts(reference: str, candidate: str) -> tuple[int, ...]:
     """Matched n-grams, all n-grams and both lengths, over LLLexer's tokens. They add up over a corpus."""
-    expected, given = (" ".join(text for _, text in native.lex_ir(ir)) for ir in (reference, candidate))
+    expected, given = (
+        " ".join(text for _, text in native.lex_ir(ir)) for ir in (reference, candidate)
+    )
     score = _BLEU.sentence_score(given, [expected])
     return (*score.counts, *score.totals, score.sys_len, score.ref_len)
 
@@ -48,7 +50,9 @@ def _wilson_interval(hits: int, count: int, z: float = 1.96) -> list[float]:
 def summary(scores: Sequence[FunctionScore]) -> dict[str, Any]:
     """Percentages; None where there is no function to take them of."""
     if not scores:
-        return {"count": 0} | dict.fromkeys(("exact", "exact_interval", "compiles", "bleu", "exact_in_beam"))
+        return {"count": 0} | dict.fromkeys(
+            ("exact", "exact_interval", "compiles", "bleu", "exact_in_beam")
+        )
     *counts, given, expected = np.sum([score.bleu_counts for score in scores], 0).tolist()
     exact = sum(score.exact for score in scores)
     return {
@@ -56,7 +60,9 @@ def summary(scores: Sequence[FunctionScore]) -> dict[str, Any]:
         "exact": round(100 * exact / len(scores), 2),
         "exact_interval": _wilson_interval(exact, len(scores)),
         "compiles": round(100 * sum(score.compiles for score in scores) / len(scores), 2),
-        "bleu": round(BLEU.compute_bleu(counts[:_ORDERS], counts[_ORDERS:], given, expected, "exp").score, 2),
+        "bleu": round(
+            BLEU.compute_bleu(counts[:_ORDERS], counts[_ORDERS:], given, expected, "exp").score, 2
+        ),
         "exact_in_beam": round(100 * sum(score.exact_in_beam for score in scores) / len(scores), 2),
     }
 
@@ -66,7 +72,9 @@ def _length_band(score: FunctionScore) -> str:
     return f"up to {limit}" if limit else f"over {_LENGTH_BANDS[-1]}"
 
 
-def _grouped(scores: Sequence[FunctionScore], key: Callable[[FunctionScore], str]) -> dict[str, Any]:
+def _grouped(
+    scores: Sequence[FunctionScore], key: Callable[[FunctionScore], str]
+) -> dict[str, Any]:
     groups = defaultdict(list)
     for score in scores:
         groups[key(score)].append(score)
@@ -75,11 +83,16 @@ def _grouped(scores: Sequence[FunctionScore], key: Callable[[FunctionScore], str
 
 def report(scores: Sequence[FunctionScore], trained_on: Container[int]) -> dict[str, Any]:
     def all_and_short(some: Sequence[FunctionScore]) -> dict[str, Any]:
-        return {"all": summary(some), "short": summary([one for one in some if one.ir_tokens <= SHORT])}
+        return {
+            "all": summary(some),
+            "short": summary([one for one in some if one.ir_tokens <= SHORT]),
+        }
 
     return {
         **all_and_short(scores),
-        "without_duplicates": all_and_short([one for one in scores if one.fingerprint not in trained_on]),
+        "without_duplicates": all_and_short(
+            [one for one in scores if one.fingerprint not in trained_on]
+        ),
         "by_length": _grouped(sorted(scores, key=lambda score: score.ir_tokens), _length_band),
         "by_project": _grouped(scores, lambda score: score.project),
     }

@@ -27,7 +27,9 @@ def _jobs(files: Sequence[SourceFile]) -> Iterator[Sequence[SourceFile]]:
             start, size = end, 0
 
 
-def _score_all(files: Sequence[SourceFile], translator: Translator, workers: int) -> Iterator[Scored]:
+def _score_all(
+    files: Sequence[SourceFile], translator: Translator, workers: int
+) -> Iterator[Scored]:
     """A job that fails is tried a file at a time. The functions of a file that fails are misses."""
     rounds = deque([(list(_jobs(files)), False)])
     with tqdm(total=len(files), unit="file", disable=None) as bar:
@@ -37,7 +39,9 @@ def _score_all(files: Sequence[SourceFile], translator: Translator, workers: int
             def work(job: Sequence[SourceFile], all_missed: bool = all_missed) -> Scored:
                 return score_files(job, translator, all_missed=all_missed)
 
-            for job, outcome in zip(jobs, in_order(work, jobs, workers, _SECONDS_PER_JOB), strict=True):
+            for job, outcome in zip(
+                jobs, in_order(work, jobs, workers, _SECONDS_PER_JOB), strict=True
+            ):
                 if not isinstance(outcome, Failure):
                     yield outcome
                 elif all_missed:

@@ -48,7 +48,9 @@ def _with_neighbours(x: Tensor, window: int, causal: bool, fill: int = 0) -> Ten
     blocks = x.unflatten(0, (-1, window))
     edge = torch.full_like(blocks[:1], fill)
     before = torch.cat([edge, blocks[:-1]])
-    return torch.cat([before, blocks] if causal else [before, blocks, torch.cat([blocks[1:], edge])], 1)
+    return torch.cat(
+        [before, blocks] if causal else [before, blocks, torch.cat([blocks[1:], edge])], 1
+    )
 
 
 def window_mask(functions: Tensor, window: int, causal: bool) -> Tensor:
@@ -96,7 +98,9 @@ class Layer(nn.Module):
         result: Tensor = self.feed_forward(x + self.output(attended.reshape(x.shape)))
         return result
 
-    def forward(self, x: Tensor, rotation: Tensor, mask: Tensor, links: Tensor | None = None) -> Tensor:
+    def forward(
+        self, x: Tensor, rotation: Tensor, mask: Tensor, links: Tensor | None = None
+    ) -> Tensor:
         query, key, value, *linked = self._heads(x, rotation)
         keys, values = (_with_neighbours(part, self.window, self.causal) for part in (key, value))
         attended = attend(query.unflatten(0, (-1, self.window)), keys, values, mask).flatten(0, 1)

@@ -23,13 +23,19 @@ _SHIPPED = Path(__file__).parent.parent / "shipped"
 def shipped_folder(level: int) -> Path:
     folder = _SHIPPED / f"O{level}"
     if not folder.is_dir():
-        raise InputError(f"no -O{level} model comes with codegen_ll; train one and give it with --model")
+        raise InputError(
+            f"no -O{level} model comes with codegen_ll; train one and give it with --model"
+        )
     return folder
 
 
-def write_tensors(path: Path, tensors: dict[str, torch.Tensor], metadata: dict[str, str] | None = None) -> None:
+def write_tensors(
+    path: Path, tensors: dict[str, torch.Tensor], metadata: dict[str, str] | None = None
+) -> None:
     with replacing(path) as partial:
-        partial.write_bytes(save({name: one.cpu().contiguous() for name, one in tensors.items()}, metadata))
+        partial.write_bytes(
+            save({name: one.cpu().contiguous() for name, one in tensors.items()}, metadata)
+        )
 
 
 @dataclass
@@ -71,7 +77,9 @@ class Model:
             if not all(tensor.isfinite().all() for tensor in weights.values()):
                 raise ValueError("some weights are not finite")
             network.load_state_dict(weights)
-            described = (content[key] for key in ("representation", "level", "llvm_version", "training"))
+            described = (
+                content[key] for key in ("representation", "level", "llvm_version", "training")
+            )
             return cls(network, vocabulary, *described)
 
 

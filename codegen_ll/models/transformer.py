@@ -29,8 +29,8 @@ _RELATIONS = 5
 
 @dataclass(frozen=True)
 class Shape:
-    width: int = 128
-    encoder_layers: int = 5
+    width: int = 160
+    encoder_layers: int = 6
     decoder_layers: int = 3
     window: int = 32
     """How far the encoder's attention reaches each way. The decoder's reaches twice as far back."""
@@ -84,8 +84,12 @@ class Transformer(nn.Module):
             nn.init.normal_(table.weight, std=0.3)
         self.rotary = Rotary()
         self.neighbours = linear(2 * width, width)
-        self.encoder = nn.ModuleList(Layer(width, window, False) for _ in range(shape.encoder_layers))
-        self.decoder = nn.ModuleList(Layer(width, 2 * window, True) for _ in range(shape.decoder_layers))
+        self.encoder = nn.ModuleList(
+            Layer(width, window, False) for _ in range(shape.encoder_layers)
+        )
+        self.decoder = nn.ModuleList(
+            Layer(width, 2 * window, True) for _ in range(shape.decoder_layers)
+        )
         self.memory = linear(width, 3 * width + 2 * HEAD_WIDTH)
         self.query = linear(width, 2 * HEAD_WIDTH)
         self.relation_head = linear(width, _RELATIONS + 1, zero=True)
@@ -101,7 +105,9 @@ class Transformer(nn.Module):
         mask = window_mask(source.functions, self.shape.window, causal=False)
         for layer in self.encoder:
             x = layer(x, rotation, mask, source.links)
-        at_cursor, ahead, at_choice, keys = self.memory(norm(x)).split([x.shape[1]] * 3 + [2 * HEAD_WIDTH], 1)
+        at_cursor, ahead, at_choice, keys = self.memory(norm(x)).split(
+            [x.shape[1]] * 3 + [2 * HEAD_WIDTH], 1
+        )
         keys = rotate(keys.unflatten(1, (2, HEAD_WIDTH)), rotation[:, None]).flatten(1)
         past_frontier = F.pad(ahead[1:] * joined, (0, 0, 0, 1))
         return Memory(at_cursor, past_frontier, at_choice, keys, rotation, source.links)
@@ -121,7 +127,14 @@ class Transformer(nn.Module):
 
     def new_cache(self, rows: int) -> Tensor:
         shape = self.shape
-        size = (rows, shape.decoder_layers, 2, shape.width // HEAD_WIDTH, 2 * shape.window, HEAD_WIDTH)
+        size = (
+            rows,
+            shape.decoder_layers,
+            2,
+            shape.width // HEAD_WIDTH,
+            2 * shape.window,
+            HEAD_WIDTH,
+        )
         return self.query.weight.new_empty(size)
 
     def decode_step(self, history: History, memory: Memory, cache: Tensor, step: int) -> Tensor:
@@ -137,11 +150,19 @@ class Transformer(nn.Module):
         x = norm(x)
         anchors = torch.stack([history.cursor, history.frontier], 1)
         query = rotate(self.query(x).unflatten(1, (2, HEAD_WIDTH)), memory.rotation[anchors])
-        scores = (query.view(groups, -1, 2 * HEAD_WIDTH) @ candidates.keys.mT).float() * HEAD_WIDTH**-0.5
+        scores = (
+            query.view(groups, -1, 2 * HEAD_WIDTH) @ candidates.keys.mT
+        ).float() * HEAD_WIDTH**-0.5
         index = candidates.index[:, None]
         cursor, frontier = history.cursor.view(groups, -1, 1), history.frontier.view(groups, -1, 1)
         ahead, here = index > cursor, index == cursor
-        relations = (candidates.visited, ahead, here, index > frontier, index == memory.links[cursor])
+        relations = (
+            candidates.visited,
+            ahead,
+            here,
+            index > frontier,
+            index == memory.links[cursor],
+        )
         base, *weights = self.relation_head(x).float().view(groups, -1, _RELATIONS + 1, 1).unbind(2)
         scores = scores + base - 2
         for weight, holds in zip(weights, relations, strict=True):
@@ -155,5 +176,7 @@ class Transformer(nn.Module):
 
     def choose(self, x: Tensor, memory: Memory, positions: Tensor) -> Tensor:
         """Log-probabilities of the piece to write at each of `positions`."""
-        logits: Tensor = self.word_head(norm(self.word_layer(norm(x) + memory.at_choice[positions])))
+        logits: Tensor = self.word_head(
+            norm(self.word_layer(norm(x) + memory.at_choice[positions]))
+        )
         return logits.float().log_softmax(-1)

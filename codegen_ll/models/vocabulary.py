@@ -78,7 +78,9 @@ class Vocabulary:
         return " ".join(self.operations[code] for code in np.frombuffer(codes, np.uint16))
 
     def to_json(self) -> dict[str, Any]:
-        pieces = [self.spell(one.codes) + ("" if one.ends_word else _CONTINUES) for one in self.pieces]
+        pieces = [
+            self.spell(one.codes) + ("" if one.ends_word else _CONTINUES) for one in self.pieces
+        ]
         return {"operations": self.operations, "pieces": pieces, "details": self.details}
 
     @classmethod

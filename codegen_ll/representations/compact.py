@@ -1,12 +1,12 @@
 """Typed C tokens in; words of stack-machine operations, each at a source token, out."""
 
 import difflib
-import hashlib
 
 import numpy as np
 
 from codegen_ll import native
-from codegen_ll.shards import Array, Example
+from codegen_ll.representations.fingerprint import fingerprint
+from codegen_ll.shards import Example
 
 NAME = "compact"
 _LARGEST_STATE = 255
@@ -14,11 +14,6 @@ _LARGEST_STATE = 255
 
 class NotEncodable(Exception):
     """The function's IR does not come back exactly from its words."""
-
-
-def fingerprint(tokens: Array) -> int:
-    """Equal for functions that look the same to the model, whatever their names and numbers."""
-    return int.from_bytes(hashlib.blake2b(tokens.tobytes(), digest_size=8).digest())
 
 
 def difference(reference: str, candidate: str, most_lines: int = 12) -> str:

@@ -9,15 +9,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from codegen_ll.models.inputs import OPEN_LABELS, STACK_DEPTH, Source, pack_source, padded, state_features
+from codegen_ll.models.inputs import (
+    OPEN_LABELS,
+    STACK_DEPTH,
+    Source,
+    pack_source,
+    padded,
+    state_features,
+)
 from codegen_ll.models.transformer import History
 from codegen_ll.models.vocabulary import START, Vocabulary
 from codegen_ll.shards import Array, Shard, offsets_of
 
 GROUP = 64
-"""Steps that share one stretch of the source to point into."""
+"""Steps that share one set of source tokens to point at."""
 REACH = 384
-"""The length of that stretch."""
+"""The size of that set. It keeps the cost of a step from growing with the function."""
 _LOOKAHEAD = 64
 
 
@@ -29,7 +36,7 @@ class Batch(NamedTuple):
     positions: Tensor
     pieces: Tensor
     points: Tensor
-    """Whether a step's position is to be learned: it begins a word, and lies within reach."""
+    """Whether a step's position is to be learned: it begins a word."""
     reach: Tensor
     """(group, REACH): the tokens that each group of steps may point at."""
     first_visit: Tensor
@@ -69,20 +76,36 @@ class _Spelled:
         words = self.shard.words[span]
         lengths = self.lengths[words]
         ends = np.cumsum(lengths)
-        pieces = self.pieces[np.repeat(self.starts[words] - ends + lengths, lengths) + np.arange(ends[-1])]
+        pieces = self.pieces[
+            np.repeat(self.starts[words] - ends + lengths, lengths) + np.arange(ends[-1])
+        ]
         # Within a word, the state is the one from before it.
         states = np.vstack([np.zeros_like(self.shard.states[:1]), self.shard.states[span][:-1]])
-        return _Target(pieces, np.repeat(self.shard.positions[span], lengths), np.repeat(states, lengths, 0))
+        return _Target(
+            pieces, np.repeat(self.shard.positions[span], lengths), np.repeat(states, lengths, 0)
+        )
 
 
-def _reach(positions: Array, cursors: Array, tokens: int) -> Array:
-    """Centres each group's stretch on what it needs, and failing that on most of it."""
-    needed = np.hstack([positions.reshape(-1, GROUP), cursors.reshape(-1, GROUP)])
-    low, high = needed.min(1), needed.max(1)
-    centres = np.where(high - low < REACH, (low + high + 1) // 2, np.median(needed, 1).astype(np.int64))
-    length = min(REACH, tokens)
-    reach: Array = np.clip(centres - length // 2, 0, tokens - length)[:, None] + np.arange(length)
-    return reach
+def _reach(source: Source, positions: Tensor, cursors: Tensor) -> Tensor:
+    """For each group of steps, its own tokens and those that it could mistake for them.
+
+    These are the nearest tokens of the same functions. A token of a rare kind counts as nearer, so
+    that a jump back to a far `for` is told from the other loops on the way.
+    """
+    functions, kinds = source.functions.numpy(), source.features[:, 0].numpy()
+    needed = torch.hstack([positions.view(-1, GROUP), cursors.view(-1, GROUP)]).numpy()
+    index = np.arange(len(kinds), dtype=np.int32)
+    wanted = np.zeros((len(needed), len(index)), bool)
+    np.put_along_axis(wanted, needed, True, 1)
+    before = np.maximum.accumulate(np.where(wanted, index, -len(index)), 1)
+    after = np.minimum.accumulate(np.where(wanted, index, 2 * len(index))[:, ::-1], 1)[:, ::-1]
+    cost = np.minimum(index - before, after - index) * np.bincount(kinds)[kinds].astype(np.float32)
+    foreign = (functions < functions[needed.min(1), None]) | (
+        functions > functions[needed.max(1), None]
+    )
+    cost[foreign] = np.inf
+    size = min(REACH, len(index))
+    return torch.from_numpy(np.sort(np.argpartition(cost, size - 1, 1)[:, :size], 1))
 
 
 class Examples:
@@ -98,7 +121,11 @@ class Examples:
 
     def plan(self, order: Array, tokens: int, steps: int) -> list[Array]:
         """Fills batches from `order`, looking a little ahead for examples that still fit."""
-        upcoming = deque(zip(order.tolist(), self.tokens[order].tolist(), self.steps[order].tolist(), strict=True))
+        upcoming = deque(
+            zip(
+                order.tolist(), self.tokens[order].tolist(), self.steps[order].tolist(), strict=True
+            )
+        )
         batches = []
         while upcoming:
             chosen, passed = [], []
@@ -116,8 +143,13 @@ class Examples:
 
     def batch(self, examples: Array, tokens: int, steps: int) -> Batch:
         shards = np.searchsorted(self._starts, examples, side="right") - 1
-        located = [(self._shards[shard], example - self._starts[shard]) for shard, example in zip(shards, examples, strict=True)]
-        source = pack_source([shard.tokens(index) for shard, index in located], self.vocabulary, tokens)
+        located = [
+            (self._shards[shard], example - self._starts[shard])
+            for shard, example in zip(shards, examples, strict=True)
+        ]
+        source = pack_source(
+            [shard.tokens(index) for shard, index in located], self.vocabulary, tokens
+        )
         targets = [shard.target(index) for shard, index in located]
         functions = np.repeat(np.arange(len(examples)), self.steps[examples])
         first_token = offsets_of(self.tokens[examples])[functions]
@@ -132,19 +164,24 @@ class Examples:
 
         last = int(positions[-1])
         all_positions, all_cursors = padded(positions, steps, last), padded(cursors, steps, last)
-        reach = torch.from_numpy(_reach(all_positions.numpy(), all_cursors.numpy(), tokens))
-        low, high = reach[:, [0, -1]].repeat_interleave(GROUP, 0).unbind(1)
+        reach = _reach(source, all_positions, all_cursors)
         points = padded(self.vocabulary.ends_word[previous], steps).bool()
-        for needed in (all_positions, all_cursors):
-            points &= (low <= needed) & (needed <= high)
         history = History(
             padded(previous, steps),
             padded(state_features(states), steps),
-            padded(np.column_stack([number, states[:, STACK_DEPTH], states[:, OPEN_LABELS]]), steps),
+            padded(
+                np.column_stack([number, states[:, STACK_DEPTH], states[:, OPEN_LABELS]]), steps
+            ),
             all_cursors,
             all_cursors.cummax(0).values,
         )
         return Batch(
-            source, history, padded(functions, steps, -1), all_positions, padded(pieces, steps), points, reach,
+            source,
+            history,
+            padded(functions, steps, -1),
+            all_positions,
+            padded(pieces, steps),
+            points,
+            reach,
             torch.from_numpy(first_visit),
         )

@@ -15,9 +15,13 @@ _GRACE_SECONDS = 30
 
 def _be_rank(work: Callable[[], int], rank: int, count: int, meeting: str) -> None:
     threads = max(1, len(os.sched_getaffinity(0)) // count)
-    os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(count), CODEGEN_LL_RENDEZVOUS=meeting)
+    os.environ.update(
+        RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(count), CODEGEN_LL_RENDEZVOUS=meeting
+    )
     os.environ.setdefault("OMP_NUM_THREADS", str(threads))
-    os.environ.update(GLOO_SOCKET_IFNAME="lo", NCCL_SOCKET_IFNAME="lo")  # no port for other hosts to reach
+    os.environ.update(
+        GLOO_SOCKET_IFNAME="lo", NCCL_SOCKET_IFNAME="lo"
+    )  # no port for other hosts to reach
     sys.exit(work())
 
 
@@ -26,7 +30,10 @@ def in_processes(work: Callable[[], int], count: int) -> int:
     with TemporaryDirectory(prefix="codegen-ll-") as scratch:
         meeting = Path(scratch, "rendezvous").as_uri()
         context = multiprocessing.get_context("fork")
-        ranks = [context.Process(target=_be_rank, args=(work, rank, count, meeting)) for rank in range(count)]
+        ranks = [
+            context.Process(target=_be_rank, args=(work, rank, count, meeting))
+            for rank in range(count)
+        ]
         for rank in ranks:
             rank.start()
         for number in STOP_SIGNALS:

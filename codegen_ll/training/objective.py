@@ -25,7 +25,9 @@ class Translation(nn.Module):
             allowed=batch.source.functions[reach][:, None] == batch.functions.view(-1, GROUP, 1),
         )
         pointed = network.point(x, batch.history, memory, candidates)
-        position = (pointed * (reach[:, None] == batch.positions.view(-1, GROUP, 1))).sum(-1).flatten()
+        position = (
+            (pointed * (reach[:, None] == batch.positions.view(-1, GROUP, 1))).sum(-1).flatten()
+        )
         chosen = network.choose(x, memory, batch.positions)
         piece = -nn.functional.nll_loss(chosen, batch.pieces, reduction="none")
         losses: Tensor = -(position * batch.points + piece * (batch.functions >= 0))

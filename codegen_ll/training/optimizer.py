@@ -19,7 +19,9 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
     linear, cubic, quintic = _NEWTON_SCHULZ
     for _ in range(5):
         gram = x @ x.mT
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic), x, beta=linear)
+        x = torch.baddbmm(
+            x, torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic), x, beta=linear
+        )
     return x.mT if tall else x
 
 
@@ -31,7 +33,10 @@ class Optimizer:
         self.parameters = dict(network.named_parameters())
         embeddings = [one for name, one in self.parameters.items() if "_embedding." in name]
         heads = [one for name, one in self.parameters.items() if "_head." in name]
-        groups = [{"params": embeddings, "share": _EMBEDDING_RATE}, {"params": heads, "share": _HEAD_RATE}]
+        groups = [
+            {"params": embeddings, "share": _EMBEDDING_RATE},
+            {"params": heads, "share": _HEAD_RATE},
+        ]
         self.adam = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
         self.by_shape: dict[torch.Size, list[nn.Parameter]] = defaultdict(list)
         for matrix in self.parameters.values():
@@ -58,7 +63,9 @@ class Optimizer:
     def state(self) -> dict[str, Tensor]:
         state = {f"muon/{rows}x{columns}": one for (rows, columns), one in self.momenta.items()}
         for name, parameter in self.parameters.items():
-            state |= {f"{name}/{key}": one for key, one in self.adam.state.get(parameter, {}).items()}
+            state |= {
+                f"{name}/{key}": one for key, one in self.adam.state.get(parameter, {}).items()
+            }
         return state
 
     def restore(self, state: dict[str, Tensor]) -> None:

@@ -56,7 +56,9 @@ def joined(device_type: str) -> Iterator[Ranks]:
         return
     own = int(os.environ["RANK"])
     meeting = os.environ.get("CODEGEN_LL_RENDEZVOUS", "env://")
-    dist.init_process_group("nccl" if device_type == "cuda" else "gloo", meeting, world_size=count, rank=own)
+    dist.init_process_group(
+        "nccl" if device_type == "cuda" else "gloo", meeting, world_size=count, rank=own
+    )
     try:
         yield Ranks(device, own, count)
     finally:

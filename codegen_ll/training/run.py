@@ -38,7 +38,11 @@ _LOCK = ".lock"
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    if folder.exists() and not (folder / _LOCK).exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if (
+        folder.exists()
+        and not (folder / _LOCK).exists()
+        and (not folder.is_dir() or any(folder.iterdir()))
+    ):
         if not (folder / CHECKPOINT).exists():
             raise InputError(f"{folder} is in use and is not a run; choose a new folder")
     folder.mkdir(parents=True, exist_ok=True)
@@ -68,14 +72,18 @@ def _refuse_changes(before: dict[str, Any], now: dict[str, Any], folder: Path) -
         if isinstance(value, dict) and key in ("settings", "shape"):
             _refuse_changes(before[key], value, folder)
         elif before.get(key) != value:
-            raise InputError(f"the run in {folder} has {key} = {before.get(key)}, not {value}; use the same, or a new folder")
+            raise InputError(
+                f"the run in {folder} has {key} = {before.get(key)}, not {value}; use the same, or a new folder"
+            )
 
 
 def _prepare(dataset: Dataset, folder: Path, settings: Settings) -> None:
     """Puts an untrained model in a new folder. Checks that an old one is for the same run."""
     manifest, shards = dataset.manifest, dataset.shards("train")
     if not manifest.complete:
-        raise InputError(f"the data set {dataset.folder} is unfinished; run `preprocess` again to finish it")
+        raise InputError(
+            f"the data set {dataset.folder} is unfinished; run `preprocess` again to finish it"
+        )
     if not shards:
         raise InputError(f"the data set {dataset.folder} has no functions to train on")
     fingerprints = np.concatenate([shard.fingerprints for shard in shards])
@@ -90,14 +98,23 @@ def _prepare(dataset: Dataset, folder: Path, settings: Settings) -> None:
     torch.manual_seed(settings.seed)
     vocabulary = Vocabulary.learn(shards, manifest.operations, settings.vocabulary_words)
     network = Transformer(settings.shape, vocabulary)
-    model = Model(network, vocabulary, manifest.representation, manifest.level, manifest.llvm_version, training)
+    model = Model(
+        network,
+        vocabulary,
+        manifest.representation,
+        manifest.level,
+        manifest.llvm_version,
+        training,
+    )
     stored.save_fingerprints(folder, fingerprints)
     model.save_description(folder)
     model.save_weights(folder)
 
 
 class _Run:
-    def __init__(self, dataset: Dataset, folder: Path, settings: Settings, ranks: Ranks, compiled: bool) -> None:
+    def __init__(
+        self, dataset: Dataset, folder: Path, settings: Settings, ranks: Ranks, compiled: bool
+    ) -> None:
         self.folder, self.ranks = folder, ranks
         self.model = Model.load(folder)
         examples = Examples(dataset.shards("train"), self.model.vocabulary)
@@ -141,12 +158,19 @@ class _Run:
         trainer = self.trainer
         used, stopping = budget.used(trainer.steps, trainer.seconds), False
         layout = "{percentage:3.0f}%|{bar}| {remaining} left{postfix}"
-        with tqdm(total=1.0, initial=min(used, 1.0), bar_format=layout, disable=None if self.ranks.leads else True) as bar:
+        with tqdm(
+            total=1.0,
+            initial=min(used, 1.0),
+            bar_format=layout,
+            disable=None if self.ranks.leads else True,
+        ) as bar:
             while used < 1 and not stopping:
                 started = time.monotonic()
                 loss, tokens = trainer.step(used)
                 # All ranks must see one clock, and stop at one step.
-                seconds, stopping = self.ranks.summed(np.array([time.monotonic() - started, stop.is_set()]))
+                seconds, stopping = self.ranks.summed(
+                    np.array([time.monotonic() - started, stop.is_set()])
+                )
                 trainer.seconds += float(seconds) / self.ranks.count
                 self.losses.append(loss)
                 self.tokens += tokens

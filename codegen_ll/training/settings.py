@@ -16,7 +16,7 @@ class Settings:
     """Source tokens."""
     batches_per_step: int = 2
     """Shared among the ranks, so that a run can go on with any number of them that divides it."""
-    longest_function: int = 1536
+    longest_function: int = 2048
     vocabulary_words: int = 900
     learning_rate: float = 0.01
     """Muon's. The rates of embeddings and heads are multiples of it."""
@@ -24,14 +24,16 @@ class Settings:
     warmup_steps: int = 60
     decay_share: float = 0.7
     easy_share: float = 0.2
-    """How many of the functions that the model gets right are seen again in the next pass."""
+    """The least chance that a function, however easy, has of being in the next pass."""
     seed: int = 0
 
     def __post_init__(self) -> None:
         if self.shape.width <= 0 or self.shape.width % HEAD_WIDTH:
             raise InputError(f"the width must be a positive multiple of {HEAD_WIDTH}")
         if self.tokens_per_batch <= 0 or self.tokens_per_batch % self.shape.window:
-            raise InputError(f"the tokens of a batch must be a positive multiple of {self.shape.window}")
+            raise InputError(
+                f"the tokens of a batch must be a positive multiple of {self.shape.window}"
+            )
 
 
 @dataclass(frozen=True)
@@ -50,5 +52,11 @@ class Budget:
 PRESETS = {
     "tiny": Settings(Shape(64, 2, 1), tokens_per_batch=1024, warmup_steps=10),
     "cpu": Settings(),
-    "gpu": Settings(Shape(256, 8, 3, 64), tokens_per_batch=16384, batches_per_step=4, longest_function=8192, vocabulary_words=2000),
+    "gpu": Settings(
+        Shape(256, 8, 3, 64),
+        tokens_per_batch=16384,
+        batches_per_step=4,
+        longest_function=8192,
+        vocabulary_words=2000,
+    ),
 }

@@ -36,9 +36,18 @@ def _section(state: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
 
 
 class Trainer:
-    def __init__(self, network: Transformer, examples: Examples, settings: Settings, ranks: Ranks, compiled: bool) -> None:
+    def __init__(
+        self,
+        network: Transformer,
+        examples: Examples,
+        settings: Settings,
+        ranks: Ranks,
+        compiled: bool,
+    ) -> None:
         if settings.batches_per_step % ranks.count:
-            raise InputError(f"{ranks.count} ranks cannot share the {settings.batches_per_step} batches of a step")
+            raise InputError(
+                f"{ranks.count} ranks cannot share the {settings.batches_per_step} batches of a step"
+            )
         self.network, self.settings, self.ranks = network.to(ranks.device), settings, ranks
         self.precision = fastest_precision(ranks.device)
         self.curriculum = Curriculum(examples, settings)
@@ -46,18 +55,22 @@ class Trainer:
         self.objective = Translation(network)
         if compiled:
             self.objective.compile(dynamic=False)
-        self.shared = DistributedDataParallel(self.objective, broadcast_buffers=False) if ranks.count > 1 else None
+        self.shared = DistributedDataParallel(self.objective) if ranks.count > 1 else None
         self.steps = 0
         self.seconds = 0.0
 
-    def _losses(self, objective: nn.Module, curriculum: Curriculum, chosen: Array) -> tuple[Tensor, Array]:
+    def _losses(
+        self, objective: nn.Module, curriculum: Curriculum, chosen: Array
+    ) -> tuple[Tensor, Array]:
         """The losses of the steps; and for each function, their sum and the worst of them."""
         device = self.ranks.device
         with torch.autocast(device.type, self.precision, enabled=self.precision != torch.float32):
             losses = objective(curriculum.batch_of(chosen).to(device))
         lengths = curriculum.examples.steps[chosen]
         starts, known = np.cumsum(lengths) - lengths, losses.detach().cpu().numpy()[: lengths.sum()]
-        return losses, np.stack([np.add.reduceat(known, starts), np.maximum.reduceat(known, starts)])
+        return losses, np.stack(
+            [np.add.reduceat(known, starts), np.maximum.reduceat(known, starts)]
+        )
 
     def _share_out(self, batches: Sequence[Array], work: Callable[[int], Array]) -> Array:
         """Each rank works on its own batches. All get the figures for all the functions."""
@@ -76,7 +89,9 @@ class Trainer:
         def add_gradients(number: int) -> Array:
             more_follow = number + self.ranks.count < len(batches)
             with self.shared.no_sync() if self.shared and more_follow else nullcontext():
-                losses, figures = self._losses(self.shared or self.objective, curriculum, batches[number])
+                losses, figures = self._losses(
+                    self.shared or self.objective, curriculum, batches[number]
+                )
                 # The ranks' gradients are averaged, and every step of every rank is to weigh the same.
                 torch.autograd.backward(losses.sum() * (self.ranks.count / steps))
             return figures
@@ -98,16 +113,24 @@ class Trainer:
         """
         batches = held_out.plan[:_VALIDATION_BATCHES]
         # With gradients on, as in training: a compiled objective would otherwise be compiled again.
-        totals, worst = self._share_out(batches, lambda number: self._losses(self.objective, held_out, batches[number])[1])
+        totals, worst = self._share_out(
+            batches, lambda number: self._losses(self.objective, held_out, batches[number])[1]
+        )
         steps = held_out.examples.steps[np.concatenate(batches)].sum()
-        return {"valid_loss": float(totals.sum() / steps), "valid_sure": 100 * float(np.mean(worst < math.log(2)))}
+        return {
+            "valid_loss": float(totals.sum() / steps),
+            "valid_sure": 100 * float(np.mean(worst < math.log(2))),
+        }
 
     def state(self) -> dict[str, Tensor]:
         return {
             "progress": torch.tensor([self.steps, self.seconds], dtype=torch.float64),
             **{f"network/{key}": one for key, one in self.network.state_dict().items()},
             **{f"optimizer/{key}": one for key, one in self.optimizer.state().items()},
-            **{f"curriculum/{key}": torch.from_numpy(one) for key, one in self.curriculum.state().items()},
+            **{
+                f"curriculum/{key}": torch.from_numpy(one)
+                for key, one in self.curriculum.state().items()
+            },
         }
 
     def restore(self, state: dict[str, Tensor]) -> None:
@@ -115,4 +138,6 @@ class Trainer:
         self.steps = int(steps)
         self.network.load_state_dict(_section(state, "network/"))
         self.optimizer.restore(_section(state, "optimizer/"))
-        self.curriculum.restore({key: one.numpy() for key, one in _section(state, "curriculum/").items()})
+        self.curriculum.restore(
+            {key: one.numpy() for key, one in _section(state, "curriculum/").items()}
+        )

@@ -5,4 +5,13 @@ from codegen_ll.native import CFile
 from codegen_ll.translation.results import Author, FunctionResult, Mode, Translation
 from codegen_ll.translation.translator import Translator
 
-__all__ = ["Author", "CFile", "CompileError", "FunctionResult", "InputError", "Mode", "Translation", "Translator"]
+__all__ = [
+    "Author",
+    "CFile",
+    "CompileError",
+    "FunctionResult",
+    "InputError",
+    "Mode",
+    "Translation",
+    "Translator",
+]

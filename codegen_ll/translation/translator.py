@@ -26,7 +26,9 @@ def _what_is_wrong(function: native.Function, programs: Sequence[Program]) -> st
     return compact.difference(function.reference(), text) if text else problem
 
 
-def _result(function: native.Function, author: Author, confirmed: bool = False, problem: str = "") -> FunctionResult:
+def _result(
+    function: native.Function, author: Author, confirmed: bool = False, problem: str = ""
+) -> FunctionResult:
     return FunctionResult(function.name, function.file, function.line, author, confirmed, problem)
 
 
@@ -56,25 +58,40 @@ class Translator:
     """Loads a model once: the shipped one for `level`, or the one in the folder `model`."""
 
     def __init__(
-        self, model: str | PathLike[str] | None = None, *, level: int | None = None, beam: int = DEFAULT_BEAM
+        self,
+        model: str | PathLike[str] | None = None,
+        *,
+        level: int | None = None,
+        beam: int = DEFAULT_BEAM,
     ) -> None:
         if beam < 1:
             raise InputError("the beam must be at least 1")
         self.folder = shipped_folder(level or 0) if model is None else Path(model)
         self.model, self.beam = Model.load(self.folder), beam
         if level not in (None, self.model.level):
-            raise InputError(f"the model in {self.folder} writes -O{self.model.level}, not -O{level}")
-        if (self.model.representation, self.model.vocabulary.operations) != (compact.NAME, native.OPERATIONS):
+            raise InputError(
+                f"the model in {self.folder} writes -O{self.model.level}, not -O{level}"
+            )
+        if (self.model.representation, self.model.vocabulary.operations) != (
+            compact.NAME,
+            native.OPERATIONS,
+        ):
             raise InputError(f"the model in {self.folder} was made for another representation")
 
-    def translate(self, file: str | PathLike[str] | CFile, mode: Mode = Mode.CHECKED) -> Translation:
+    def translate(
+        self, file: str | PathLike[str] | CFile, mode: Mode = Mode.CHECKED
+    ) -> Translation:
         """Raises CompileError where Clang refuses the file."""
-        (outcome,) = self.translate_all([file if isinstance(file, CFile) else CFile(Path(file))], mode)
+        (outcome,) = self.translate_all(
+            [file if isinstance(file, CFile) else CFile(Path(file))], mode
+        )
         if isinstance(outcome, CompileError):
             raise outcome
         return outcome
 
-    def translate_all(self, files: Iterable[CFile], mode: Mode = Mode.CHECKED) -> Iterator[Translation | CompileError]:
+    def translate_all(
+        self, files: Iterable[CFile], mode: Mode = Mode.CHECKED
+    ) -> Iterator[Translation | CompileError]:
         """An outcome for each file, in order. Functions of several files are searched together."""
         group: list[tuple[CFile, native.Unit | CompileError]] = []
         functions: list[native.Function] = []
@@ -91,7 +108,10 @@ class Translator:
         yield from self._translate_group(group, functions, Mode(mode))
 
     def _translate_group(
-        self, group: list[tuple[CFile, native.Unit | CompileError]], functions: list[native.Function], mode: Mode
+        self,
+        group: list[tuple[CFile, native.Unit | CompileError]],
+        functions: list[native.Function],
+        mode: Mode,
     ) -> Iterator[Translation | CompileError]:
         if mode is Mode.UNCHECKED:
             results = map(_install_guess, functions, search(self.model, functions, self.beam))

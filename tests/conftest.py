@@ -1,0 +1,61 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from codegen_ll import native
+from codegen_ll.cli import main
+from codegen_ll.translation import Translator
+
+ROOT = Path(__file__).parent.parent
+PROGRAMS = sorted((ROOT / "tests" / "programs").glob("*.c"))
+EXAMPLE = ROOT / "examples" / "sort.c"
+COMMAND = [sys.executable, "-m", "codegen_ll"]
+
+
+def compiled(text, level=0, **options):
+    return native.compile_c(native.CFile(Path("test.c"), text=text.encode()), level, **options)
+
+
+def output_of(source, folder):
+    """Builds a C or IR file with the real Clang, and runs it."""
+    program = folder / f"{source.name}.exe"
+    subprocess.run([native.CLANG_PATH, "-w", source, "-o", program, "-lm"], check=True)
+    return subprocess.run([program], check=True, capture_output=True, timeout=20).stdout
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process. Returns its exit status, stdout and stderr."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        return (status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def translator():
+    return Translator()
+
+
+@pytest.fixture(scope="session")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data")
+    sources = [PROGRAMS[0].parent, EXAMPLE.parent]
+    assert main(["preprocess", *map(str, sources), "--valid", "examples", "-o", str(folder)]) == 0
+    return folder
+
+
+@pytest.fixture(scope="session")
+def untrained(data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("untrained")
+    arguments = ["--preset", "tiny", "--max-steps", "1", "--learning-rate", "1e-9"]
+    assert main(["train", str(data), "-o", str(folder), *arguments]) == 0
+    return folder

@@ -1,0 +1,144 @@
+import random
+import re
+import subprocess
+
+import numpy as np
+import pytest
+from conftest import EXAMPLE, PROGRAMS, compiled, output_of
+
+from codegen_ll import native
+from codegen_ll.representations import compact
+
+CODES = {name: np.uint16(code).tobytes() for code, name in enumerate(native.OPERATIONS)}
+
+
+def spelled(function):
+    words = (np.frombuffer(word, np.uint16) for _, word in function.encode()[0])
+    return [" ".join(native.OPERATIONS[code] for code in word) for word in words]
+
+
+def rewritten(function, old, new):
+    """The function's own words, with some operations changed."""
+    program, texts = function.encode()[0], spelled(function)
+    assert any(old in text for text in texts)
+    changed = (b"".join(CODES[name] for name in text.replace(old, new).split()) for text in texts)
+    return [(position, word) for (position, _), word in zip(program, changed, strict=True)]
+
+
+@pytest.mark.parametrize("level", [0, 1])
+@pytest.mark.parametrize("path", PROGRAMS, ids=lambda path: path.stem)
+def test_decoded_programs_print_what_clangs_print(path, level, tmp_path):
+    encoded = native.compile_c(native.CFile(path), level, for_training=True)
+    unit = native.compile_c(native.CFile(path), level)
+    for teacher, function in zip(encoded.functions, unit.functions, strict=True):
+        program = teacher.encode()[0]
+        assert np.array_equal(teacher.tokens(), function.tokens())
+        assert function.judge(program) == (function.reference(), "")
+        function.install(program)
+    (tmp_path / "decoded.ll").write_text(unit.finish())
+    assert output_of(tmp_path / "decoded.ll", tmp_path) == output_of(path, tmp_path)
+
+
+@pytest.mark.parametrize("path", [*PROGRAMS, EXAMPLE], ids=lambda path: path.stem)
+def test_the_reference_is_what_the_clang_command_emits(path):
+    command = [native.CLANG_PATH, "-w", "-std=gnu17", "-S", "-emit-llvm", "-o", "-", path]
+    module = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+    def tokens(function):
+        # Attribute groups and metadata are numbered by module.
+        return native.lex_ir(re.sub(r"(?<= [#!])\d+", "0", function))
+
+    for function in native.compile_c(native.CFile(path)).functions:
+        emitted = re.search(rf"^define [^\n]*@{function.name}\(.*?^}}", module, re.M | re.S)[0]
+        assert tokens(function.reference(canonical=False)) == tokens(emitted)
+
+
+def test_at_o1_a_function_is_optimised_with_the_others_as_declarations():
+    text = "static int n; static int one(void) { return 1; } int f(int x) { return x * 4 + one() + n; }"
+    reference = next(f for f in compiled(text, 1).functions if f.name == "f").reference()
+    assert "shl nsw i32 %0, 2" in reference
+    assert "call i32 @one()" in reference
+    assert "load i32, ptr @n" in reference
+
+
+def test_the_words_of_a_small_function():
+    text = "struct node { long key; }; int is(struct node *n, int key) { return n->key == key; }"
+    (function,) = compiled(text, for_training=True).functions
+    assert spelled(function) == [
+        *["declare param sym store"] * 2,
+        *(
+            "sym load",
+            "inbounds field load",
+            "sym load",
+            "i64 sext",
+            "icmp.eq",
+            "i32 zext",
+            "ret end",
+        ),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "new"),
+    [
+        ("int f(int a) { return a + 1; }", "nsw ", ""),
+        ("int f(int *p) { return p[1]; }", "inbounds ", ""),
+        ("int f(volatile int *p) { return *p; }", "volatile ", ""),
+        ("int f(_Atomic int *p) { return *p; }", "#7 atomic", "#4 atomic"),
+        (
+            "struct __attribute__((packed)) s { int x; }; int f(struct s *p) { return p->x; }",
+            "#1 align ",
+            "",
+        ),
+        ("void f(void) { _Alignas(64) int x; }", "declare", "#4 align declare"),
+        ("void g(char); void f(char c) { g(c); }", "call", "#1 #0 abi call"),
+    ],
+)
+def test_whatever_changes_meaning_is_not_exact(text, old, new):
+    (function,) = compiled(text, for_training=True).functions
+    decoded, problem = function.judge(rewritten(function, old, new))
+    assert problem == ""
+    assert decoded != function.reference()
+
+
+def test_another_string_is_not_exact():
+    text = 'const char *f(int x) { return x ? "one" : "two"; }'
+    (function,) = compiled(text, for_training=True).functions
+    program = function.encode()[0]
+    first, second = (position for position, word in program if word == CODES["sym"])
+    decoded, problem = function.judge(
+        [(second if at == first else at, word) for at, word in program]
+    )
+    assert problem == ""
+    assert decoded != function.reference()
+
+
+def test_old_c_and_unused_static_functions_are_kept():
+    unit = compiled(
+        "static unused(p) char *p; { int n = p; return undeclared(n); }", for_training=True
+    )
+    (function,) = unit.functions
+    assert function.name == "unused"
+    assert len(compact.encode(function).words) > 0
+
+
+@pytest.mark.parametrize("path", PROGRAMS, ids=lambda path: path.stem)
+def test_damaged_words_are_refused_or_judged_and_never_crash(path):
+    chance = random.Random(path.name)
+    functions = native.compile_c(native.CFile(path), for_training=True).functions
+    words = [word for function in functions for _, word in function.encode()[0]]
+    verdicts = set()
+    for function in functions:
+        program, reference = function.encode()[0], function.reference()
+        for _ in range(300):
+            damaged, place = list(program), chance.randrange(len(program))
+            operation = np.uint16(chance.randrange(250, len(native.OPERATIONS) + 2)).tobytes()
+            position = chance.choice(
+                [program[place][0], chance.randrange(-1, len(function.tokens()) + 1)]
+            )
+            word = chance.choice([chance.choice(words), operation, operation + program[place][1]])
+            damaged[place : place + chance.randrange(2)] = [(position, word)]
+            decoded, problem = function.judge(damaged)
+            assert decoded or problem
+            verdicts.add("refused" if problem else "same" if decoded == reference else "other")
+    assert {"refused", "other"} <= verdicts

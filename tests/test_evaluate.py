@@ -1,0 +1,80 @@
+import json
+import os
+
+import pytest
+import sacrebleu
+from conftest import compiled
+from test_translate import ADD, BEYOND_THE_MODEL
+
+from codegen_ll import native
+from codegen_ll.evaluation import metrics, scoring
+
+
+@pytest.fixture
+def evaluate(cli, tmp_path):
+    def run(**files):
+        for name, text in files.items():
+            (tmp_path / name.replace("_", ".")).write_text(text)
+        assert cli("evaluate", tmp_path, "--json", tmp_path / "scores.json")[0] == 0
+        return json.loads((tmp_path / "scores.json").read_text())
+
+    return run
+
+
+def test_every_function_counts_once(evaluate):
+    long_one = "int sum(int *p) { return " + " + ".join(f"p[{n}]" for n in range(30)) + "; }"
+    report = evaluate(
+        shared_h="static " + ADD,
+        a_c='#include "shared.h"\nint a(void) { return add(1, 2); }\n' + BEYOND_THE_MODEL,
+        b_c='#include "shared.h"\nint b(int x) { return add(x, x); }\n' + long_one,
+        bad_c="int broken( {",
+    )
+    assert (report["all"]["count"], report["all"]["exact"]) == (5, 80)
+    assert (report["short"]["count"], report["short"]["exact"]) == (4, 75)
+    assert report["without_duplicates"]["all"]["count"] < 5
+    assert 50 < report["all"]["bleu"] < 100
+    assert report["all"]["compiles"] >= 80
+    assert len(report["files_without_reference"]) == 1
+
+
+def test_a_crash_makes_misses_of_its_own_file_only(evaluate, monkeypatch):
+    search = scoring.search
+
+    def crashing(model, functions, beam):
+        if any(function.name == "fatal" for function in functions):
+            os.kill(os.getpid(), 9)
+        return search(model, functions, beam)
+
+    monkeypatch.setattr(scoring, "search", crashing)
+    report = evaluate(a_c=ADD, b_c=ADD.replace("add", "fatal"))
+    assert {key: report["all"][key] for key in ("count", "exact", "compiles")} == {
+        "count": 2,
+        "exact": 50,
+        "compiles": 50,
+    }
+
+
+def test_a_body_that_verifies_but_makes_no_object_does_not_compile(tmp_path):
+    text = ADD + 'void bad(void) { __asm__("nonsense"); }'
+    bodies = dict(enumerate(one.encode()[0] for one in compiled(text, for_training=True).functions))
+    source = scoring.SourceFile("", "", native.CFile(tmp_path / "a.c", text=text.encode()))
+    assert scoring._compiling(source, 0, compiled(text), bodies) == {0}
+
+
+def test_bleu_is_sacrebleus_corpus_score():
+    references = [one.reference() for one in compiled(ADD + BEYOND_THE_MODEL).functions]
+    candidates = [references[0].replace("add nsw", "sub"), ""]
+    scores = [
+        metrics.FunctionScore("", "", 0, "", 0, 0, False, False, metrics.bleu_counts(*pair))
+        for pair in zip(references, candidates, strict=True)
+    ]
+    given, expected = (
+        [" ".join(text for _, text in native.lex_ir(ir)) for ir in side]
+        for side in (candidates, references)
+    )
+    whole = sacrebleu.corpus_bleu(given, [expected], tokenize="none").score
+    assert metrics.summary(scores)["bleu"] == pytest.approx(whole, abs=0.01)
+
+
+def test_the_interval_is_wilsons():
+    assert metrics._wilson_interval(8, 10) == [49.02, 94.33]

@@ -1,0 +1,172 @@
+import json
+import os
+import shutil
+import tarfile
+import time
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import EXAMPLE, PROGRAMS
+
+from codegen_ll import packing
+from codegen_ll.preprocessing import corpus, debian, sources
+from codegen_ll.preprocessing.workers import Failure, in_order
+from codegen_ll.shards import Dataset, Shard
+
+
+def fingerprints(folder, split):
+    return [
+        one for shard in Dataset.open(folder).shards(split) for one in shard.fingerprints.tolist()
+    ]
+
+
+@pytest.fixture
+def projects(tmp_path):
+    files = {
+        "one/a.c": "int a(int x) { return x + 2; } long b(long y) { return -y; }",
+        "one/deep/bad.c": "int broken( {",
+        "one/lost.c": '#include "lost.h"',
+        "two/a.c": "int renamed(int z) { return z + 3; } void c(char *p) { *p = 0; }",
+    }
+    for name, text in files.items():
+        path = tmp_path / "projects" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    return tmp_path / "projects"
+
+
+def test_splits_by_project_without_duplicates_and_counts_rejections(cli, projects, tmp_path):
+    status, summary, _ = cli("preprocess", projects, "--valid", "two", "-o", tmp_path / "data")
+    assert status == 0
+    assert Dataset.open(tmp_path / "data").manifest.projects == {
+        "train": {"one": 1},
+        "valid": {"two": 2},
+    }
+    for line in (
+        "functions: duplicate: 1",
+        "files: does not compile: 1",
+        "files: missing header: 1",
+    ):
+        assert f"rejected {line}" in summary
+    assert "'lost.h' file not found" in (tmp_path / "data" / "rejected.log").read_text()
+
+
+@pytest.mark.parametrize("kind", ["zip", "gztar"])
+def test_an_archive_gives_what_its_folder_gives(cli, projects, tmp_path, kind):
+    archive = shutil.make_archive(tmp_path / "all", kind, tmp_path, "projects")
+    cli("preprocess", projects, "-o", tmp_path / "plain")
+    cli("preprocess", archive, "-o", tmp_path / "unpacked")
+    assert (
+        fingerprints(tmp_path / "unpacked", "train")
+        == fingerprints(tmp_path / "plain", "train")
+        != []
+    )
+
+
+def test_an_archive_cannot_write_outside_its_folder(cli, tmp_path):
+    with tarfile.open(tmp_path / "bad.tar", "w") as archive:
+        archive.add(EXAMPLE, f"../../../../../..{tmp_path}/escaped.c")
+    assert cli("preprocess", tmp_path / "bad.tar", "-o", tmp_path / "data")[0] == 2
+    assert not (tmp_path / "escaped.c").exists()
+
+
+def test_a_compilation_database_gives_only_preprocessor_flags(tmp_path):
+    command = (
+        "cc -Iinc -I /abs -D 'A=b c' -UB -std=c11 -O2 -fplugin=x.so -Xclang -load -o a.o -c a.c"
+    )
+    entries = [
+        {"directory": "/build", "file": name, "command": command} for name in ("a.c", "b.cpp")
+    ]
+    (tmp_path / "compile_commands.json").write_text(json.dumps(entries))
+    with sources.listed([tmp_path / "compile_commands.json"]) as (listed,):
+        assert listed.file.path == Path("/build/a.c")
+        assert listed.file.flags == [
+            "-I",
+            "/build/inc",
+            "-I",
+            "/abs",
+            "-D",
+            "A=b c",
+            "-U",
+            "B",
+            "-std=c11",
+        ]
+
+
+def test_a_stopped_build_goes_on_to_the_same_data(cli, data, tmp_path, monkeypatch):
+    command = [
+        "preprocess",
+        PROGRAMS[0].parent,
+        EXAMPLE.parent,
+        "--valid",
+        "examples",
+        "-o",
+        tmp_path,
+    ]
+    add, added = corpus._Builder.add, []
+
+    def stop_at_the_third(builder, source, *rest):
+        added.append(source.name)
+        if len(added) == 3:
+            raise KeyboardInterrupt
+        add(builder, source, *rest)
+
+    monkeypatch.setattr(corpus, "_TOKENS_PER_SHARD", 1)
+    monkeypatch.setattr(corpus._Builder, "add", stop_at_the_third)
+    assert cli(*command)[0] == 130
+    assert "unfinished" in cli("train", tmp_path, "-o", tmp_path / "run")[2]
+    assert cli(*command)[0] == 0
+    assert added.count("sort.c") == 1
+    assert all(
+        fingerprints(tmp_path, split) == fingerprints(data, split) for split in ("train", "valid")
+    )
+
+
+def test_a_folder_that_holds_something_else_is_left_alone(cli, data, projects):
+    assert "differs in its sources" in cli("preprocess", projects, "-o", data)[2]
+    assert "is not a data set" in cli("preprocess", EXAMPLE, "-o", projects)[2]
+
+
+def test_a_crash_or_a_hang_costs_only_its_own_job():
+    def work(job):
+        if job == "crash":
+            os.kill(os.getpid(), 9)
+        time.sleep(60 if job == "hang" else 0)
+        return job
+
+    outcomes = list(in_order(work, ["a", "crash", "b", "hang", "c"], 2, time_limit=2))
+    assert outcomes == ["a", Failure("crashed", "exit status -9"), "b", Failure("out of time"), "c"]
+
+
+def test_a_packed_data_set_opens_whole(cli, data, tmp_path):
+    assert cli("pack", data, "-o", tmp_path / "data.pack")[0] == 0
+    with packing.opened(tmp_path / "data.pack") as unpacked:
+        assert unpacked.manifest == Dataset.open(data).manifest
+        for before, after in zip(
+            Dataset.open(data).shards("train"), unpacked.shards("train"), strict=True
+        ):
+            for array in fields(Shard):
+                np.testing.assert_array_equal(
+                    getattr(after, array.name), getattr(before, array.name), strict=True
+                )
+
+
+def test_roundtrip_reports_its_count(cli):
+    assert cli("roundtrip", EXAMPLE)[:2] == (0, "5 of 5 functions exact, in 1 of 1 files\n")
+
+
+def test_the_pinned_list_keeps_the_test_projects_out_of_training(tmp_path):
+    packages = {package.name: package for package in debian.pinned_packages()}
+    assert {name for name, one in packages.items() if one.role == "test"} == {
+        "redis",
+        "libuv1",
+        "zlib",
+        "lua5.4",
+    }
+    assert sum(one.role == "train" for one in packages.values()) >= 25
+    for name in ("src/own.c", "src/zlib/inflate.c", "src/deps/lua/lvm.c"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    assert packages["wpa"].c_files(tmp_path) == ["src/own.c"]
