@@ -4,7 +4,6 @@ import json
 import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields
-from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -79,7 +78,7 @@ class Shard:
     def __len__(self) -> int:
         return len(self.fingerprints)
 
-    @cached_property
+    @property
     def lexicon(self) -> list[bytes]:
         codes = self.lexicon_codes.tobytes()
         return [codes[start:end] for start, end in pairwise(self.lexicon_offsets.tolist())]

@@ -192,10 +192,7 @@ std::shared_ptr<Unit> compile(const Input &input) {
     throw;
   }
   if (input.level)
-    for (Reference &reference : unit->references) {
-      optimizeAlone(*reference.body);
-      reference.symbolOf.clear();
-    }
+    for (Reference &reference : unit->references) optimizeAlone(reference);
   return unit;
 }
 

@@ -36,6 +36,17 @@ size_t lengthWithoutTrivia(StringRef upToNext) {
   return upToNext.size();
 }
 
+// A backslash at the end of a line may fall within a word.
+std::string spliced(StringRef written, const clang::LangOptions &language) {
+  std::string word;
+  for (const char *next = written.begin(); next < written.end();) {
+    auto [character, size] = clang::Lexer::getCharAndSizeNoWarn(next, language);
+    word += character;
+    next += size;
+  }
+  return word;
+}
+
 }  // namespace
 
 std::vector<Lexeme> lexIR(const std::string &text) {
@@ -66,7 +77,8 @@ std::vector<Lexeme> lexC(const std::string &text) {
   std::vector<Lexeme> lexemes;
   clang::Token token;
   for (lexer.LexFromRawLexer(token); token.isNot(clang::tok::eof); lexer.LexFromRawLexer(token)) {
-    auto kind = token.is(clang::tok::raw_identifier) ? keywords.get(token.getRawIdentifier()).getTokenID() : token.getKind();
+    clang::tok::TokenKind kind = token.getKind();
+    if (token.is(clang::tok::raw_identifier)) kind = keywords.get(spliced(token.getRawIdentifier(), language)).getTokenID();
     size_t end = lexer.getBufferLocation() - text.data();
     lexemes.push_back({clang::tok::getTokenName(kind), end - token.getLength(), token.getLength()});
   }

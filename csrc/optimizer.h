@@ -1,10 +1,10 @@
 #pragma once
 
-#include <llvm/IR/Function.h>
+#include "reference.h"
 
 namespace codegen_ll {
 
 // Runs Clang's -O1 pipeline on one function, with all the others as declarations.
-void optimizeAlone(llvm::Function &function);
+void optimizeAlone(Reference &reference);
 
 }  // namespace codegen_ll

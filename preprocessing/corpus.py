@@ -10,7 +10,7 @@ from codegen_ll import native
 from codegen_ll.errors import InputError
 from codegen_ll.preprocessing.extraction import Extracted, extract
 from codegen_ll.preprocessing.sources import SourceFile
-from codegen_ll.preprocessing.workers import Failure
+from codegen_ll.preprocessing.workers import Failure, Workforce
 from codegen_ll.representations import compact
 from codegen_ll.shards import MANIFEST, Dataset, Example, Manifest
 
@@ -110,7 +110,7 @@ def build(
     held_out: Collection[str],
     folder: Path,
     level: int,
-    workers: int,
+    workforce: Workforce,
     time_limit: float,
 ) -> Dataset:
     unknown = set(held_out) - {source.project for source in files}
@@ -123,7 +123,7 @@ def build(
     )
     builder = _Builder(_open_or_create(folder, wanted))
     remaining = files[builder.manifest.files_done :]
-    for source, outcome in extract(remaining, level, workers, time_limit, skip_repeats=True):
+    for source, outcome in extract(remaining, level, workforce, time_limit, skip_repeats=True):
         builder.add(source, "valid" if source.project in held_out else "train", outcome)
     builder.manifest.complete = True
     builder.commit()

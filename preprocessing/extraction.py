@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from codegen_ll import native
 from codegen_ll.preprocessing.sources import SourceFile
-from codegen_ll.preprocessing.workers import Failure, in_order
+from codegen_ll.preprocessing.workers import Failure, Workforce, in_order
 from codegen_ll.representations import compact
 from codegen_ll.representations.fingerprint import fingerprint
 from codegen_ll.shards import Example
@@ -45,8 +45,15 @@ def _extract(file: native.CFile, level: int, skip_repeats: bool) -> Extracted:
 
 
 def extract(
-    files: Sequence[SourceFile], level: int, workers: int, time_limit: float, *, skip_repeats: bool
+    files: Sequence[SourceFile],
+    level: int,
+    workforce: Workforce,
+    time_limit: float,
+    *,
+    skip_repeats: bool,
 ) -> Iterator[tuple[SourceFile, Extracted | Failure]]:
-    work = partial(_extract, level=level, skip_repeats=skip_repeats)
-    outcomes = in_order(work, (source.file for source in files), workers, time_limit)
+    work = partial(
+        in_order, partial(_extract, level=level, skip_repeats=skip_repeats), time_limit=time_limit
+    )
+    outcomes = workforce.run(work, [source.file for source in files])
     return zip(files, tqdm(outcomes, total=len(files), unit="file", disable=None), strict=True)

@@ -92,11 +92,13 @@ def _unpack(archive: Path, folder: Path) -> Path:
 
 
 @contextmanager
-def listed(sources: Sequence[Path], flags: Sequence[str] = ()) -> Iterator[list[SourceFile]]:
+def listed(
+    sources: Sequence[Path], flags: Sequence[str] = (), scratch_in: Path | None = None
+) -> Iterator[list[SourceFile]]:
     """Each source is a project. Where one folder or archive is all there is, its subfolders are."""
     files: list[SourceFile] = []
     alone = len(sources) == 1
-    with TemporaryDirectory(prefix="codegen-ll-") as scratch:
+    with TemporaryDirectory(prefix="codegen-ll-", dir=scratch_in) as scratch:
         for number, source in enumerate(sources):
             if not source.exists():
                 raise InputError(f"{source}: no such file or folder")

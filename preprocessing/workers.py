@@ -2,15 +2,20 @@
 
 import multiprocessing
 import signal
+import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pebble import ProcessExpired, ProcessPool
 
 from codegen_ll.errors import CompileError
+
+if TYPE_CHECKING:
+    from codegen_ll.slurm import Cluster
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -69,3 +74,37 @@ def in_order(
     finally:
         pool.stop()
         pool.join()
+
+
+@dataclass(frozen=True)
+class Workforce:
+    """Worker processes on this machine."""
+
+    workers: int
+    scratch: Path | None = None
+    """A folder that every worker can see, where the system's temporary one will not do."""
+
+    def run(
+        self, work: Callable[[Sequence[Job], int], Iterable[Result]], jobs: Sequence[Job]
+    ) -> Iterator[Result]:
+        """`work` takes some of the jobs and a number of workers, and yields results in order."""
+        yield from work(jobs, self.workers)
+
+
+@dataclass(frozen=True)
+class JobArray(Workforce):
+    """Each part of the jobs goes to a node, and the results come back in the same order."""
+
+    cluster: "Cluster" = field(kw_only=True)
+    parts: int = field(kw_only=True)
+
+    def run(
+        self, work: Callable[[Sequence[Job], int], Iterable[Result]], jobs: Sequence[Job]
+    ) -> Iterator[Result]:
+        if not jobs:
+            return
+        size, workers = -(-len(jobs) // self.parts), self.workers
+        slices = [jobs[start : start + size] for start in range(0, len(jobs), size)]
+        print(f"waiting for {len(slices)} jobs; their logs are in {self.scratch}", file=sys.stderr)
+        for results in self.cluster.map(lambda part: list(work(part, workers)), slices):
+            yield from results

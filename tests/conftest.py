@@ -1,8 +1,11 @@
+import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
+import torch
 
 from codegen_ll import native
 from codegen_ll.cli import main
@@ -12,6 +15,23 @@ ROOT = Path(__file__).parent.parent
 PROGRAMS = sorted((ROOT / "tests" / "programs").glob("*.c"))
 EXAMPLE = ROOT / "examples" / "sort.c"
 COMMAND = [sys.executable, "-m", "codegen_ll"]
+
+TINY = ["--preset", "tiny", "--tokens-per-batch", "256"]
+
+# The tests' tensors are small, and weights are the same bit for bit only on as many threads.
+os.environ["OMP_NUM_THREADS"] = "1"
+torch.set_num_threads(1)
+
+
+def weights(run):
+    return (run / "model.safetensors").read_bytes()
+
+
+def wait_until(holds, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not holds():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.005)
 
 
 def compiled(text, level=0, **options):

@@ -20,8 +20,8 @@ def spelled(function):
 def rewritten(function, old, new):
     """The function's own words, with some operations changed."""
     program, texts = function.encode()[0], spelled(function)
-    assert any(old in text for text in texts)
-    changed = (b"".join(CODES[name] for name in text.replace(old, new).split()) for text in texts)
+    assert any(old in f"{text} " for text in texts)
+    changed = (b"".join(CODES[name] for name in f"{text} ".replace(old, new).split()) for text in texts)
     return [(position, word) for (position, _), word in zip(program, changed, strict=True)]
 
 
@@ -91,7 +91,7 @@ def test_the_words_of_a_small_function():
             "",
         ),
         ("void f(void) { _Alignas(64) int x; }", "declare", "#4 align declare"),
-        ("void g(char); void f(char c) { g(c); }", "call", "#1 #0 abi call"),
+        ("void g(char); void f(char c) { g(c); }", "call ", "#1 #0 abi call"),
     ],
 )
 def test_whatever_changes_meaning_is_not_exact(text, old, new):

@@ -9,7 +9,7 @@ from codegen_ll.models.stored import shipped_folder
 PACKAGE = ROOT / "codegen_ll"
 # A part may import its own modules and the parts listed before it.
 PARTS = [
-    "__init__", "errors", "files", "shards", "_native", "native", "representations", "packing", "models",
+    "__init__", "errors", "slurm", "files", "shards", "_native", "native", "representations", "packing", "models",
     "search", "training", "translation", "preprocessing", "evaluation", "cli", "__main__",
 ]  # fmt: skip
 

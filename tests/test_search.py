@@ -17,7 +17,7 @@ def test_cached_steps_score_as_training_does(translator):
     examples = Examples([Shard.of([compact.encode(one) for one in functions])], model.vocabulary)
     assert examples.steps.max() > model.network.shape.window
     with torch.inference_mode():
-        losses = Translation(model.network)(examples.batch(np.arange(len(functions)), 384, 256))
+        losses, _ = Translation(model.network)(examples.batch(np.arange(len(functions)), 384, 256))
         running = _Search(model, functions, [one.tokens() for one in functions], beam=3)
         running.run()
     expected = [-part.sum() for part in np.split(losses.numpy(), np.cumsum(examples.steps))[:-1]]

@@ -7,10 +7,20 @@ import argparse
 from collections.abc import Sequence
 
 from codegen_ll import __version__
-from codegen_ll.cli import corpus, evaluate, pack, preprocess, roundtrip, train, translate
-from codegen_ll.cli.status import exit_status
+from codegen_ll.cli import (
+    corpus,
+    evaluate,
+    finetune,
+    pack,
+    preprocess,
+    roundtrip,
+    status,
+    train,
+    translate,
+)
+from codegen_ll.cli.exits import exit_status
 
-_COMMANDS = (translate, evaluate, preprocess, corpus, pack, train, roundtrip)
+_COMMANDS = (translate, evaluate, preprocess, corpus, pack, train, finetune, status, roundtrip)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -1,4 +1,4 @@
-"""Rebuild the shipped model's data set from pinned Debian source packages, and fetch the test projects.
+"""Rebuild the shipped model's data set from Debian's sources, and fetch the test projects.
 
 example: codegen-ll corpus trees -o data
 """
@@ -35,6 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from codegen_ll.preprocessing import debian
+    from codegen_ll.preprocessing.workers import Workforce
 
     trees = debian.SourceTrees(arguments.trees)
     packages = debian.pinned_packages(arguments.list or debian.PINNED_LIST)
@@ -44,6 +45,5 @@ def run(arguments: Namespace) -> int:
     if not arguments.output:
         return 0
     databases = [trees.prepare(package) for package in packages if package.role != "test"]
-    return preprocess.build(
-        databases, [], [one.name for one in packages if one.role == "valid"], arguments
-    )
+    held_out = [package.name for package in packages if package.role == "valid"]
+    return preprocess.build(databases, [], held_out, arguments, Workforce(arguments.jobs))

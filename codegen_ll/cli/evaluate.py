@@ -5,11 +5,14 @@ example: codegen-ll evaluate examples --json scores.json
 
 import sys
 from argparse import ArgumentParser, Namespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from codegen_ll.cli import options
+from codegen_ll.cli import cluster, options
 from codegen_ll.errors import InputError
 from codegen_ll.files import write_json
+
+if TYPE_CHECKING:
+    from codegen_ll.preprocessing.workers import Workforce
 
 _COLUMNS = {
     "count": "functions",
@@ -29,6 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--json", type=options.output_file, metavar="FILE", help="write all the figures here"
     )
+    cluster.add_arguments(parser, array=True)
 
 
 def _print_table(report: dict[str, Any]) -> None:
@@ -45,14 +49,14 @@ def _print_table(report: dict[str, Any]) -> None:
         )
 
 
-def run(arguments: Namespace) -> int:
+def _evaluate(arguments: Namespace, workforce: "Workforce") -> int:
     from codegen_ll.evaluation.run import evaluate
     from codegen_ll.preprocessing import sources
     from codegen_ll.translation import Translator
 
     translator = Translator(arguments.model, level=arguments.level, beam=arguments.beam)
-    with sources.listed(arguments.sources, arguments.flags) as files:
-        report = evaluate(files, translator, arguments.jobs)
+    with sources.listed(arguments.sources, arguments.flags, workforce.scratch) as files:
+        report = evaluate(files, translator, workforce)
     if refused := report["files_without_reference"]:
         print(
             f"Clang refused {len(refused)} of {len(files)} files:",
@@ -66,3 +70,9 @@ def run(arguments: Namespace) -> int:
     if arguments.json:
         write_json(arguments.json, report)
     return 0
+
+
+def run(arguments: Namespace) -> int:
+    return cluster.with_workforce(
+        arguments, "evaluate", lambda workforce: _evaluate(arguments, workforce)
+    )

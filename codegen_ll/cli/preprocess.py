@@ -6,16 +6,16 @@ example: codegen-ll preprocess examples -o data
 from argparse import ArgumentParser, Namespace
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from codegen_ll.cli import options
+from codegen_ll.cli import cluster, options
 from codegen_ll.errors import InputError
 
+if TYPE_CHECKING:
+    from codegen_ll.preprocessing.workers import Workforce
 
-def add_arguments(parser: ArgumentParser) -> None:
-    options.add_sources(parser)
-    parser.add_argument(
-        "-o", dest="output", type=Path, required=True, metavar="DATA", help="the data set's folder"
-    )
+
+def add_build_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--valid",
         action="append",
@@ -28,19 +28,29 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_time_limit(parser)
 
 
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_sources(parser)
+    parser.add_argument(
+        "-o", dest="output", type=Path, required=True, metavar="DATA", help="the data set's folder"
+    )
+    add_build_arguments(parser)
+    cluster.add_arguments(parser, array=True)
+
+
 def build(
     paths: Sequence[Path],
     flags: Sequence[str],
     held_out: Collection[str] | None,
     arguments: Namespace,
+    workforce: "Workforce",
 ) -> int:
     from codegen_ll.preprocessing import corpus, sources
 
-    with sources.listed(paths, flags) as files:
+    with sources.listed(paths, flags, workforce.scratch) as files:
         if held_out is None:
             held_out = corpus.smallest_projects(files)
         manifest = corpus.build(
-            files, held_out, arguments.output, arguments.level, arguments.jobs, arguments.time_limit
+            files, held_out, arguments.output, arguments.level, workforce, arguments.time_limit
         ).manifest
     for split, projects in manifest.projects.items():
         print(f"{split}: {sum(projects.values())} functions from {len(projects)} projects")
@@ -55,4 +65,10 @@ def build(
 
 
 def run(arguments: Namespace) -> int:
-    return build(arguments.sources, arguments.flags, arguments.valid, arguments)
+    return cluster.with_workforce(
+        arguments,
+        "preprocess",
+        lambda workforce: build(
+            arguments.sources, arguments.flags, arguments.valid, arguments, workforce
+        ),
+    )

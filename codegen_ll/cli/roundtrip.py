@@ -7,7 +7,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from codegen_ll.cli import options
-from codegen_ll.cli.status import BAD_INPUT
+from codegen_ll.cli.exits import BAD_INPUT
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,12 +20,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from codegen_ll.preprocessing import extraction, sources
-    from codegen_ll.preprocessing.workers import Failure
+    from codegen_ll.preprocessing.workers import Failure, Workforce
 
     exact = inexact = refused = 0
     with sources.listed(arguments.sources, arguments.flags) as files:
         for source, outcome in extraction.extract(
-            files, arguments.level, arguments.jobs, arguments.time_limit, skip_repeats=False
+            files,
+            arguments.level,
+            Workforce(arguments.jobs),
+            arguments.time_limit,
+            skip_repeats=False,
         ):
             if isinstance(outcome, Failure):
                 refused += 1

@@ -3,76 +3,150 @@
 example: codegen-ll train data -o run --minutes 60
 """
 
+import itertools
+import os
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from codegen_ll.cli import options
-from codegen_ll.cli.status import INTERRUPTED, exit_status
+from codegen_ll.cli import cluster, options
+from codegen_ll.cli.exits import INTERRUPTED, exit_status
 from codegen_ll.errors import InputError
-from codegen_ll.training.launch import in_processes
+from codegen_ll.training import folder as run_folder
+from codegen_ll.training.launch import in_processes, listen_for_stop
+
+if TYPE_CHECKING:
+    from codegen_ll.training.settings import Plan
 
 _DEFAULT_MINUTES = 60.0
+_WHOLE, _REAL = options.positive(int), options.positive(float)
+_SHAPE = {"width": _WHOLE, "encoder_layers": _WHOLE, "decoder_layers": _WHOLE}
+_SETTINGS = {
+    "tokens_per_batch": _WHOLE,
+    "batches_per_step": _WHOLE,
+    "learning_rate": _REAL,
+    "seed": int,
+}
+SHIPPED = "shipped"
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    whole, real = options.positive(int), options.positive(float)
-    parser.add_argument("data", type=Path, metavar="DATA", help="a data set, or a packed one")
-    parser.add_argument(
-        "-o", dest="output", type=Path, required=True, metavar="RUN", help="the run's folder"
-    )
-    parser.add_argument(
+def add_run_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-o", dest="output", type=Path, required=True, metavar="RUN", help="the run's folder")
+    add(
         "--preset",
         choices=("tiny", "cpu", "gpu"),
         default="cpu",
         help="the size (default: %(default)s)",
     )
-    parser.add_argument(
-        "--max-steps", type=whole, metavar="N", help="end after this many steps in all"
+    add(
+        "--from",
+        dest="start_from",
+        metavar="DIR",
+        help=f"begin with this model, or with `{SHIPPED}`",
     )
-    parser.add_argument(
+    add("--max-steps", type=_WHOLE, metavar="N", help="end after this many steps in all")
+    add(
         "--minutes",
-        type=real,
+        type=_REAL,
         metavar="N",
         help=f"end after this much training in all (default: {_DEFAULT_MINUTES:g})",
     )
-    parser.add_argument(
-        "--seed",
-        type=int,
+    add(
+        "--patience",
+        type=_WHOLE,
         metavar="N",
-        help="for the weights and the order of the data (default: 0)",
+        help="end after this many validations without a new best",
     )
-    parser.add_argument(
-        "--device", choices=("cpu", "cuda"), help="default: cuda, where there is one"
-    )
-    parser.add_argument(
-        "--processes",
-        type=whole,
-        default=1,
-        metavar="N",
-        help="ranks on this machine: one a GPU, or one a core",
-    )
-    parser.add_argument(
-        "--compile", action="store_true", help="use torch.compile: slower to start, faster after"
-    )
-    parser.add_argument(
+    add(
         "--save-every",
-        type=real,
+        type=_REAL,
         default=300.0,
         metavar="SECONDS",
         help="also validates (default: %(default)s)",
     )
+    add("--device", choices=("cpu", "cuda"), help="default: cuda, where there is one")
+    add("--precision", choices=("bf16", "fp16", "fp32"), help="default: the device's fastest")
+    add(
+        "--processes",
+        type=_WHOLE,
+        default=1,
+        metavar="N",
+        help="ranks on each machine: one a GPU, or one a core",
+    )
+    add("--compile", action="store_true", help="use torch.compile: slower to start, faster after")
     changes = parser.add_argument_group("changes to the preset")
-    for name in (
-        "width",
-        "encoder-layers",
-        "decoder-layers",
-        "tokens-per-batch",
-        "batches-per-step",
-    ):
-        changes.add_argument(f"--{name}", type=whole, metavar="N")
-    changes.add_argument("--learning-rate", type=real, metavar="RATE")
+    for name, kind in (_SHAPE | _SETTINGS).items():
+        changes.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar="N")
+    changes.add_argument(
+        "--sweep",
+        action="append",
+        default=[],
+        metavar="NAME=A,B",
+        help="a run for each combination, in folders under RUN",
+    )
+    cluster.add_arguments(parser, array=False)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("data", type=Path, metavar="DATA", help="a data set, or a packed one")
+    add_run_arguments(parser)
+
+
+def _swept(arguments: Namespace) -> list[Namespace]:
+    axes = []
+    for sweep in arguments.sweep:
+        option, _, values = sweep.removeprefix("--").partition("=")
+        name = option.replace("-", "_")
+        kind: Any = (_SHAPE | _SETTINGS).get(name)
+        if not kind:
+            raise InputError(
+                f"--sweep takes one of {', '.join(_SHAPE | _SETTINGS)}, not {option!r}"
+            )
+        try:
+            axes.append([(name, value) for value in dict.fromkeys(map(kind, values.split(",")))])
+        except (ValueError, ArgumentTypeError) as error:
+            raise InputError(f"--sweep {sweep}: {error}") from None
+    return [
+        Namespace(
+            **vars(arguments)
+            | dict(point)
+            | {"output": arguments.output / ",".join(f"{name}={value}" for name, value in point)}
+        )
+        for point in itertools.product(*axes)
+    ]
+
+
+def _plan(arguments: Namespace, level: int) -> "Plan":
+    from codegen_ll.models.stored import Model, shipped_folder
+    from codegen_ll.training.settings import FINE_TUNING_RATE, PRESETS, Budget, Plan
+
+    def given(names: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+
+    preset, start_from = PRESETS[arguments.preset], None
+    if arguments.start_from:
+        start_from = (
+            shipped_folder(level) if arguments.start_from == SHIPPED else Path(arguments.start_from)
+        )
+        preset = replace(
+            preset, shape=Model.load(start_from).network.shape, learning_rate=FINE_TUNING_RATE
+        )
+    settings = replace(preset, shape=replace(preset.shape, **given(_SHAPE)), **given(_SETTINGS))
+    minutes = arguments.minutes or (None if arguments.max_steps else _DEFAULT_MINUTES)
+    budget = Budget(arguments.max_steps, minutes, arguments.patience)
+    return Plan(
+        arguments.output,
+        settings,
+        budget,
+        start_from,
+        arguments.precision,
+        arguments.compile,
+        arguments.save_every,
+    )
 
 
 def _train(arguments: Namespace) -> int:
@@ -81,37 +155,12 @@ def _train(arguments: Namespace) -> int:
     from codegen_ll import packing
     from codegen_ll.training.ranks import joined
     from codegen_ll.training.run import train
-    from codegen_ll.training.settings import PRESETS, Budget
 
-    def given(*names: str) -> dict[str, int]:
-        return {
-            name: getattr(arguments, name) for name in names if getattr(arguments, name) is not None
-        }
-
-    preset = PRESETS[arguments.preset]
-    shape = replace(preset.shape, **given("width", "encoder_layers", "decoder_layers"))
-    settings = replace(
-        preset,
-        shape=shape,
-        **given("tokens_per_batch", "batches_per_step", "learning_rate", "seed"),
-    )
-    budget = Budget(
-        arguments.max_steps,
-        arguments.minutes or (None if arguments.max_steps else _DEFAULT_MINUTES),
-    )
-    if arguments.device == "cuda" and not torch.cuda.is_available():
+    device = arguments.device or ("cuda" if arguments.gpus or torch.cuda.is_available() else "cpu")
+    if device == "cuda" and not torch.cuda.is_available():
         raise InputError("torch finds no CUDA device")
-    device = arguments.device or ("cuda" if torch.cuda.is_available() else "cpu")
     with packing.opened(arguments.data) as dataset, joined(device) as ranks:
-        finished = train(
-            dataset,
-            arguments.output,
-            settings,
-            budget,
-            ranks,
-            compiled=arguments.compile,
-            save_every=arguments.save_every,
-        )
+        finished = train(dataset, _plan(arguments, dataset.manifest.level), ranks)
     if ranks.leads and finished:
         print(f"the model is in {arguments.output}")
     elif ranks.leads:
@@ -119,7 +168,68 @@ def _train(arguments: Namespace) -> int:
     return 0 if finished else INTERRUPTED
 
 
+def _train_as_job(arguments: Namespace) -> None:
+    from codegen_ll import slurm
+
+    slurm.export_rank()
+    with listen_for_stop():  # from before torch is imported, which takes a while on a cluster
+        status = exit_status(partial(_train, arguments))
+        if status == INTERRUPTED and os.environ["RANK"] == "0":
+            slurm.requeue_own_job()
+    if status not in (0, INTERRUPTED):
+        sys.exit(status)
+
+
+def _submit(runs: list[Namespace]) -> int:
+    from codegen_ll import slurm
+
+    clusters = []
+    for run in runs:
+        layout = {
+            "nodes": run.nodes or 1,
+            "tasks_per_node": run.gpus or run.processes,
+            "gpus_per_node": run.gpus,
+        }
+        clusters.append(cluster.cluster_for(run, run.output / run_folder.SLURM, "train", **layout))
+        job = slurm.last_job(clusters[-1].folder)
+        if run_folder.is_live(run.output) or (job and not run.dry_run and slurm.job_state(job)):
+            raise InputError(f"the run in {run.output} is queued or under way already")
+        if not run.dry_run:
+            clusters[-1].check()
+    for run, place in zip(runs, clusters, strict=True):
+        if run.dry_run:
+            print(place.script())
+            continue
+        with run_folder.locked(run.output):
+            place.folder.mkdir(exist_ok=True)
+        print(f"job {place.submit(partial(_train_as_job, run))}: {run.output}")
+    return 0
+
+
+def _check(runs: list[Namespace]) -> int:
+    from codegen_ll import packing
+    from codegen_ll.training import start
+
+    with packing.opened(runs[0].data) as dataset:
+        for run in runs:
+            start.check(
+                dataset,
+                _plan(run, dataset.manifest.level),
+                (run.nodes or 1) * (run.gpus or run.processes),
+            )
+    return 0
+
+
 def run(arguments: Namespace) -> int:
-    if arguments.processes == 1:
-        return _train(arguments)
-    return in_processes(lambda: exit_status(lambda: _train(arguments)), arguments.processes)
+    runs = _swept(arguments)
+    if cluster.wanted(arguments):
+        return _check(runs) or _submit(runs)
+    for one in runs:
+        train = partial(_train, one)
+        if (
+            status := in_processes(partial(exit_status, train), one.processes)
+            if one.processes > 1
+            else train()
+        ):
+            return status
+    return 0

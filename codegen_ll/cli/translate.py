@@ -12,7 +12,7 @@ from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
 from codegen_ll.cli import options
-from codegen_ll.cli.status import BAD_INPUT
+from codegen_ll.cli.exits import BAD_INPUT
 from codegen_ll.errors import CompileError, InputError
 from codegen_ll.files import write_json, write_text
 

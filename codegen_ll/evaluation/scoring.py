@@ -18,6 +18,7 @@ class Scored:
     functions: list[FunctionScore]
     refused: list[str]
     """Clang's complaint about each file that has no reference."""
+    files: int
 
 
 def _compile_together(unit: native.Unit, bodies: dict[int, Program]) -> bool:
@@ -78,8 +79,8 @@ def _score_unit(
 def score_files(
     sources: Sequence[SourceFile], translator: Translator, *, all_missed: bool = False
 ) -> Scored:
-    """`all_missed` lists the functions as misses, for a file on which the search crashed or hung."""
-    level, scored, units = translator.model.level, Scored([], []), []
+    """`all_missed` lists the functions as misses, for a file that made the search fail."""
+    level, scored, units = translator.model.level, Scored([], [], len(sources)), []
     for source in sources:
         try:
             units.append((source, native.compile_c(source.file, level)))

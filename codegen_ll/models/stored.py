@@ -29,13 +29,9 @@ def shipped_folder(level: int) -> Path:
     return folder
 
 
-def write_tensors(
-    path: Path, tensors: dict[str, torch.Tensor], metadata: dict[str, str] | None = None
-) -> None:
+def write_tensors(path: Path, tensors: dict[str, torch.Tensor]) -> None:
     with replacing(path) as partial:
-        partial.write_bytes(
-            save({name: one.cpu().contiguous() for name, one in tensors.items()}, metadata)
-        )
+        partial.write_bytes(save({name: one.cpu().contiguous() for name, one in tensors.items()}))
 
 
 @dataclass
@@ -48,7 +44,11 @@ class Model:
     training: dict[str, Any] = field(default_factory=dict)
     """The settings and the projects that made it."""
 
-    def save_description(self, folder: Path) -> None:
+    def save(self, folder: Path, trained_on: Array) -> None:
+        folder.mkdir(exist_ok=True)
+        with replacing(folder / FINGERPRINTS) as partial, partial.open("wb") as file:
+            np.save(file, np.sort(trained_on))
+        self.save_weights(folder)
         description = {
             "format_version": FORMAT_VERSION,
             "representation": self.representation,
@@ -81,11 +81,6 @@ class Model:
                 content[key] for key in ("representation", "level", "llvm_version", "training")
             )
             return cls(network, vocabulary, *described)
-
-
-def save_fingerprints(folder: Path, fingerprints: Array) -> None:
-    with replacing(folder / FINGERPRINTS) as partial, partial.open("wb") as file:
-        np.save(file, np.sort(fingerprints))
 
 
 def load_fingerprints(folder: Path) -> Array:

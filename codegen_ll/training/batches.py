@@ -1,6 +1,5 @@
 """Packs examples into batches of one fixed size, without padding between them."""
 
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -25,7 +24,6 @@ GROUP = 64
 """Steps that share one set of source tokens to point at."""
 REACH = 384
 """The size of that set. It keeps the cost of a step from growing with the function."""
-_LOOKAHEAD = 64
 
 
 class Batch(NamedTuple):
@@ -118,28 +116,6 @@ class Examples:
 
     def __len__(self) -> int:
         return len(self.tokens)
-
-    def plan(self, order: Array, tokens: int, steps: int) -> list[Array]:
-        """Fills batches from `order`, looking a little ahead for examples that still fit."""
-        upcoming = deque(
-            zip(
-                order.tolist(), self.tokens[order].tolist(), self.steps[order].tolist(), strict=True
-            )
-        )
-        batches = []
-        while upcoming:
-            chosen, passed = [], []
-            tokens_left, steps_left = tokens, steps
-            while upcoming and len(passed) < _LOOKAHEAD:
-                example = upcoming.popleft()
-                if example[1] <= tokens_left and example[2] <= steps_left:
-                    chosen.append(example[0])
-                    tokens_left, steps_left = tokens_left - example[1], steps_left - example[2]
-                else:
-                    passed.append(example)
-            upcoming.extendleft(reversed(passed))
-            batches.append(np.array(chosen))
-        return batches
 
     def batch(self, examples: Array, tokens: int, steps: int) -> Batch:
         shards = np.searchsorted(self._starts, examples, side="right") - 1

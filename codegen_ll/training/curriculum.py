@@ -1,6 +1,7 @@
 """The order of the training data. Later passes dwell on what the model still gets wrong."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -13,6 +14,11 @@ from codegen_ll.training.settings import Settings
 _MOST_STEPS_PER_TOKEN, _SPARE_STEPS = 2, 32
 # The share of steps, in the functions with the most loss a step, that the next pass surely has.
 _HARD_SHARE = 0.3
+_LOOKAHEAD = 64
+
+
+def _rounded_up(number: float, unit: int) -> int:
+    return unit * math.ceil(number / unit)
 
 
 class Curriculum:
@@ -20,21 +26,20 @@ class Curriculum:
         self, examples: Examples, settings: Settings, steps_per_batch: int | None = None
     ) -> None:
         self.examples, self.settings = examples, settings
-        self.tokens_per_batch = settings.tokens_per_batch
-        short = examples.tokens <= min(settings.longest_function, self.tokens_per_batch)
+        short = examples.tokens <= min(settings.longest_function, settings.tokens_per_batch)
         usable = short & (examples.steps <= _MOST_STEPS_PER_TOKEN * examples.tokens + _SPARE_STEPS)
         ratio = examples.steps[usable].sum() / max(examples.tokens[usable].sum(), 1)
-        unit = math.lcm(GROUP, 2 * settings.shape.window)
-        self.steps_per_batch = steps_per_batch or unit * math.ceil(
-            ratio * self.tokens_per_batch / unit
+        self.step_unit = math.lcm(GROUP, 2 * settings.shape.window)
+        self.steps_per_batch = steps_per_batch or _rounded_up(
+            ratio * settings.tokens_per_batch, self.step_unit
         )
         self.usable = np.flatnonzero(usable & (examples.steps <= self.steps_per_batch))
         if not len(self.usable):
             raise InputError("no function in the data set fits in a batch")
         self.losses = examples.steps.astype(np.float32)
         """Each function's loss when it was last seen. At first all are equally hard."""
-        self.epoch = self.position = 0
-        self._start(self._draw())
+        self.epoch = 0
+        self.upcoming = self._draw()
 
     def _draw(self) -> Array:
         random = np.random.default_rng([self.settings.seed, self.epoch])
@@ -42,32 +47,50 @@ class Curriculum:
         density = self.losses[self.usable] / steps
         hard = np.quantile(density, 1 - _HARD_SHARE, weights=steps, method="inverted_cdf")
         luck = random.random(len(steps))
-        return random.permutation(
-            self.usable[(density >= luck * hard) | (luck < self.settings.easy_share)]
-        )
+        kept = (density >= luck * hard) | (luck < self.settings.easy_share)
+        return random.permutation(self.usable[kept])
 
-    def _start(self, order: Array) -> None:
-        self.order = order
-        self.plan = self.examples.plan(order, self.tokens_per_batch, self.steps_per_batch)
+    def _fill(self, queue: Array, tokens: int, steps: int) -> tuple[Array, Array]:
+        """Takes a batch from the front of `queue`, looking a little ahead for what still fits.
 
-    def batch_of(self, chosen: Array) -> Batch:
-        return self.examples.batch(chosen, self.tokens_per_batch, self.steps_per_batch)
+        Returns it and the rest of the queue, which is rearranged in place.
+        """
+        chosen, passed = [], []
+        for example in queue:
+            if self.examples.tokens[example] <= tokens and self.examples.steps[example] <= steps:
+                chosen.append(example)
+                tokens -= self.examples.tokens[example]
+                steps -= self.examples.steps[example]
+            else:
+                passed.append(example)
+                if len(passed) == _LOOKAHEAD:
+                    break
+        rest = queue[len(chosen) :]
+        rest[: len(passed)] = passed
+        return np.array(chosen), rest
 
     def take(self) -> Array:
-        if self.position == len(self.plan):
-            self.epoch, self.position = self.epoch + 1, 0
-            self._start(self._draw())
-        self.position += 1
-        return self.plan[self.position - 1]
+        if not len(self.upcoming):
+            self.epoch += 1
+            self.upcoming = self._draw()
+        chosen, self.upcoming = self._fill(
+            self.upcoming, self.settings.tokens_per_batch, self.steps_per_batch
+        )
+        return chosen
+
+    def tensors(self, chosen: Array, parts: int) -> Iterator[tuple[Array, Batch]]:
+        """A batch, in pieces of about a `parts`th of its size, and the examples in each."""
+        tokens = max(self.settings.tokens_per_batch / parts, self.examples.tokens[chosen].max())
+        steps = max(self.steps_per_batch / parts, self.examples.steps[chosen].max())
+        size = _rounded_up(tokens, self.settings.shape.window), _rounded_up(steps, self.step_unit)
+        rest = chosen.copy()
+        while len(rest):
+            piece, rest = self._fill(rest, *size)
+            yield piece, self.examples.batch(piece, *size)
 
     def state(self) -> dict[str, Array]:
-        return {
-            "losses": self.losses,
-            "order": self.order,
-            "place": np.array([self.epoch, self.position]),
-        }
+        return {"losses": self.losses, "upcoming": self.upcoming, "epoch": np.array([self.epoch])}
 
     def restore(self, state: dict[str, Array]) -> None:
         self.losses[:] = state["losses"]
-        self.epoch, self.position = state["place"].tolist()
-        self._start(state["order"].copy())
+        self.upcoming, self.epoch = state["upcoming"].copy(), int(state["epoch"][0])

@@ -12,8 +12,8 @@ class Translation(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, batch: Batch) -> Tensor:
-        """The negative log-likelihood of each step."""
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Each step's negative log-likelihood, and whether the model would choose otherwise."""
         network, reach = self.network, batch.reach
         memory = network.encode(batch.source)
         x = network.decode(batch.history, batch.functions, memory)
@@ -30,5 +30,8 @@ class Translation(nn.Module):
         )
         chosen = network.choose(x, memory, batch.positions)
         piece = -nn.functional.nll_loss(chosen, batch.pieces, reduction="none")
-        losses: Tensor = -(position * batch.points + piece * (batch.functions >= 0))
-        return losses
+        real = batch.functions >= 0
+        wrong = (position < pointed.amax(-1).flatten()) & batch.points | (
+            piece < chosen.amax(-1)
+        ) & real
+        return -(position * batch.points + piece * real), wrong

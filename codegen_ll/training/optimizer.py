@@ -38,6 +38,7 @@ class Optimizer:
             {"params": heads, "share": _HEAD_RATE},
         ]
         self.adam = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
+        self.param_groups = [{"params": list(self.parameters.values())}]  # what GradScaler reads
         self.by_shape: dict[torch.Size, list[nn.Parameter]] = defaultdict(list)
         for matrix in self.parameters.values():
             if not any(matrix is other for other in embeddings + heads):

@@ -36,7 +36,7 @@ class Ranks:
         """Waits for all ranks at the end. Bad input that one of them meets stops them all."""
         try:
             yield
-        except InputError:
+        except (InputError, OSError):
             self.summed(np.ones(1))
             raise
         if self.summed(np.zeros(1))[0]:

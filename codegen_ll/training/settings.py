@@ -1,6 +1,7 @@
 """What a training run is told, and the presets."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from codegen_ll.errors import InputError
 from codegen_ll.models.layers import HEAD_WIDTH
@@ -9,13 +10,13 @@ from codegen_ll.models.transformer import Shape
 
 @dataclass(frozen=True)
 class Settings:
-    """Whatever changes the weights that a run ends with."""
+    """What a run learns by. A resumed run must have the same."""
 
     shape: Shape = field(default_factory=Shape)
     tokens_per_batch: int = 4096
     """Source tokens."""
     batches_per_step: int = 2
-    """Shared among the ranks, so that a run can go on with any number of them that divides it."""
+    """Shared among the ranks, so a run goes on with any number of ranks that divides it."""
     longest_function: int = 2048
     vocabulary_words: int = 900
     learning_rate: float = 0.01
@@ -28,20 +29,29 @@ class Settings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.shape.width <= 0 or self.shape.width % HEAD_WIDTH:
-            raise InputError(f"the width must be a positive multiple of {HEAD_WIDTH}")
-        if self.tokens_per_batch <= 0 or self.tokens_per_batch % self.shape.window:
+        if self.shape.width % HEAD_WIDTH:
+            raise InputError(f"the width must be a multiple of {HEAD_WIDTH}")
+        if self.tokens_per_batch % self.shape.window:
+            raise InputError(f"the tokens of a batch must be a multiple of {self.shape.window}")
+        if self.seed < 0:
+            raise InputError("the seed must not be negative")
+
+    def check_ranks(self, count: int) -> None:
+        if self.batches_per_step % count:
             raise InputError(
-                f"the tokens of a batch must be a positive multiple of {self.shape.window}"
+                f"{count} ranks cannot share the {self.batches_per_step} batches of a step; "
+                f"set --batches-per-step to a multiple of {count}"
             )
 
 
 @dataclass(frozen=True)
 class Budget:
-    """A run ends at the first limit that it meets. Resumed runs count their earlier steps and time."""
+    """A run ends at the first limit that it meets, counted from its very first step."""
 
     max_steps: int | None = None
     minutes: float | None = None
+    patience: int | None = None
+    """Validations in a row without a new best."""
 
     def used(self, steps: int, seconds: float) -> float:
         by_steps = steps / self.max_steps if self.max_steps else 0.0
@@ -49,6 +59,21 @@ class Budget:
         return max(by_steps, by_time)
 
 
+@dataclass(frozen=True)
+class Plan:
+    """All that `train` is asked for."""
+
+    folder: Path
+    settings: Settings
+    budget: Budget
+    start_from: Path | None = None
+    """A model whose weights and vocabulary the run begins with."""
+    precision: str | None = None
+    compiled: bool = False
+    save_every: float = 300.0
+
+
+FINE_TUNING_RATE = 0.001
 PRESETS = {
     "tiny": Settings(Shape(64, 2, 1), tokens_per_batch=1024, warmup_steps=10),
     "cpu": Settings(),

@@ -1,0 +1,107 @@
+"""The options that send a command's work to SLURM."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from pathlib import Path
+from shutil import rmtree
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+
+from codegen_ll.cli.options import positive
+from codegen_ll.errors import InputError
+
+if TYPE_CHECKING:
+    from codegen_ll.preprocessing.workers import Workforce
+    from codegen_ll.slurm import Cluster
+
+_NEED_SLURM = (
+    "partition",
+    "account",
+    "time",
+    "cpus",
+    "sbatch",
+    "dry_run",
+    "nodes",
+    "gpus",
+    "parts",
+)
+_DEFAULT_MINUTES, _DEFAULT_PARTS = 240, 16
+
+
+def add_arguments(parser: ArgumentParser, *, array: bool) -> None:
+    whole = positive(int)
+    group = parser.add_argument_group("SLURM")
+    group.add_argument(
+        "--slurm",
+        action="store_true",
+        help="run as a job array, and wait for it" if array else "submit a job",
+    )
+    group.add_argument("--partition", metavar="NAME")
+    group.add_argument("--account", metavar="NAME")
+    group.add_argument(
+        "--time", type=whole, metavar="MINUTES", help=f"a job's limit (default: {_DEFAULT_MINUTES})"
+    )
+    group.add_argument("--cpus", type=whole, metavar="N", help="cores for each task")
+    group.add_argument(
+        "--sbatch",
+        action="append",
+        metavar="NAME[=VALUE]",
+        help="any other option, as in --sbatch mem=32G",
+    )
+    group.add_argument(
+        "--dry-run", action="store_true", help="print the job script, and queue nothing"
+    )
+    if array:
+        group.add_argument(
+            "--parts",
+            type=whole,
+            metavar="N",
+            help=f"jobs in the array (default: {_DEFAULT_PARTS})",
+        )
+    else:
+        group.add_argument("--nodes", type=whole, metavar="N")
+        group.add_argument("--gpus", type=whole, metavar="N", help="on each node; each gets a rank")
+
+
+def wanted(arguments: Namespace) -> bool:
+    stray = [name for name in _NEED_SLURM if getattr(arguments, name, None)]
+    if stray and not arguments.slurm:
+        raise InputError(f"--{stray[0].replace('_', '-')} needs --slurm")
+    return bool(arguments.slurm)
+
+
+def cluster_for(arguments: Namespace, folder: Path, name: str, **layout: Any) -> "Cluster":
+    from codegen_ll.slurm import Cluster, Resources
+
+    resources = Resources(
+        minutes=arguments.time or _DEFAULT_MINUTES,
+        partition=arguments.partition,
+        account=arguments.account,
+        cpus_per_task=arguments.cpus,
+        extra=arguments.sbatch or (),
+        **layout,
+    )
+    return Cluster(folder, f"codegen-ll-{name}", resources)
+
+
+def with_workforce(arguments: Namespace, name: str, command: Callable[["Workforce"], int]) -> int:
+    """Runs a command with workers on this machine or, with --slurm, in a job array."""
+    from codegen_ll.preprocessing.workers import JobArray, Workforce
+
+    if not wanted(arguments):
+        return command(Workforce(arguments.jobs))
+    parts = arguments.parts or _DEFAULT_PARTS
+    folder = Path(f"codegen-ll-{name}-{uuid4().hex[:8]}").resolve()
+    cluster = cluster_for(arguments, folder, name)
+    if arguments.dry_run:
+        print(cluster.script(parts))
+        return 0
+    cluster.check(parts)
+    folder.mkdir()
+    try:
+        status = command(JobArray(arguments.cpus or 1, folder, cluster=cluster, parts=parts))
+    finally:
+        if not any(folder.iterdir()):
+            folder.rmdir()
+    rmtree(folder, ignore_errors=True)  # after a failure, the logs stay
+    return status

@@ -1,0 +1,95 @@
+"""Checks that a run can begin or go on, and writes the model that it begins with."""
+
+import hashlib
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from codegen_ll.errors import InputError
+from codegen_ll.models import stored
+from codegen_ll.models.stored import Model
+from codegen_ll.models.transformer import Transformer
+from codegen_ll.models.vocabulary import Vocabulary
+from codegen_ll.shards import Array, Dataset
+from codegen_ll.training.folder import CHECKPOINT, refuse_if_foreign
+from codegen_ll.training.settings import Plan
+
+
+def _refuse_changes(before: dict[str, Any], now: dict[str, Any], folder: Path) -> None:
+    for key, value in now.items():
+        if key in ("settings", "shape"):
+            _refuse_changes(before[key], value, folder)
+        elif before.get(key) != value:
+            raise InputError(
+                f"the run in {folder} has {key} = {before.get(key)}, not {value}; "
+                "give the same, or choose a new folder"
+            )
+
+
+def _fingerprints(dataset: Dataset) -> Array:
+    return np.concatenate([shard.fingerprints for shard in dataset.shards("train")])
+
+
+def _description(dataset: Dataset, plan: Plan) -> dict[str, Any]:
+    digest = hashlib.sha256(_fingerprints(dataset).tobytes()).hexdigest()[:16]
+    return {
+        "data": digest,
+        "settings": asdict(plan.settings),
+        "projects": dataset.manifest.projects["train"],
+    }
+
+
+def check(dataset: Dataset, plan: Plan, ranks: int) -> None:
+    manifest = dataset.manifest
+    plan.settings.check_ranks(ranks)
+    refuse_if_foreign(plan.folder)
+    if not manifest.complete:
+        raise InputError(f"{dataset.folder} is unfinished; run `preprocess` again to finish it")
+    if not manifest.shards["train"]:
+        raise InputError(f"{dataset.folder} has no functions to train on")
+    if plan.budget.patience and not manifest.shards["valid"]:
+        raise InputError(f"early stopping needs validation projects, and {dataset.folder} has none")
+    if (plan.folder / CHECKPOINT).exists():
+        earlier = Model.load(plan.folder)
+        _refuse_changes(earlier.training, _description(dataset, plan), plan.folder)
+    elif plan.start_from:
+        earlier = Model.load(plan.start_from)
+        if earlier.network.shape != plan.settings.shape:
+            raise InputError(
+                f"the model in {plan.start_from} has another shape: {earlier.network.shape}"
+            )
+    else:
+        return
+    made_for = (earlier.representation, earlier.level, earlier.vocabulary.operations)
+    if made_for != (manifest.representation, manifest.level, manifest.operations):
+        raise InputError(
+            f"the model is for {made_for[0]} at -O{made_for[1]}, and {dataset.folder} is not"
+        )
+
+
+def write_first_model(dataset: Dataset, plan: Plan) -> None:
+    manifest, fingerprints = dataset.manifest, _fingerprints(dataset)
+    training = _description(dataset, plan)
+    if plan.start_from:
+        earlier = Model.load(plan.start_from)
+        network, vocabulary = earlier.network, earlier.vocabulary
+        fingerprints = np.union1d(fingerprints, stored.load_fingerprints(plan.start_from))
+        training["started_from"] = earlier.training
+    else:
+        torch.manual_seed(plan.settings.seed)
+        vocabulary = Vocabulary.learn(
+            dataset.shards("train"), manifest.operations, plan.settings.vocabulary_words
+        )
+        network = Transformer(plan.settings.shape, vocabulary)
+    model = Model(
+        network,
+        vocabulary,
+        manifest.representation,
+        manifest.level,
+        manifest.llvm_version,
+        training,
+    )
+    model.save(plan.folder, fingerprints)
