@@ -15,12 +15,17 @@ except ImportError as error:
 Function = _native.Function
 Machine = _native.Machine
 Unit = _native.Unit
+Rendering = _native.Rendering
+ForeignModule = _native.ForeignModule
+DRAFT_NAME = _native.DRAFT_NAME
 InvalidProgram = _native.InvalidProgram
 Unsupported = _native.Unsupported
 LLVM_VERSION = _native.LLVM_VERSION
 CLANG_PATH = _native.CLANG_PATH
 OPERATIONS = _native.OPERATIONS
-count_ir_tokens = _native.count_ir_tokens
+
+Body = Sequence[tuple[int, bytes]] | str | ForeignModule
+"""A candidate: words of the compact representation, text, or a module that holds the function."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,11 @@ def lex_ir(text: str) -> list[tuple[str, str]]:
         return [(kind, spelling.decode()) for kind, spelling in _native.lex_ir(text)]
     except ValueError as error:
         raise InputError(str(error)) from None
+
+
+def length_of(function: Function) -> int:
+    """LLLexer's tokens in the reference, as Clang prints it."""
+    return _native.count_ir_tokens(function.reference(Rendering.AS_CLANG))
 
 
 def verify_ir(text: str) -> str:

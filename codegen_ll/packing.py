@@ -48,6 +48,8 @@ def _rows(name: str, arrays: dict[str, Array]) -> Array:
 
 
 def _packed(shard: Shard) -> dict[str, Array]:
+    if not len(shard.positions):  # text
+        return vars(shard)
     moves = np.diff(shard.positions, prepend=np.int32(0))
     moves[shard.word_offsets[:-1]] = shard.positions[shard.word_offsets[:-1]]
     identities = shard.tokens[:, _IDENTITY]
@@ -64,6 +66,8 @@ def _packed(shard: Shard) -> dict[str, Array]:
 
 
 def _unpacked(arrays: dict[str, Array]) -> Shard:
+    if "tokens" in arrays:
+        return Shard(**arrays)
     tokens, words, moves = (
         _rows("tokens", arrays),
         _rows("words", arrays),

@@ -4,7 +4,7 @@ import json
 import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields
-from itertools import pairwise
+from itertools import pairwise, repeat
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,12 @@ class Example:
     states: Array
     """A row for each word: the machine's state after it."""
     fingerprint: int
+    source_words: Sequence[bytes] = ()
+    """A representation that is text has these, and no tokens, positions or states."""
+
+    @property
+    def program(self) -> list[tuple[int, bytes]]:
+        return list(zip(self.positions.tolist() or repeat(0), self.words, strict=False))
 
 
 def offsets_of(lengths: Sequence[int] | Array) -> Array:
@@ -37,6 +43,7 @@ def offsets_of(lengths: Sequence[int] | Array) -> Array:
 @dataclass
 class Shard:
     tokens: Array
+    """Rows of features or, for text, of one index into `lexicon`."""
     token_offsets: Array
     positions: Array
     words: Array
@@ -51,9 +58,17 @@ class Shard:
     def of(cls, examples: Sequence[Example]) -> "Shard":
         lexicon: dict[bytes, int] = {}
         words = [lexicon.setdefault(word, len(lexicon)) for one in examples for word in one.words]
+        tokens = [
+            np.array(
+                [[lexicon.setdefault(word, len(lexicon))] for word in one.source_words], np.int32
+            )
+            if one.source_words
+            else one.tokens
+            for one in examples
+        ]
         return cls(
-            tokens=np.concatenate([one.tokens for one in examples]),
-            token_offsets=offsets_of([len(one.tokens) for one in examples]),
+            tokens=np.concatenate(tokens),
+            token_offsets=offsets_of([len(rows) for rows in tokens]),
             positions=np.concatenate([one.positions for one in examples]),
             words=np.array(words, np.int32),
             states=np.concatenate([one.states for one in examples]),

@@ -1,9 +1,12 @@
 #include "bodies.h"
 
 #include <llvm/IR/AssemblyAnnotationWriter.h>
+#include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Support/FormattedStream.h>
 
+#include "draft.h"
+#include "ir.h"
 #include "machine.h"
 
 namespace codegen_ll {
@@ -11,26 +14,6 @@ using namespace llvm;
 namespace {
 
 constexpr const char *ClangsMark = "codegen_ll.from_clang";
-
-// A body in a function of its own, beside the one that it is meant for.
-class Draft {
- public:
-  Draft(const Scope &scope, const Program &program)
-      : function(Function::Create(scope.function->getFunctionType(), GlobalValue::ExternalLinkage, "", scope.function->getParent())) {
-    function->copyAttributesFrom(scope.function);
-    function->setLinkage(scope.function->getLinkage());
-    Machine machine(scope, function.get());
-    for (const Word &word : program) machine.run(word);
-    if (!machine.finished()) throw InvalidProgram("the function has no end");
-    labelled = machine.labelledBlocks();
-  }
-
-  struct Eraser {
-    void operator()(Function *function) const { function->eraseFromParent(); }
-  };
-  std::unique_ptr<Function, Eraser> function;
-  std::vector<std::pair<int, BasicBlock *>> labelled;
-};
 
 void keepName(const Scope &scope, int symbol, const Value *block, DenseMap<const Value *, std::string> &kept) {
   if (scope.symbols[symbol].addressTaken) kept[block] = scope.symbols[symbol].name + "." + std::to_string(symbol);
@@ -57,6 +40,13 @@ class ClangsBodyNote : public AssemblyAnnotationWriter {
 
 }  // namespace
 
+ForeignModule::ForeignModule(std::shared_ptr<Unit> owner, const std::string &text)
+    : unit(std::move(owner)), module("", unit->context) {
+  module.setDataLayout(unit->module->getDataLayout());
+  problem = parseInto(text, module);
+  if (problem.empty()) StripDebugInfo(module);
+}
+
 std::string referenceText(const Unit &unit, size_t function, Rendering rendering) {
   const Reference &reference = referenceOf(unit, function);
   DenseMap<const Value *, std::string> kept;
@@ -64,27 +54,33 @@ std::string referenceText(const Unit &unit, size_t function, Rendering rendering
   return render(*reference.body, reference.body->getName(), rendering, kept);
 }
 
-Verdict judge(const Unit &unit, size_t function, const Program &program) {
+Verdict judge(const Unit &unit, size_t function, const Body &body, Rendering rendering) {
   const Scope &scope = unit.scopes.at(function);
   Verdict verdict;
   try {
-    Draft draft(scope, program);
+    Draft draft(scope, body);
     DenseMap<const Value *, std::string> kept;
     for (auto [symbol, block] : draft.labelled) keepName(scope, symbol, block, kept);
     raw_string_ostream problems(verdict.problem);
     // With a stream, the verifier first numbers the whole module.
     if (verifyFunction(*draft.function)) verifyFunction(*draft.function, &problems);
-    verdict.text = render(*draft.function, scope.function->getName(), Rendering::Canonical, kept);
+    verdict.text = render(*draft.function, scope.function->getName(), rendering, kept);
   } catch (const InvalidProgram &error) {
     verdict.problem = error.what();
   }
   return verdict;
 }
 
-void install(Unit &unit, size_t index, const Program &program) {
+Behaviour tryOut(const Unit &unit, size_t function, const Body &body, unsigned inputs) {
+  Draft draft(unit.scopes.at(function), body);
+  if (verifyFunction(*draft.function)) throw InvalidProgram("the function does not verify");
+  return compareBehaviour(*referenceOf(unit, function).body, *draft.function, inputs);
+}
+
+void install(Unit &unit, size_t index, const Body &body) {
   const Scope &scope = unit.scopes.at(index);
   Function &function = *scope.function;
-  Draft draft(scope, program);
+  Draft draft(scope, body);
   // A static table of label addresses is global data. Point it at the model's blocks.
   for (auto [value, symbol] : unit.references[index].symbolOf)
     if (BlockAddress *address = isa<BasicBlock>(value) ? BlockAddress::lookup(cast<BasicBlock>(value)) : nullptr)

@@ -1,6 +1,9 @@
 // Builds function bodies from words, judges them, and makes the output module of them.
 #pragma once
 
+#include <variant>
+
+#include "behaviour.h"
 #include "compiler.h"
 #include "ops.h"
 #include "render.h"
@@ -9,16 +12,31 @@ namespace codegen_ll {
 
 using Program = std::vector<Word>;
 
+// A module that another system wrote, read into a unit's context.
+struct ForeignModule {
+  ForeignModule(std::shared_ptr<Unit> unit, const std::string &text);
+
+  std::shared_ptr<Unit> unit;
+  llvm::Module module;
+  std::string problem;
+};
+
+// Text holds the definition of a function called `DraftName`, and any constants that are its own.
+constexpr const char *DraftName = "#draft";
+using Body = std::variant<Program, std::string, std::shared_ptr<ForeignModule>>;
+
 struct Verdict {
-  std::string text;     // canonical; empty if the words make no function
+  std::string text;     // empty if the body makes no function
   std::string problem;  // empty if the function passes LLVM's verifier
 };
 
 std::string referenceText(const Unit &unit, size_t function, Rendering rendering);
-Verdict judge(const Unit &unit, size_t function, const Program &program);
+Verdict judge(const Unit &unit, size_t function, const Body &body, Rendering rendering);
+// The body must pass the verifier.
+Behaviour tryOut(const Unit &unit, size_t function, const Body &body, unsigned inputs);
 
 // Each of these takes Clang's body of the function away for good.
-void install(Unit &unit, size_t function, const Program &program);
+void install(Unit &unit, size_t function, const Body &body);
 void leaveDeclared(Unit &unit, size_t function);
 // Keeps Clang's body, and says so in the IR.
 void markAsClangs(Unit &unit, size_t function);

@@ -28,11 +28,21 @@ class TokenRecorder {
     size_t index = raw.kinds.size();
     raw.kinds.push_back(token.getKind());
     raw.written.push_back(token.getLocation());
+    tokens_.push_back(token);
     if (relocate_ && index % TokensPerBuffer == 0) openBuffer(token.getLocation());
     // Clang lexes a string again, at its location, to check formats and assembly.
     if (relocate_ && !tok::isStringLiteral(token.getKind()))
       token.setLocation(buffer_.getLocWithOffset(index % TokensPerBuffer));
     raw.indexAt[token.getLocation()] = index;
+  }
+
+  void spell(SourceRange range, const Preprocessor &preprocessor, Scope &scope) const {
+    int first = raw.index(range.getBegin()), last = raw.index(range.getEnd());
+    if (first < 0 || last < first) return;
+    SmallString<64> buffer;
+    for (int index = first; index <= last; index++) (scope.preprocessed += preprocessor.getSpelling(tokens_[index], buffer)) += '\n';
+    CharSourceRange written = sources_.getExpansionRange(SourceRange(raw.written[first], raw.written[last]));
+    scope.text = Lexer::getSourceText(written, sources_, preprocessor.getLangOpts());
   }
 
   RawTokens raw;
@@ -48,6 +58,7 @@ class TokenRecorder {
   SourceManager &sources_;
   bool relocate_;
   SourceLocation buffer_;
+  std::vector<clang::Token> tokens_;
 };
 
 class UnitBuilder : public MultiplexConsumer {
@@ -87,6 +98,7 @@ class UnitBuilder : public MultiplexConsumer {
         scope.file = place.getFilename();
         scope.line = place.getLine();
       }
+      tokens_.spell(function->getSourceRange(), clang_.getPreprocessor(), scope);
       scope.inMainFile = inMainFile(*function);
     }
     unit_.module.reset(generator_.ReleaseModule());

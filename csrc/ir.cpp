@@ -13,10 +13,9 @@
 
 namespace codegen_ll {
 using namespace llvm;
-namespace {
 
 // parseAssemblyString aborts on some invalid modules, as it upgrades their debug information.
-std::string parseAndVerify(const std::string &text, Module &module) {
+std::string parseInto(const std::string &text, Module &module) {
   std::string problems;
   raw_string_ostream stream(problems);
   SourceMgr sources;
@@ -24,12 +23,15 @@ std::string parseAndVerify(const std::string &text, Module &module) {
   SMDiagnostic diagnostic;
   if (LLParser(text, sources, diagnostic, &module, nullptr, module.getContext()).Run(false))
     diagnostic.print(nullptr, stream, false);
-  else
-    verifyModule(module, &stream);
   return problems;
 }
 
-}  // namespace
+static std::string parseAndVerify(const std::string &text, Module &module) {
+  std::string problems = parseInto(text, module);
+  raw_string_ostream stream(problems);
+  if (problems.empty()) verifyModule(module, &stream);
+  return problems;
+}
 
 TargetMachine &targetMachine() {
   [[maybe_unused]] static bool registered = [] {

@@ -9,6 +9,9 @@ namespace codegen_ll {
 
 llvm::TargetMachine &targetMachine();
 
+// Adds to `module`, and returns the parser's complaint, or nothing.
+std::string parseInto(const std::string &text, llvm::Module &module);
+
 // Each returns LLVM's complaint, or nothing.
 std::string verifyText(const std::string &text);
 std::string compileText(const std::string &text);

@@ -30,9 +30,11 @@ Word unpack(int position, std::string_view codes) {
   return word;
 }
 
-Program unpack(const PackedProgram &packed) {
+Body bodyOf(const py::object &given) {
+  if (py::isinstance<py::str>(given)) return given.cast<std::string>();
+  if (py::isinstance<ForeignModule>(given)) return given.cast<std::shared_ptr<ForeignModule>>();
   Program program;
-  for (const auto &[position, codes] : packed) program.push_back(unpack(position, codes));
+  for (const auto &[position, codes] : given.cast<PackedProgram>()) program.push_back(unpack(position, codes));
   return program;
 }
 
@@ -55,6 +57,25 @@ struct UnitFunction {
     for (const Token &token : scope().tokens)
       for (uint16_t value : {token.kind, token.type[0], token.type[1], token.type[2], token.detail, token.identity}) *cell++ = value;
     return array;
+  }
+
+  std::optional<std::string> structBody(const std::string &name) const {
+    llvm::StructType *named = llvm::StructType::getTypeByName(unit->context, name);
+    if (!named || named->isOpaque()) return std::nullopt;
+    std::string text;
+    llvm::raw_string_ostream(text) << *llvm::StructType::get(unit->context, named->elements(), named->isPacked());
+    return text;
+  }
+
+  // The global and the size of each string literal, in the order of the source.
+  std::vector<std::pair<std::string, uint64_t>> strings() const {
+    std::vector<std::pair<std::string, uint64_t>> found;
+    for (const Token &token : scope().tokens)
+      if (token.kind == StringLiteral) {
+        const Symbol &symbol = scope().symbols[token.symbol];
+        found.emplace_back(symbol.address->getName(), unit->module->getDataLayout().getTypeAllocSize(symbol.declared->type));
+      }
+    return found;
   }
 
   py::tuple encoded() const {
@@ -112,6 +133,12 @@ PYBIND11_MODULE(_native, module) {
   module.def("verify_ir", [](const std::string &text) { return lenient(verifyText(text)); });
   module.def("compile_ir", [](const std::string &text) { return lenient(compileText(text)); });
 
+  py::enum_<Rendering>(module, "Rendering")
+      .value("AS_CLANG", Rendering::AsClang)
+      .value("CANONICAL", Rendering::Canonical)
+      .value("COMMON", Rendering::Common);
+  module.attr("DRAFT_NAME") = DraftName;
+
   py::class_<Input>(module, "Input")
       .def(py::init<std::string, std::optional<std::string>, std::vector<std::string>, int, bool>());
   module.def("preprocess", [](const Input &input) { return py::bytes(preprocess(input)); });
@@ -125,6 +152,9 @@ PYBIND11_MODULE(_native, module) {
       })
       .def("finish", [](Unit &unit) { return lenient(finish(unit)); });
 
+  py::class_<ForeignModule, std::shared_ptr<ForeignModule>>(module, "ForeignModule")
+      .def(py::init<std::shared_ptr<Unit>, std::string>());
+
   using F = const UnitFunction &;
   py::class_<UnitFunction>(module, "Function")
       .def_property_readonly("name", [](F self) { return lenient(llvm::GlobalValue::dropLLVMManglingEscape(self.scope().function->getName())); })
@@ -134,14 +164,21 @@ PYBIND11_MODULE(_native, module) {
       .def("tokens", &UnitFunction::tokens)
       .def("start", [](F self) { return Hypothesis{self, Machine(self.scope())}; })
       .def("encode", &UnitFunction::encoded)
-      .def("reference", [](F self, bool canonical) {
-        return lenient(referenceText(*self.unit, self.index, canonical ? Rendering::Canonical : Rendering::AsClang));
-      }, "canonical"_a = true)
-      .def("judge", [](F self, const PackedProgram &program) {
-        Verdict verdict = judge(*self.unit, self.index, unpack(program));
+      .def("reference", [](F self, Rendering rendering) { return lenient(referenceText(*self.unit, self.index, rendering)); },
+           "rendering"_a = Rendering::Canonical)
+      .def("judge", [](F self, const py::object &body, Rendering rendering) {
+        Verdict verdict = judge(*self.unit, self.index, bodyOf(body), rendering);
         return py::make_tuple(lenient(verdict.text), lenient(verdict.problem));
+      }, "body"_a, "rendering"_a = Rendering::Canonical)
+      .def("try_out", [](F self, const py::object &body, unsigned inputs) {
+        Behaviour behaviour = tryOut(*self.unit, self.index, bodyOf(body), inputs);
+        return py::make_tuple(behaviour.compared, behaviour.difference);
       })
-      .def("install", [](F self, const PackedProgram &program) { install(*self.unit, self.index, unpack(program)); })
+      .def("install", [](F self, const py::object &body) { install(*self.unit, self.index, bodyOf(body)); })
+      .def("struct_body", &UnitFunction::structBody)
+      .def("strings", &UnitFunction::strings)
+      .def_property_readonly("text", [](F self) { return lenient(self.scope().text); })
+      .def_property_readonly("preprocessed", [](F self) { return py::bytes(self.scope().preprocessed); })
       .def("leave_declared", [](F self) { leaveDeclared(*self.unit, self.index); })
       .def("mark_as_clangs", [](F self) { markAsClangs(*self.unit, self.index); });
 

@@ -2,61 +2,13 @@
 
 #include <llvm/IR/Module.h>
 #include <llvm/Passes/PassBuilder.h>
-#include <llvm/Transforms/Utils/Cloning.h>
 
+#include "importer.h"
 #include "ir.h"
 
 namespace codegen_ll {
 using namespace llvm;
 namespace {
-
-// Gives a body that moves to another module the globals that it needs there.
-class Importer final : public ValueMaterializer {
- public:
-  Importer(Module &destination, bool asDeclarations) : destination_(destination), asDeclarations_(asDeclarations) {}
-
-  void copyBody(Function &from, Function &to) {
-    copies[&from] = &to;
-    for (auto [argument, copy] : zip(from.args(), to.args())) copies[&argument] = &copy;
-    SmallVector<ReturnInst *> returns;
-    CloneFunctionInto(&to, &from, copies, CloneFunctionChangeType::ClonedModule, returns, "", nullptr, nullptr, this);
-    while (!initialised_.empty()) {
-      auto [original, copy] = initialised_.pop_back_val();
-      copy->setInitializer(MapValue(original->getInitializer(), copies, RF_None, nullptr, this));
-    }
-  }
-
-  Value *materialize(Value *value) override {
-    auto *global = dyn_cast<GlobalValue>(value);
-    if (!global) return nullptr;
-    if (GlobalValue *known = destination_.getNamedValue(global->getName()); known && isa<Function>(global)) return known;
-    GlobalValue *copy;
-    if (auto *type = dyn_cast<FunctionType>(global->getValueType())) {
-      auto *function = Function::Create(type, GlobalValue::ExternalLinkage, global->getName(), destination_);
-      if (auto *original = dyn_cast<Function>(global)) function->copyAttributesFrom(original);
-      copy = function;
-    } else {
-      auto *variable = new GlobalVariable(destination_, global->getValueType(), false, GlobalValue::ExternalLinkage, nullptr, global->getName());
-      if (auto *original = dyn_cast<GlobalVariable>(global)) {
-        variable->copyAttributesFrom(original);
-        variable->setConstant(original->isConstant());
-        if (original->isConstant() && original->hasDefinitiveInitializer()) initialised_.emplace_back(original, variable);
-      }
-      copy = variable;
-    }
-    if (!asDeclarations_ || global->hasExternalWeakLinkage()) copy->setLinkage(global->getLinkage());
-    imported.emplace_back(global, copy);
-    return copy;
-  }
-
-  ValueToValueMapTy copies;
-  std::vector<std::pair<GlobalValue *, WeakVH>> imported;
-
- private:
-  Module &destination_;
-  bool asDeclarations_;
-  SmallVector<std::pair<GlobalVariable *, GlobalVariable *>> initialised_;
-};
 
 // Static tables hold the addresses of labels. This keeps them pointing at the optimised blocks.
 class LabelAddresses {

@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/Support/xxhash.h>
 #include <llvm/Transforms/Utils/ValueMapper.h>
 
 #include "operands.h"
@@ -23,19 +24,85 @@ void dropHints(Instruction &instruction) {
     call->setAttributes(abiOnly(call->getContext(), call->getAttributes(), call->arg_size()));
 }
 
+std::string digestOf(const auto &printable) {
+  std::string text;
+  raw_string_ostream(text) << printable;
+  return utohexstr(xxh3_64bits(text), true, 16);
+}
+
+class CommonNames final : public ValueMapTypeRemapper, public ValueMaterializer {
+ public:
+  explicit CommonNames(Module &scratch) : scratch_(scratch) {}
+
+  Type *remapType(Type *type) override {
+    if (type->subtypes().empty() || type->isVectorTy()) return type;
+    if (Type *known = types_.lookup(type)) return known;
+    SmallVector<Type *> parts;
+    for (Type *part : type->subtypes()) parts.push_back(remapType(part));
+    if (type->isArrayTy()) return ArrayType::get(parts[0], type->getArrayNumElements());
+    if (type->isFunctionTy()) return FunctionType::get(parts[0], ArrayRef(parts).drop_front(), type->isFunctionVarArg());
+    bool packed = cast<StructType>(type)->isPacked();
+    std::string name = "struct." + digestOf(*StructType::get(type->getContext(), parts, packed));
+    Type *named = StructType::getTypeByName(type->getContext(), name);
+    return types_[type] = named ? named : StructType::create(parts, name, packed);
+  }
+
+  Value *materialize(Value *value) override {
+    // The mapper changes no type within a constant whose operands stay the same.
+    if (auto *address = dyn_cast<GEPOperator>(value); address && isa<Constant>(value)) {
+      Value *base = address->getPointerOperand(), *mapped = materialize(base);
+      SmallVector<Value *> indices(address->indices());
+      return ConstantExpr::getGetElementPtr(remapType(address->getSourceElementType()), cast<Constant>(mapped ? mapped : base),
+                                            indices, address->getNoWrapFlags());
+    }
+    auto *global = dyn_cast<GlobalVariable>(value);
+    if (!global || !global->hasPrivateLinkage()) return nullptr;
+    return scratch_.getOrInsertGlobal(commonName(*global), Type::getInt8Ty(value->getContext()));
+  }
+
+ private:
+  Module &scratch_;
+  DenseMap<Type *, Type *> types_;
+};
+
+void describe(const Constant &value, raw_ostream &stream, unsigned depth) {
+  constexpr unsigned MostDepth = 16;  // constants can point at each other
+  auto *global = dyn_cast<GlobalVariable>(&value);
+  if (global && global->hasPrivateLinkage() && global->isConstant() && depth < MostDepth)
+    return describe(*global->getInitializer(), stream << '&', depth + 1);
+  if (isa<GlobalValue>(value)) stream << value.getName();
+  else if (isa<ConstantAggregateZero>(value)) stream << "zero " << DataLayout("").getTypeAllocSize(value.getType());
+  else if (!isa<ConstantAggregate, ConstantExpr>(value)) value.printAsOperand(stream, !value.getType()->isStructTy());
+  else for (const Use &part : value.operands()) describe(*cast<Constant>(part), stream << '(', depth), stream << ')';
+}
+
 }  // namespace
+
+std::string commonName(const GlobalValue &global) {
+  std::string text;
+  raw_string_ostream stream(text);
+  describe(global, stream, 0);
+  return text == global.getName() ? text : "data." + digestOf(text);
+}
 
 std::string render(const Function &function, StringRef name, Rendering rendering,
                    const DenseMap<const Value *, std::string> &kept) {
   // Printing walks the function's whole module, so print a copy that is alone in one.
   Module scratch("", function.getContext());
   scratch.setDataLayout(function.getDataLayout());
-  Function *copy = Function::Create(function.getFunctionType(), function.getLinkage(), name, scratch);
+  CommonNames names(scratch);
+  CommonNames *common = rendering == Rendering::Common ? &names : nullptr;
+  Type *type = common ? common->remapType(function.getFunctionType()) : function.getFunctionType();
+  Function *copy = Function::Create(cast<FunctionType>(type), function.getLinkage(), name, scratch);
   copy->setCallingConv(function.getCallingConv());
-  copy->setDSOLocal(function.isDSOLocal());
-  bool canonical = rendering == Rendering::Canonical;
+  if (!common) copy->setDSOLocal(function.isDSOLocal());  // it follows from flags such as -fPIC
+  bool canonical = rendering != Rendering::AsClang;
   copy->setAttributes(canonical ? abiOnly(function.getContext(), function.getAttributes(), function.arg_size())
                                 : function.getAttributes());
+  for (unsigned index = 0; common && index < function.arg_size(); index++)
+    for (Attribute::AttrKind kind : {Attribute::ByVal, Attribute::StructRet})
+      if (Attribute typed = function.getArg(index)->getAttribute(kind); typed.isValid())
+        copy->addParamAttr(index, typed.getWithNewType(function.getContext(), common->remapType(typed.getValueAsType())));
   ValueToValueMapTy copies;
   for (auto [from, to] : zip(function.args(), copy->args())) copies[&from] = &to;
   for (const BasicBlock &block : function) {
@@ -46,10 +113,11 @@ std::string render(const Function &function, StringRef name, Rendering rendering
       Instruction *clone = instruction.clone();
       clone->insertInto(blockCopy, blockCopy->end());
       clone->setDebugLoc({});
+      clone->dropDbgRecords();
       copies[&instruction] = clone;
     }
   }
-  ValueMapper mapper(copies, RF_NoModuleLevelChanges | RF_IgnoreMissingLocals);
+  ValueMapper mapper(copies, RF_NoModuleLevelChanges | RF_IgnoreMissingLocals, common, common);
   for (Instruction &instruction : instructions(copy)) {
     if (canonical) dropHints(instruction);
     mapper.remapInstruction(instruction);

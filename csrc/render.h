@@ -9,8 +9,12 @@ namespace codegen_ll {
 
 enum class Rendering {
   AsClang,    // as `clang -S -emit-llvm` has it, but for debug locations
-  Canonical,  // also without metadata and pure optimiser hints: exact functions are equal in this
+  Canonical,  // also without metadata and pure optimiser hints
+  Common,     // also with structs and private constants named by content: exact functions are equal
 };
+
+// A global's name or, for a private constant such as a string, one made of its contents.
+std::string commonName(const llvm::GlobalValue &global);
 
 // `kept` holds the blocks whose names count, because a table outside the function has their addresses.
 std::string render(const llvm::Function &function, llvm::StringRef name, Rendering rendering,

@@ -94,7 +94,8 @@ struct Scope {
   llvm::BasicBlock *nowhere = nullptr;  // stands for every block while nothing is being built
   std::vector<Token> tokens;
   std::vector<Symbol> symbols;
-  std::string file;
+  std::string file, text;         // the definition as the user wrote it
+  std::string preprocessed;       // its tokens, one a line, for the representations that are text
   unsigned line = 0;
   bool inMainFile = false;
 

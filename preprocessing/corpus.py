@@ -8,10 +8,9 @@ from pathlib import Path
 
 from codegen_ll import native
 from codegen_ll.errors import InputError
-from codegen_ll.preprocessing.extraction import Extracted, extract
-from codegen_ll.preprocessing.sources import SourceFile
+from codegen_ll.preprocessing.extraction import Extracted, Recipe, extract
+from codegen_ll.preprocessing.sources import SourceFile, SourceFiles
 from codegen_ll.preprocessing.workers import Failure, Workforce
-from codegen_ll.representations import compact
 from codegen_ll.shards import MANIFEST, Dataset, Example, Manifest
 
 REJECTION_LOG = "rejected.log"
@@ -31,8 +30,8 @@ def smallest_projects(files: Sequence[SourceFile]) -> set[str]:
     return chosen
 
 
-def _digest(files: Sequence[SourceFile], held_out: Collection[str]) -> str:
-    digest = hashlib.sha256(repr(sorted(held_out)).encode())
+def _digest(files: Sequence[SourceFile], held_out: Collection[str], longest: int | None) -> str:
+    digest = hashlib.sha256(ascii((sorted(held_out), longest)).encode())
     for source in files:
         digest.update(
             ascii((source.project, source.name, list(source.file.flags), source.size)).encode()
@@ -78,6 +77,7 @@ class _Builder:
             return
         self.rejected["functions: duplicate"] += outcome.repeats
         self.rejected["functions: not encodable"] += len(outcome.not_encodable)
+        self.rejected["functions: too long"] += outcome.too_long
         self.log += outcome.not_encodable
         counts = self.manifest.projects[split]
         for example in outcome.examples:
@@ -86,7 +86,7 @@ class _Builder:
                 continue
             self.seen.add(example.fingerprint)
             self.pending[split].append(example)
-            self.pending_tokens += len(example.tokens)
+            self.pending_tokens += len(example.tokens) or len(example.words)
             counts[source.project] = counts.get(source.project, 0) + 1
         if (
             self.pending_tokens > _TOKENS_PER_SHARD
@@ -106,24 +106,27 @@ class _Builder:
 
 
 def build(
-    files: Sequence[SourceFile],
+    files: SourceFiles,
     held_out: Collection[str],
     folder: Path,
-    level: int,
+    recipe: Recipe,
     workforce: Workforce,
-    time_limit: float,
 ) -> Dataset:
     unknown = set(held_out) - {source.project for source in files}
     if unknown:
         raise InputError(f"no project is called {', '.join(sorted(unknown))}")
     # Held-out projects come first, so a function that is on both sides leaves the training side.
-    files = sorted(files, key=lambda source: source.project not in held_out)
+    files = files.with_first(held_out)
     wanted = Manifest(
-        compact.NAME, level, native.LLVM_VERSION, native.OPERATIONS, _digest(files, held_out)
+        recipe.representation,
+        recipe.level,
+        native.LLVM_VERSION,
+        native.OPERATIONS,
+        _digest(files, held_out, recipe.longest),
     )
     builder = _Builder(_open_or_create(folder, wanted))
     remaining = files[builder.manifest.files_done :]
-    for source, outcome in extract(remaining, level, workforce, time_limit, skip_repeats=True):
+    for source, outcome in extract(remaining, recipe, workforce):
         builder.add(source, "valid" if source.project in held_out else "train", outcome)
     builder.manifest.complete = True
     builder.commit()

@@ -6,17 +6,19 @@ import shlex
 import shutil
 import tarfile
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import overload
 
 from codegen_ll.errors import InputError
 from codegen_ll.files import reading
 from codegen_ll.native import CFile
 
 _C_SUFFIXES = (".c", ".i")
+_CODENET = "data/p00000"  # in Project CodeNet, each problem under data/ is a project
 # Only what decides the text that Clang parses is taken from a build; nothing that it could run.
 _PATH_FLAGS = ("-isystem", "-iquote", "-idirafter", "-include", "-imacros", "-I")
 _MACRO_FLAGS = ("-D", "-U")
@@ -33,6 +35,41 @@ class SourceFile:
     @property
     def size(self) -> int | None:
         return self.file.path.stat().st_size if self.file.path.exists() else None
+
+
+@dataclass(frozen=True, slots=True)
+class _Origin:
+    project: str
+    root: Path
+    flags: Sequence[str]
+
+
+_Entry = tuple[_Origin, str]
+
+
+class SourceFiles(Sequence[SourceFile]):
+    """Keeps little more than the name of each file, as there may be a million."""
+
+    def __init__(self, entries: list[_Entry]) -> None:
+        self._entries = entries
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    @overload
+    def __getitem__(self, index: int) -> SourceFile: ...
+    @overload
+    def __getitem__(self, index: slice) -> "SourceFiles": ...
+    def __getitem__(self, index: int | slice) -> "SourceFile | SourceFiles":
+        if isinstance(index, slice):
+            return SourceFiles(self._entries[index])
+        origin, name = self._entries[index]
+        return SourceFile(origin.project, name, CFile(origin.root / name, origin.flags))
+
+    def with_first(self, projects: Collection[str]) -> "SourceFiles":
+        return SourceFiles(
+            sorted(self._entries, key=lambda entry: entry[0].project not in projects)
+        )
 
 
 def preprocessor_flags(arguments: Sequence[str], directory: Path) -> list[str]:
@@ -54,7 +91,7 @@ def preprocessor_flags(arguments: Sequence[str], directory: Path) -> list[str]:
     return kept
 
 
-def _from_database(database: Path, flags: Sequence[str]) -> Iterator[SourceFile]:
+def _from_database(database: Path, flags: Sequence[str]) -> Iterator[_Entry]:
     home = database.resolve().parent
     project = home.parent.name if home.name == "build" else home.name
     with reading(str(database)):
@@ -63,21 +100,19 @@ def _from_database(database: Path, flags: Sequence[str]) -> Iterator[SourceFile]
             arguments = entry.get("arguments") or shlex.split(entry["command"])
             if entry["file"].endswith(_C_SUFFIXES):
                 own_flags = preprocessor_flags(arguments[1:], directory)
-                yield SourceFile(
-                    project, entry["file"], CFile(directory / entry["file"], [*own_flags, *flags])
-                )
+                yield _Origin(project, directory, [*own_flags, *flags]), entry["file"]
 
 
-def _from_folder(
-    folder: Path, project: str, flags: Sequence[str], alone: bool
-) -> Iterator[SourceFile]:
+def _from_folder(folder: Path, project: str, flags: Sequence[str], alone: bool) -> Iterator[_Entry]:
+    if alone and (folder / _CODENET).is_dir():
+        folder = (folder / _CODENET).parent
     for parent, folders, names in os.walk(folder):
         folders.sort()
         within = Path(parent).relative_to(folder)
-        owner = within.parts[0] if alone and within.parts else project
-        for name in sorted(names):
-            if name.endswith(_C_SUFFIXES):
-                yield SourceFile(owner, str(within / name), CFile(Path(parent, name), flags))
+        origin = _Origin(within.parts[0] if alone and within.parts else project, folder, flags)
+        yield from (
+            (origin, str(within / name)) for name in sorted(names) if name.endswith(_C_SUFFIXES)
+        )
 
 
 def _unpack(archive: Path, folder: Path) -> Path:
@@ -94,9 +129,9 @@ def _unpack(archive: Path, folder: Path) -> Path:
 @contextmanager
 def listed(
     sources: Sequence[Path], flags: Sequence[str] = (), scratch_in: Path | None = None
-) -> Iterator[list[SourceFile]]:
+) -> Iterator[SourceFiles]:
     """Each source is a project. Where one folder or archive is all there is, its subfolders are."""
-    files: list[SourceFile] = []
+    files: list[_Entry] = []
     alone = len(sources) == 1
     with TemporaryDirectory(prefix="codegen-ll-", dir=scratch_in) as scratch:
         for number, source in enumerate(sources):
@@ -108,7 +143,7 @@ def listed(
                 files += _from_database(source, flags)
             elif source.suffix in _C_SUFFIXES:
                 files.append(
-                    SourceFile(source.resolve().parent.name, source.name, CFile(source, flags))
+                    (_Origin(source.resolve().parent.name, source.parent, flags), source.name)
                 )
             elif zipfile.is_zipfile(source) or tarfile.is_tarfile(source):
                 folder = Path(scratch, str(number))
@@ -121,4 +156,4 @@ def listed(
                 )
         if not files:
             raise InputError(f"no C files in {', '.join(map(str, sources))}")
-        yield files
+        yield SourceFiles(files)

@@ -21,7 +21,9 @@ def rewritten(function, old, new):
     """The function's own words, with some operations changed."""
     program, texts = function.encode()[0], spelled(function)
     assert any(old in f"{text} " for text in texts)
-    changed = (b"".join(CODES[name] for name in f"{text} ".replace(old, new).split()) for text in texts)
+    changed = (
+        b"".join(CODES[name] for name in f"{text} ".replace(old, new).split()) for text in texts
+    )
     return [(position, word) for (position, _), word in zip(program, changed, strict=True)]
 
 
@@ -50,7 +52,7 @@ def test_the_reference_is_what_the_clang_command_emits(path):
 
     for function in native.compile_c(native.CFile(path)).functions:
         emitted = re.search(rf"^define [^\n]*@{function.name}\(.*?^}}", module, re.M | re.S)[0]
-        assert tokens(function.reference(canonical=False)) == tokens(emitted)
+        assert tokens(function.reference(native.Rendering.AS_CLANG)) == tokens(emitted)
 
 
 def test_at_o1_a_function_is_optimised_with_the_others_as_declarations():

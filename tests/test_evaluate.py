@@ -1,13 +1,15 @@
 import json
 import os
+import subprocess
 
 import pytest
 import sacrebleu
-from conftest import compiled
+from conftest import EXAMPLE, compiled
 from test_translate import ADD, BEYOND_THE_MODEL
 
 from codegen_ll import native
 from codegen_ll.evaluation import metrics, scoring
+from codegen_ll.evaluation.compiling import compiling
 
 
 @pytest.fixture
@@ -34,18 +36,20 @@ def test_every_function_counts_once(evaluate):
     assert report["without_duplicates"]["all"]["count"] < 5
     assert 50 < report["all"]["bleu"] < 100
     assert report["all"]["compiles"] >= 80
+    assert report["all"]["behaves"] == 80
+    assert 50 < report["all"]["token_accuracy"] < 100
     assert len(report["files_without_reference"]) == 1
 
 
 def test_a_crash_makes_misses_of_its_own_file_only(evaluate, monkeypatch):
-    search = scoring.search
+    propose = scoring.propose
 
     def crashing(model, functions, beam):
         if any(function.name == "fatal" for function in functions):
             os.kill(os.getpid(), 9)
-        return search(model, functions, beam)
+        return propose(model, functions, beam)
 
-    monkeypatch.setattr(scoring, "search", crashing)
+    monkeypatch.setattr(scoring, "propose", crashing)
     report = evaluate(a_c=ADD, b_c=ADD.replace("add", "fatal"))
     assert {key: report["all"][key] for key in ("count", "exact", "compiles")} == {
         "count": 2,
@@ -57,15 +61,16 @@ def test_a_crash_makes_misses_of_its_own_file_only(evaluate, monkeypatch):
 def test_a_body_that_verifies_but_makes_no_object_does_not_compile(tmp_path):
     text = ADD + 'void bad(void) { __asm__("nonsense"); }'
     bodies = dict(enumerate(one.encode()[0] for one in compiled(text, for_training=True).functions))
-    source = scoring.SourceFile("", "", native.CFile(tmp_path / "a.c", text=text.encode()))
-    assert scoring._compiling(source, 0, compiled(text), bodies) == {0}
+    assert compiling(
+        native.CFile(tmp_path / "a.c", text=text.encode()), 0, compiled(text), bodies
+    ) == {0}
 
 
 def test_bleu_is_sacrebleus_corpus_score():
     references = [one.reference() for one in compiled(ADD + BEYOND_THE_MODEL).functions]
     candidates = [references[0].replace("add nsw", "sub"), ""]
     scores = [
-        metrics.FunctionScore("", "", 0, "", 0, 0, False, False, metrics.bleu_counts(*pair))
+        metrics.FunctionScore("", "", 0, "", 0, 0, True, False, False, metrics.bleu_counts(*pair))
         for pair in zip(references, candidates, strict=True)
     ]
     given, expected = (
@@ -78,3 +83,29 @@ def test_bleu_is_sacrebleus_corpus_score():
 
 def test_the_interval_is_wilsons():
     assert metrics._wilson_interval(8, 10) == [49.02, 94.33]
+
+
+@pytest.mark.parametrize(("flags", "exact"), [(["-g"], 100), (["-O1", "-fno-inline"], 0)])
+def test_another_systems_files_are_scored(cli, tmp_path, flags, exact):
+    subprocess.run(
+        [native.CLANG_PATH, *flags, "-S", "-emit-llvm", EXAMPLE], cwd=tmp_path, check=True
+    )
+    assert (
+        cli("evaluate", EXAMPLE, "--candidates", tmp_path, "--json", tmp_path / "out.json")[0] == 0
+    )
+    figures = json.loads((tmp_path / "out.json").read_text())["all"]
+    assert (figures["exact"], figures["compiles"]) == (exact, 100)
+    assert figures["behaves"] >= max(exact, 20)
+
+
+def test_a_missing_or_broken_candidate_is_a_miss(cli, tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.c").write_text(ADD)
+    (tmp_path / "a.ll").write_text("define nonsense")
+    assert (
+        cli("evaluate", tmp_path, "--candidates", tmp_path, "--json", tmp_path / "out.json")[0] == 0
+    )
+    assert json.loads((tmp_path / "out.json").read_text())["mistakes"] == {
+        "not a function": 1,
+        "no candidate": 1,
+    }

@@ -8,8 +8,8 @@ import pytest
 from conftest import EXAMPLE, PROGRAMS, ROOT, compiled
 
 from codegen_ll import native
-from codegen_ll.search import search
 from codegen_ll.translation import Mode, Translator
+from codegen_ll.translation.proposals import propose
 
 
 def test_an_untrained_model_scores_under_five_percent(cli, untrained, tmp_path):
@@ -32,11 +32,11 @@ def test_all_is_the_same_with_clangs_bodies_erased(path, translator):
         with pytest.raises(RuntimeError, match="has been replaced"):
             function.reference()
     assert all(np.array_equal(a.tokens(), b.tokens()) for a, b in zip(whole, erased, strict=True))
-    found = search(translator.model, whole, 2)
-    assert search(translator.model, erased, 2) == found
+    found = propose(translator.model, whole, 2)
+    assert propose(translator.model, erased, 2) == found
     assert any(found)
     for a, b, programs in zip(whole, erased, found, strict=True):
-        for program in programs:
+        for program, _ in programs:
             assert a.judge(program)[0].splitlines()[1:] == b.judge(program)[0].splitlines()[1:]
 
 

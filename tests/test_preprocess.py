@@ -3,6 +3,7 @@ import os
 import shutil
 import tarfile
 import time
+import tracemalloc
 from dataclasses import fields
 from pathlib import Path
 
@@ -154,7 +155,7 @@ def test_a_packed_data_set_opens_whole(cli, data, tmp_path):
 
 
 def test_roundtrip_reports_its_count(cli):
-    assert cli("roundtrip", EXAMPLE)[:2] == (0, "5 of 5 functions exact, in 1 of 1 files\n")
+    assert cli("roundtrip", EXAMPLE)[:2] == (0, "5 functions in 1 of 1 files: 5 exact, 5 compile\n")
 
 
 def test_the_pinned_list_keeps_the_test_projects_out_of_training(tmp_path):
@@ -170,3 +171,35 @@ def test_the_pinned_list_keeps_the_test_projects_out_of_training(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     assert packages["wpa"].c_files(tmp_path) == ["src/own.c"]
+
+
+def test_each_of_codenets_problems_is_a_project(tmp_path):
+    for name in ("data/p00000/C/s1.c", "data/p00001/C/s2.c", "data/p00001/C++/s3.cpp"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).touch()
+    with sources.listed([tmp_path]) as files:
+        assert [(one.project, one.file.path.name) for one in files] == [
+            ("p00000", "s1.c"),
+            ("p00001", "s2.c"),
+        ]
+
+
+def test_listing_takes_little_memory_for_each_file(tmp_path):
+    (tmp_path / "linux" / "drivers").mkdir(parents=True)
+    for number in range(5000):
+        (tmp_path / "linux" / "drivers" / f"extr_file.c_function_{number}.c").touch()
+    tracemalloc.start()
+    with sources.listed([tmp_path]) as files:
+        held, _ = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        assert (len(files), files[0].project) == (5000, "linux")
+    assert held < 200 * 5000
+
+
+@pytest.mark.skipif(not shutil.which("csmith") and not os.environ.get("CI"), reason="needs CSmith")
+def test_csmiths_programs_are_a_source(cli, tmp_path):
+    status, database, _ = cli("csmith", "-o", tmp_path, "--count", "2", "--", "--max-funcs", "1")
+    assert status == 0
+    status, summary, _ = cli("roundtrip", database.strip())
+    assert status == 0
+    assert "in 2 of 2 files" in summary

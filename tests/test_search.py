@@ -5,20 +5,25 @@ from conftest import EXAMPLE, PROGRAMS
 
 from codegen_ll import native
 from codegen_ll.representations import compact
-from codegen_ll.search import _Search, search
+from codegen_ll.search import search_pointing
+from codegen_ll.search.pointing import PointingBeam
 from codegen_ll.shards import Shard
 from codegen_ll.training.batches import Examples
 from codegen_ll.training.objective import Translation
 
 
+def search(model, functions, beam):
+    return search_pointing(model.network, model.form.vocabulary, functions, beam)
+
+
 def test_cached_steps_score_as_training_does(translator):
-    model = translator.model
+    model = translator.model.form
     functions = native.compile_c(native.CFile(EXAMPLE), for_training=True).functions
     examples = Examples([Shard.of([compact.encode(one) for one in functions])], model.vocabulary)
     assert examples.steps.max() > model.network.shape.window
     with torch.inference_mode():
         losses, _ = Translation(model.network)(examples.batch(np.arange(len(functions)), 384, 256))
-        running = _Search(model, functions, [one.tokens() for one in functions], beam=3)
+        running = PointingBeam(model.network, model.vocabulary, functions, 3)
         running.run()
     expected = [-part.sum() for part in np.split(losses.numpy(), np.cumsum(examples.steps))[:-1]]
     assert [max(one.score for one in done) for done in running.done] == pytest.approx(

@@ -21,7 +21,7 @@ from codegen_ll.cli import main
 from codegen_ll.models.stored import Model, shipped_folder
 from codegen_ll.shards import Dataset
 from codegen_ll.training.batches import Examples
-from codegen_ll.training.curriculum import Curriculum
+from codegen_ll.training.curriculum import PointingCurriculum
 from codegen_ll.training.folder import records
 from codegen_ll.training.objective import Translation
 from codegen_ll.training.settings import Settings
@@ -59,7 +59,9 @@ def before_step(monkeypatch, number, action):
 
 def test_a_small_model_learns_the_functions_that_it_sees(cli, tmp_path):
     source = tmp_path / "a.c"
-    source.write_text("int f(int a) { while (a > 9) a /= 2; return a; } void g(char *p) { *p = 1; }")
+    source.write_text(
+        "int f(int a) { while (a > 9) a /= 2; return a; } void g(char *p) { *p = 1; }"
+    )
     cli("preprocess", source, "-o", tmp_path / "data")
     assert (
         cli("train", tmp_path / "data", "-o", tmp_path / "run", *TINY, "--max-steps", "100")[0] == 0
@@ -253,13 +255,14 @@ def test_fine_tuning_starts_from_the_shipped_model(cli, tmp_path):
 
 
 def test_a_pass_has_each_function_once_and_the_next_favours_hard_ones(data, untrained):
-    examples = Examples(Dataset.open(data).shards("train") * 20, Model.load(untrained).vocabulary)
-    curriculum = Curriculum(examples, Settings(tokens_per_batch=1024))
+    form = Model.load(untrained).form
+    examples = Examples(Dataset.open(data).shards("train") * 20, form.vocabulary)
+    curriculum = PointingCurriculum(form.network, examples, Settings(tokens_per_batch=1024))
 
     def one_pass():
-        seen = [curriculum.take()]
+        seen = [curriculum.take().examples]
         while len(curriculum.upcoming):
-            seen.append(curriculum.take())
+            seen.append(curriculum.take().examples)
         return sorted(np.concatenate(seen))
 
     assert one_pass() == list(curriculum.usable)

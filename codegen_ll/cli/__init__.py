@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from codegen_ll import __version__
 from codegen_ll.cli import (
     corpus,
+    csmith,
     evaluate,
     finetune,
     pack,
@@ -20,7 +21,18 @@ from codegen_ll.cli import (
 )
 from codegen_ll.cli.exits import exit_status
 
-_COMMANDS = (translate, evaluate, preprocess, corpus, pack, train, finetune, status, roundtrip)
+_COMMANDS = (
+    translate,
+    evaluate,
+    preprocess,
+    corpus,
+    csmith,
+    pack,
+    train,
+    finetune,
+    status,
+    roundtrip,
+)
 
 
 def _parser() -> argparse.ArgumentParser:

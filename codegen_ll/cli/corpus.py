@@ -29,6 +29,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-O", dest="level", type=int, choices=(0, 1), default=0, help="the level of the IR"
     )
+    options.add_representation(parser)
+    options.add_longest(parser)
     options.add_jobs(parser)
     options.add_time_limit(parser)
 

@@ -1,26 +1,21 @@
-"""Measure how often a model's first choice is right.
+"""Measure how often a model's first choice is right, or score what another system wrote.
 
-example: codegen-ll evaluate examples --json scores.json
+example: codegen-ll evaluate examples --json scores.json --html scores.html
 """
 
 import sys
 from argparse import ArgumentParser, Namespace
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from codegen_ll.cli import cluster, options
 from codegen_ll.errors import InputError
-from codegen_ll.files import write_json
+from codegen_ll.files import write_json, write_text
 
 if TYPE_CHECKING:
+    from codegen_ll.evaluation.scoring import Subject
     from codegen_ll.preprocessing.workers import Workforce
 
-_COLUMNS = {
-    "count": "functions",
-    "exact": "exact",
-    "compiles": "compiles",
-    "bleu": "BLEU",
-    "exact_in_beam": "best of beam",
-}
 _MOST_FILES_NAMED = 5
 
 
@@ -28,47 +23,74 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_sources(parser)
     options.add_compiler_flags(parser, default_level=None)
     options.add_model(parser)
-    options.add_jobs(parser)
-    parser.add_argument(
-        "--json", type=options.output_file, metavar="FILE", help="write all the figures here"
+    add = parser.add_argument
+    add(
+        "--candidates",
+        type=Path,
+        metavar="DIR",
+        help="score these .ll files, one for each C file, and no model",
     )
+    add("--no-execution", action="store_true", help="do not run the functions")
+    add("--json", type=options.output_file, metavar="FILE", help="write all the figures here")
+    add(
+        "--html",
+        type=options.output_file,
+        metavar="FILE",
+        help="write a page that shows the mistakes",
+    )
+    options.add_jobs(parser)
     cluster.add_arguments(parser, array=True)
 
 
-def _print_table(report: dict[str, Any]) -> None:
-    rows = {name: report[name] for name in ("all", "short")}
-    rows |= {
-        f"{name}, no training duplicates": row for name, row in report["without_duplicates"].items()
-    }
-    rows |= {f"{band} IR tokens": row for band, row in report["by_length"].items()}
-    print(f"{'':30}" + "".join(f"{title:>13}" for title in _COLUMNS.values()))
-    for name, row in rows.items():
-        print(
-            f"{name:30}"
-            + "".join(f"{'-' if row[key] is None else row[key]:>13}" for key in _COLUMNS)
-        )
+def _subject(arguments: Namespace) -> tuple["Subject", set[int] | None]:
+    """What is to be scored, and the fingerprints of the functions that it was trained on."""
+    from codegen_ll.evaluation.scoring import Subject
+    from codegen_ll.models.stored import load_fingerprints
+    from codegen_ll.translation import Translator
+
+    asked = {"executes": not arguments.no_execution, "keeps_sides": bool(arguments.html)}
+    if arguments.candidates:
+        if arguments.model:
+            raise InputError("give --candidates or --model, not both")
+        if not arguments.candidates.is_dir():
+            raise InputError(f"{arguments.candidates} is not a folder")
+        return Subject(arguments.level or 0, None, 1, arguments.candidates, **asked), None
+    translator = Translator(arguments.model, level=arguments.level, beam=arguments.beam)
+    subject = Subject(translator.model.level, translator.model, translator.beam, None, **asked)
+    return subject, set(load_fingerprints(translator.folder).tolist())
 
 
 def _evaluate(arguments: Namespace, workforce: "Workforce") -> int:
+    from codegen_ll.evaluation import metrics, page
     from codegen_ll.evaluation.run import evaluate
     from codegen_ll.preprocessing import sources
-    from codegen_ll.translation import Translator
 
-    translator = Translator(arguments.model, level=arguments.level, beam=arguments.beam)
+    subject, trained_on = _subject(arguments)
     with sources.listed(arguments.sources, arguments.flags, workforce.scratch) as files:
-        report = evaluate(files, translator, workforce)
-    if refused := report["files_without_reference"]:
+        evaluation = evaluate(files, subject, workforce)
+    if refused := evaluation.refused:
+        named = refused[:_MOST_FILES_NAMED]
         print(
             f"Clang refused {len(refused)} of {len(files)} files:",
-            *refused[:_MOST_FILES_NAMED],
+            *named,
             sep="\n  ",
             file=sys.stderr,
         )
-    if not report["all"]["count"]:
+    if not evaluation.scores:
         raise InputError("there is no function to evaluate")
-    _print_table(report)
+    report = {
+        "level": subject.level,
+        "beam": subject.beam,
+        **metrics.report(evaluation.scores, trained_on),
+        "files": len(files),
+        "files_without_reference": refused,
+    }
+    for name, *cells in metrics.table(report):
+        print(f"{name:31}" + "".join(f"{cell:>10}" for cell in cells))
     if arguments.json:
         write_json(arguments.json, report)
+    if arguments.html:
+        write_text(arguments.html, page.page(report, evaluation.scores))
     return 0
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from codegen_ll import DEFAULT_BEAM
+from codegen_ll import DEFAULT_BEAM, representations
 
 Number = TypeVar("Number", int, float)
 
@@ -20,6 +20,12 @@ def positive(kind: type[Number]) -> Callable[[str], Number]:
         return value
 
     return number
+
+
+def share(text: str) -> float:
+    if not 0 <= float(text) <= 1:
+        raise ArgumentTypeError(f"{text} is not between 0 and 1")
+    return float(text)
 
 
 def output_file(text: str) -> Path:
@@ -78,7 +84,16 @@ def add_sources(parser: ArgumentParser) -> None:
 
 def add_representation(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--representation", choices=("compact",), default="compact", help="how C and IR are written"
+        "--representation",
+        choices=representations.NAMES,
+        default=representations.COMPACT,
+        help="how C and IR are written",
+    )
+
+
+def add_longest(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--longest", type=positive(int), metavar="N", help="leave out functions of more IR tokens"
     )
 
 
@@ -105,12 +120,14 @@ def add_time_limit(parser: ArgumentParser) -> None:
 def add_model(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--model",
+        "--model_path",
         type=Path,
         metavar="DIR",
         help="a model or run folder (default: the shipped model)",
     )
     parser.add_argument(
         "--beam",
+        "--beam_size",
         type=positive(int),
         default=DEFAULT_BEAM,
         metavar="N",

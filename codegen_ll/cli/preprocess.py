@@ -23,6 +23,7 @@ def add_build_arguments(parser: ArgumentParser) -> None:
         help="hold this project out (default: the smallest, up to 5%% of the files)",
     )
     options.add_representation(parser)
+    options.add_longest(parser)
     options.add_compiler_flags(parser, default_level=0)
     options.add_jobs(parser)
     options.add_time_limit(parser)
@@ -45,13 +46,15 @@ def build(
     workforce: "Workforce",
 ) -> int:
     from codegen_ll.preprocessing import corpus, sources
+    from codegen_ll.preprocessing.extraction import Recipe
 
     with sources.listed(paths, flags, workforce.scratch) as files:
         if held_out is None:
             held_out = corpus.smallest_projects(files)
-        manifest = corpus.build(
-            files, held_out, arguments.output, arguments.level, workforce, arguments.time_limit
-        ).manifest
+        recipe = Recipe(
+            arguments.representation, arguments.level, arguments.time_limit, arguments.longest
+        )
+        manifest = corpus.build(files, held_out, arguments.output, recipe, workforce).manifest
     for split, projects in manifest.projects.items():
         print(f"{split}: {sum(projects.values())} functions from {len(projects)} projects")
     for reason, count in sorted(manifest.rejected.items()):

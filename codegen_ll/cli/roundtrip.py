@@ -5,6 +5,7 @@ example: codegen-ll roundtrip examples
 
 import sys
 from argparse import ArgumentParser, Namespace
+from functools import partial
 
 from codegen_ll.cli import options
 from codegen_ll.cli.exits import BAD_INPUT
@@ -19,27 +20,26 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from codegen_ll.preprocessing import extraction, sources
-    from codegen_ll.preprocessing.workers import Failure, Workforce
+    from tqdm import tqdm
 
-    exact = inexact = refused = 0
+    from codegen_ll.evaluation.roundtrip import roundtrip
+    from codegen_ll.preprocessing import sources
+    from codegen_ll.preprocessing.workers import Failure, in_order
+
+    work = partial(roundtrip, name=arguments.representation, level=arguments.level)
+    functions = inexact = compiled = refused = 0
     with sources.listed(arguments.sources, arguments.flags) as files:
-        for source, outcome in extraction.extract(
-            files,
-            arguments.level,
-            Workforce(arguments.jobs),
-            arguments.time_limit,
-            skip_repeats=False,
-        ):
+        outcomes = in_order(work, files, arguments.jobs, arguments.time_limit)
+        for source, outcome in zip(tqdm(files, unit="file", disable=None), outcomes, strict=True):
             if isinstance(outcome, Failure):
                 refused += 1
-                print(f"{source.name}: {outcome.reason}: {outcome.detail}", file=sys.stderr)
+                tqdm.write(f"{source.name}: {outcome.reason}: {outcome.detail}", sys.stderr)
                 continue
-            exact += len(outcome.examples)
-            inexact += len(outcome.not_encodable)
-            for problem in outcome.not_encodable:
-                print(problem, file=sys.stderr)
-    print(
-        f"{exact} of {exact + inexact} functions exact, in {len(files) - refused} of {len(files)} files"
-    )
+            functions += outcome.functions
+            compiled += outcome.compile
+            inexact += len(outcome.inexact)
+            for problem in outcome.inexact:
+                tqdm.write(problem, sys.stderr)
+    print(f"{functions} functions in {len(files) - refused} of {len(files)} files:", end=" ")
+    print(f"{functions - inexact} exact, {compiled} compile")
     return BAD_INPUT if refused else int(inexact > 0)

@@ -15,21 +15,39 @@ from typing import TYPE_CHECKING, Any
 from codegen_ll.cli import cluster, options
 from codegen_ll.cli.exits import INTERRUPTED, exit_status
 from codegen_ll.errors import InputError
+from codegen_ll.representations import COMPACT
 from codegen_ll.training import folder as run_folder
 from codegen_ll.training.launch import in_processes, listen_for_stop
 
 if TYPE_CHECKING:
+    from codegen_ll.shards import Manifest
     from codegen_ll.training.settings import Plan
 
 _DEFAULT_MINUTES = 60.0
 _WHOLE, _REAL = options.positive(int), options.positive(float)
-_SHAPE = {"width": _WHOLE, "encoder_layers": _WHOLE, "decoder_layers": _WHOLE}
+_SHAPE = {
+    "width": _WHOLE,
+    "encoder_layers": _WHOLE,
+    "decoder_layers": _WHOLE,
+    "dropout": options.share,
+}
 _SETTINGS = {
     "tokens_per_batch": _WHOLE,
     "batches_per_step": _WHOLE,
+    "longest_function": _WHOLE,
+    "vocabulary_words": _WHOLE,
     "learning_rate": _REAL,
     "seed": int,
 }
+_OBJECTIVES: dict[str, Any] = {
+    **{
+        name: str
+        for kind in ("mlm", "ae", "mt", "bt")
+        for name in (f"{kind}_steps", f"lambda_{kind}")
+    },
+    "mlm_share": options.share,
+}
+_TRANSCODER = {"width": "--emb_dim", "longest_function": "--max_len"}
 SHIPPED = "shipped"
 
 
@@ -38,12 +56,12 @@ def add_run_arguments(parser: ArgumentParser) -> None:
     add("-o", dest="output", type=Path, required=True, metavar="RUN", help="the run's folder")
     add(
         "--preset",
-        choices=("tiny", "cpu", "gpu"),
-        default="cpu",
-        help="the size (default: %(default)s)",
+        choices=("tiny", "cpu", "gpu", "small", "paper"),
+        help="default: cpu; for text, small",
     )
     add(
         "--from",
+        "--reload_model",
         dest="start_from",
         metavar="DIR",
         help=f"begin with this model, or with `{SHIPPED}`",
@@ -79,8 +97,20 @@ def add_run_arguments(parser: ArgumentParser) -> None:
     )
     add("--compile", action="store_true", help="use torch.compile: slower to start, faster after")
     changes = parser.add_argument_group("changes to the preset")
-    for name, kind in (_SHAPE | _SETTINGS).items():
-        changes.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar="N")
+    for name, kind in (_SHAPE | _SETTINGS | _OBJECTIVES).items():
+        spellings = dict.fromkeys(
+            [f"--{name.replace('_', '-')}", _TRANSCODER.get(name, f"--{name}")]
+        )
+        changes.add_argument(
+            *spellings, dest=name, type=kind, metavar="TEXT" if kind is str else "N"
+        )
+    changes.add_argument(
+        "--layers", "--n_layers", type=_WHOLE, metavar="N", help="in the encoder and in the decoder"
+    )
+    changes.add_argument("--heads", "--n_heads", type=_WHOLE, metavar="N")
+    changes.add_argument(
+        "--codes", type=Path, metavar="FILE", help="fastBPE's codes, in place of learning some"
+    )
     changes.add_argument(
         "--sweep",
         action="append",
@@ -120,14 +150,19 @@ def _swept(arguments: Namespace) -> list[Namespace]:
     ]
 
 
-def _plan(arguments: Namespace, level: int) -> "Plan":
+def _plan(arguments: Namespace, manifest: "Manifest") -> "Plan":
     from codegen_ll.models.stored import Model, shipped_folder
     from codegen_ll.training.settings import FINE_TUNING_RATE, PRESETS, Budget, Plan
 
     def given(names: dict[str, Any]) -> dict[str, Any]:
         return {name: value for name in names if (value := getattr(arguments, name)) is not None}
 
-    preset, start_from = PRESETS[arguments.preset], None
+    is_text, level = manifest.representation != COMPACT, manifest.level
+    if not is_text and (given(_OBJECTIVES) or arguments.codes):
+        raise InputError(
+            "objectives and BPE codes are for the text representations; this data set is compact"
+        )
+    preset, start_from = PRESETS[arguments.preset or ("small" if is_text else "cpu")], None
     if arguments.start_from:
         start_from = (
             shipped_folder(level) if arguments.start_from == SHIPPED else Path(arguments.start_from)
@@ -135,7 +170,18 @@ def _plan(arguments: Namespace, level: int) -> "Plan":
         preset = replace(
             preset, shape=Model.load(start_from).network.shape, learning_rate=FINE_TUNING_RATE
         )
-    settings = replace(preset, shape=replace(preset.shape, **given(_SHAPE)), **given(_SETTINGS))
+    layers = dict.fromkeys(
+        ("encoder_layers", "decoder_layers") if arguments.layers else (), arguments.layers
+    )
+    shape = replace(preset.shape, **layers | given(_SHAPE))
+    if arguments.heads and shape.width % arguments.heads:
+        raise InputError(f"{arguments.heads} heads do not divide a width of {shape.width}")
+    if arguments.heads:
+        shape = replace(shape, head_width=shape.width // arguments.heads)
+    objectives = replace(
+        preset.objectives, **({"mlm_steps": ""} if start_from else {}) | given(_OBJECTIVES)
+    )
+    settings = replace(preset, shape=shape, objectives=objectives, **given(_SETTINGS))
     minutes = arguments.minutes or (None if arguments.max_steps else _DEFAULT_MINUTES)
     budget = Budget(arguments.max_steps, minutes, arguments.patience)
     return Plan(
@@ -143,6 +189,7 @@ def _plan(arguments: Namespace, level: int) -> "Plan":
         settings,
         budget,
         start_from,
+        arguments.codes,
         arguments.precision,
         arguments.compile,
         arguments.save_every,
@@ -160,7 +207,7 @@ def _train(arguments: Namespace) -> int:
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError("torch finds no CUDA device")
     with packing.opened(arguments.data) as dataset, joined(device) as ranks:
-        finished = train(dataset, _plan(arguments, dataset.manifest.level), ranks)
+        finished = train(dataset, _plan(arguments, dataset.manifest), ranks)
     if ranks.leads and finished:
         print(f"the model is in {arguments.output}")
     elif ranks.leads:
@@ -214,7 +261,7 @@ def _check(runs: list[Namespace]) -> int:
         for run in runs:
             start.check(
                 dataset,
-                _plan(run, dataset.manifest.level),
+                _plan(run, dataset.manifest),
                 (run.nodes or 1) * (run.gpus or run.processes),
             )
     return 0

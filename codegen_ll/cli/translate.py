@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", type=Path, metavar="FILE.c")
+    parser.add_argument("files", nargs="*", type=Path, metavar="FILE.c", help="default: C on stdin")
     parser.add_argument(
         "-o",
         dest="output",
@@ -38,6 +38,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     modes.add_argument(
         "--unchecked", action="store_true", help="write the model's best guess for every function"
+    )
+    parser.add_argument(
+        "--accept", choices=("tested",), help="also take a body that behaves as Clang's does"
     )
     parser.add_argument(
         "--report",
@@ -75,7 +78,7 @@ def _refuse_overwriting(files: list[Path], outputs: list[Path | None]) -> None:
 
 
 def _tell(translation: "Translation") -> None:
-    from codegen_ll.translation import Author, Mode
+    from codegen_ll.translation import Author, Check, Mode
 
     for function in translation.functions:
         if function.author is Author.NOBODY:
@@ -90,17 +93,22 @@ def _tell(translation: "Translation") -> None:
             file=sys.stderr,
         )
     authors = Counter(function.author for function in translation.functions)
-    standing = "unchecked" if translation.mode is Mode.UNCHECKED else "each exact"
-    rest = f"; Clang wrote {authors[Author.CLANG]}" if translation.mode is Mode.FALLBACK else ""
-    print(
-        f"{translation.path}: the model wrote {authors[Author.MODEL]} of {authors.total()} functions ({standing}){rest}",
-        file=sys.stderr,
-    )
+    checks = Counter(one.check for one in translation.functions if one.author is Author.MODEL)
+    names = {Check.EXACT: "exact", Check.TESTED: "only tested", Check.NONE: "unchecked"}
+    summary = f"the model wrote {authors[Author.MODEL]} of {authors.total()} functions"
+    if checks:
+        summary += f" ({', '.join(f'{count} {names[check]}' for check, count in checks.items())})"
+    if translation.mode is Mode.FALLBACK:
+        summary += f"; Clang wrote {authors[Author.CLANG]}"
+    print(f"{translation.path}: {summary}", file=sys.stderr)
 
 
 def run(arguments: Namespace) -> int:
-    outputs = _destinations(arguments.files, arguments.output)
-    _refuse_overwriting(arguments.files, [*outputs, arguments.report])
+    if not arguments.files and sys.stdin.isatty():
+        raise InputError("give a C file, or C on stdin")
+    paths = arguments.files or [Path("stdin.c")]
+    outputs = _destinations(paths, arguments.output)
+    _refuse_overwriting(paths, [*outputs, arguments.report])
     from codegen_ll.translation import CFile, Mode, Translator
 
     mode = (
@@ -110,13 +118,19 @@ def run(arguments: Namespace) -> int:
         if arguments.fallback
         else Mode.CHECKED
     )
-    translator = Translator(arguments.model, level=arguments.level, beam=arguments.beam)
+    translator = Translator(
+        arguments.model,
+        level=arguments.level,
+        beam=arguments.beam,
+        accept_tested=bool(arguments.accept),
+    )
+    text = None if arguments.files else sys.stdin.buffer.read()
     outcomes = translator.translate_all(
-        (CFile(path, arguments.flags) for path in arguments.files), mode
+        (CFile(path, arguments.flags, text) for path in paths), mode
     )
     status = 0
     report: list[dict[str, Any]] = []
-    for path, output, outcome in zip(arguments.files, outputs, outcomes, strict=True):
+    for path, output, outcome in zip(paths, outputs, outcomes, strict=True):
         if isinstance(outcome, CompileError):
             print(outcome, file=sys.stderr)
             report.append({"file": str(path), "error": str(outcome), "functions": []})

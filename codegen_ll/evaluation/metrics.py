@@ -1,21 +1,45 @@
 """Sums up the scores of functions."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
-from typing import Any
+from enum import Enum
+from typing import Any, NamedTuple
 
 import numpy as np
 from sacrebleu.metrics.bleu import BLEU
 
 from codegen_ll import native
+from codegen_ll.errors import InputError
 
 SHORT = 512
 """The most LLLexer tokens in a short function's reference."""
+PAPER_LIMIT = 512
+"""The paper keeps pairs of at most this many tokens on each side, in its own representation."""
+_TITLES = {
+    "count": "functions",
+    "exact": "exact",
+    "compiles": "compiles",
+    "behaves": "behaves",
+    "not_run": "not run",
+    "bleu": "BLEU",
+    "token_accuracy": "tokens",
+    "exact_in_beam": "in beam",
+}
 _LENGTH_BANDS = (128, 256, SHORT, 1024, 2048, 4096)
 _ORDERS = 4
 _BLEU = BLEU(tokenize="none", effective_order=True, force=True)
+
+
+class Behaviour(Enum):
+    SAME, DIFFERS, NOT_RUN = range(3)
+
+
+class Sides(NamedTuple):
+    source: str
+    candidate: str
+    reference: str
 
 
 @dataclass(slots=True)
@@ -26,18 +50,32 @@ class FunctionScore:
     name: str
     fingerprint: int
     ir_tokens: int
+    fits_the_paper: bool
     exact: bool
     exact_in_beam: bool
     bleu_counts: tuple[int, ...]
+    mistake: str = ""
     compiles: bool = False
+    behaviour: Behaviour | None = None
+    token_counts: tuple[int, int] = (0, 0)
+    """Right, and all."""
+    sides: Sides | None = None
+
+
+def _spaced(ir: str) -> str:
+    try:
+        return " ".join(text for _, text in native.lex_ir(ir))
+    except InputError:  # a text model writes its tokens with spaces between, and may write any
+        return ir
 
 
 def bleu_counts(reference: str, candidate: str) -> tuple[int, ...]:
-    """Matched n-grams, all n-grams and both lengths, over LLLexer's tokens. They add up over a corpus."""
-    expected, given = (
-        " ".join(text for _, text in native.lex_ir(ir)) for ir in (reference, candidate)
-    )
-    score = _BLEU.sentence_score(given, [expected])
+    """Matched n-grams, all n-grams and both lengths, which add up over a corpus."""
+    expected = _spaced(reference)
+    if candidate == reference:
+        length = len(expected.split())
+        return (*[max(0, length - order) for order in range(_ORDERS)] * 2, length, length)
+    score = _BLEU.sentence_score(_spaced(candidate), [expected])
     return (*score.counts, *score.totals, score.sys_len, score.ref_len)
 
 
@@ -47,23 +85,38 @@ def _wilson_interval(hits: int, count: int, z: float = 1.96) -> list[float]:
     return [round(100 * (centre + side * spread) / (count + z * z), 2) for side in (-1, 1)]
 
 
+def _percent(part: int, whole: int) -> float | None:
+    return round(100 * part / whole, 2) if whole else None
+
+
 def summary(scores: Sequence[FunctionScore]) -> dict[str, Any]:
-    """Percentages; None where there is no function to take them of."""
-    if not scores:
-        return {"count": 0} | dict.fromkeys(
-            ("exact", "exact_interval", "compiles", "bleu", "exact_in_beam")
-        )
-    *counts, given, expected = np.sum([score.bleu_counts for score in scores], 0).tolist()
-    exact = sum(score.exact for score in scores)
-    return {
-        "count": len(scores),
-        "exact": round(100 * exact / len(scores), 2),
-        "exact_interval": _wilson_interval(exact, len(scores)),
-        "compiles": round(100 * sum(score.compiles for score in scores) / len(scores), 2),
-        "bleu": round(
+    """Percentages, three of them with 95% intervals; None where there is nothing to count."""
+    count, figures = len(scores), dict[str, Any]()
+    executed = count if any(score.behaviour for score in scores) else 0
+    for name, hits, whole in (
+        ("exact", sum(score.exact for score in scores), count),
+        ("compiles", sum(score.compiles for score in scores), count),
+        ("behaves", sum(score.behaviour is Behaviour.SAME for score in scores), executed),
+    ):
+        figures[name] = _percent(hits, whole)
+        figures[f"{name}_interval"] = _wilson_interval(hits, whole) if whole else None
+    bleu = None
+    if scores:
+        *counts, given, expected = np.sum([score.bleu_counts for score in scores], 0).tolist()
+        bleu = round(
             BLEU.compute_bleu(counts[:_ORDERS], counts[_ORDERS:], given, expected, "exp").score, 2
+        )
+    return {
+        "count": count,
+        **figures,
+        "not_run": _percent(
+            sum(score.behaviour is Behaviour.NOT_RUN for score in scores), executed
         ),
-        "exact_in_beam": round(100 * sum(score.exact_in_beam for score in scores) / len(scores), 2),
+        "bleu": bleu,
+        "token_accuracy": _percent(
+            *(sum(score.token_counts[side] for score in scores) for side in (0, 1))
+        ),
+        "exact_in_beam": _percent(sum(score.exact_in_beam for score in scores), count),
     }
 
 
@@ -81,18 +134,42 @@ def _grouped(
     return {name: summary(group) for name, group in groups.items()}
 
 
-def report(scores: Sequence[FunctionScore], trained_on: Container[int]) -> dict[str, Any]:
-    def all_and_short(some: Sequence[FunctionScore]) -> dict[str, Any]:
-        return {
-            "all": summary(some),
-            "short": summary([one for one in some if one.ir_tokens <= SHORT]),
-        }
-
+def _all_and_short(scores: Sequence[FunctionScore]) -> dict[str, Any]:
     return {
-        **all_and_short(scores),
-        "without_duplicates": all_and_short(
-            [one for one in scores if one.fingerprint not in trained_on]
-        ),
+        "all": summary(scores),
+        "short": summary([one for one in scores if one.ir_tokens <= SHORT]),
+    }
+
+
+def report(scores: Sequence[FunctionScore], trained_on: Container[int] | None) -> dict[str, Any]:
+    unseen = (
+        None if trained_on is None else [one for one in scores if one.fingerprint not in trained_on]
+    )
+    return {
+        **_all_and_short(scores),
+        "paper_filter": summary([one for one in scores if one.fits_the_paper]),
+        "without_duplicates": {} if unseen is None else _all_and_short(unseen),
         "by_length": _grouped(sorted(scores, key=lambda score: score.ir_tokens), _length_band),
         "by_project": _grouped(scores, lambda score: score.project),
+        "mistakes": dict(Counter(one.mistake for one in scores if one.mistake).most_common()),
     }
+
+
+def table(report: dict[str, Any]) -> list[list[str | float]]:
+    """The main figures of a report, under a row of titles."""
+    rows = {
+        "all": report["all"],
+        "short": report["short"],
+        "the paper's length filter": report["paper_filter"],
+    }
+    rows |= {
+        f"{name}, no training duplicates": row for name, row in report["without_duplicates"].items()
+    }
+    rows |= {f"{band} IR tokens": row for band, row in report["by_length"].items()}
+    return [
+        ["", *_TITLES.values()],
+        *(
+            [name, *("-" if row[key] is None else row[key] for key in _TITLES)]
+            for name, row in rows.items()
+        ),
+    ]

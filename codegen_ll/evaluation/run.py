@@ -1,21 +1,27 @@
-"""Evaluates a model on many files. Every function of a file that Clang compiles counts."""
+"""Evaluates many files. Every function of a file that Clang compiles counts."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import torch
 from tqdm import tqdm
 
-from codegen_ll.evaluation.metrics import FunctionScore, report
-from codegen_ll.evaluation.scoring import Scored, score_files
-from codegen_ll.models.stored import load_fingerprints
+from codegen_ll.evaluation.metrics import FunctionScore
+from codegen_ll.evaluation.scoring import Scored, Subject, score_files
 from codegen_ll.preprocessing.sources import SourceFile
 from codegen_ll.preprocessing.workers import Failure, Workforce, in_order
-from codegen_ll.translation import Translator
 
 _BYTES_PER_JOB, _FILES_PER_JOB = 400_000, 256
 _SECONDS_PER_JOB = 900
+_MOST_SIDES = {False: 1000, True: 200}  # misses and exact functions that keep their text for a page
+
+
+@dataclass
+class Evaluation:
+    scores: list[FunctionScore]
+    refused: list[str]
 
 
 def _jobs(files: Sequence[SourceFile]) -> Iterator[Sequence[SourceFile]]:
@@ -28,40 +34,34 @@ def _jobs(files: Sequence[SourceFile]) -> Iterator[Sequence[SourceFile]]:
 
 
 def _score_jobs(
-    translator: Translator,
-    jobs: Sequence[Sequence[SourceFile]],
-    workers: int,
-    all_missed: bool = False,
+    subject: Subject, jobs: Sequence[Sequence[SourceFile]], workers: int
 ) -> Iterator[Scored]:
     """A job that fails is tried a file at a time. The functions of a file that fails are misses."""
     torch.set_num_threads(1)
-    work = partial(score_files, translator=translator, all_missed=all_missed)
-    for job, outcome in zip(jobs, in_order(work, jobs, workers, _SECONDS_PER_JOB), strict=True):
+    outcomes = in_order(partial(score_files, subject=subject), jobs, workers, _SECONDS_PER_JOB)
+    for job, outcome in zip(jobs, outcomes, strict=True):
         if not isinstance(outcome, Failure):
             yield outcome
-        elif all_missed:
-            yield Scored([], [f"{job[0].name}: Clang {outcome.reason}"], files=1)
+        elif len(job) > 1:
+            yield from _score_jobs(subject, [[source] for source in job], workers)
+        elif subject.model or subject.folder:
+            yield from _score_jobs(replace(subject, model=None, folder=None), [job], workers)
         else:
-            yield from _score_jobs(translator, [[source] for source in job], workers, len(job) == 1)
+            yield Scored([], [f"{job[0].name}: Clang {outcome.reason}"], files=1)
 
 
-def evaluate(
-    files: Sequence[SourceFile], translator: Translator, workforce: Workforce
-) -> dict[str, Any]:
-    trained_on = set(load_fingerprints(translator.folder).tolist())
+def evaluate(files: Sequence[SourceFile], subject: Subject, workforce: Workforce) -> Evaluation:
     # A function in a header counts once, however many files include it.
     scores: dict[tuple[str, int, str], FunctionScore] = {}
     refused = []
+    counts: Counter[bool] = Counter()
     with tqdm(total=len(files), unit="file", disable=None) as bar:
-        for scored in workforce.run(partial(_score_jobs, translator), list(_jobs(files))):
+        for scored in workforce.run(partial(_score_jobs, subject), list(_jobs(files))):
             refused += scored.refused
             for score in scored.functions:
-                scores.setdefault((score.file, score.line, score.name), score)
+                if scores.setdefault((score.file, score.line, score.name), score) is score:
+                    counts[score.exact] += 1
+                if counts[score.exact] > _MOST_SIDES[score.exact]:
+                    score.sides = None
             bar.update(scored.files)
-    return {
-        "level": translator.model.level,
-        "beam": translator.beam,
-        **report(list(scores.values()), trained_on),
-        "files": len(files),
-        "files_without_reference": refused,
-    }
+    return Evaluation(list(scores.values()), refused)

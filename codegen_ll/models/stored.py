@@ -11,8 +11,11 @@ from safetensors.torch import load, save
 
 from codegen_ll.errors import InputError
 from codegen_ll.files import check_format, reading, replacing, write_json
-from codegen_ll.models.transformer import Shape, Transformer
+from codegen_ll.models.layers import Shape
+from codegen_ll.models.pointing import PointingTransformer
+from codegen_ll.models.text import TextTransformer, TextVocabulary
 from codegen_ll.models.vocabulary import Vocabulary
+from codegen_ll.representations import COMPACT, NAMES
 from codegen_ll.shards import Array
 
 FORMAT_VERSION = 1
@@ -35,14 +38,35 @@ def write_tensors(path: Path, tensors: dict[str, torch.Tensor]) -> None:
 
 
 @dataclass
-class Model:
-    network: Transformer
+class Pointing:
+    network: PointingTransformer
     vocabulary: Vocabulary
+
+
+@dataclass
+class Textual:
+    network: TextTransformer
+    vocabulary: TextVocabulary
+
+
+def untrained(shape: Shape, vocabulary: Vocabulary | TextVocabulary) -> Pointing | Textual:
+    if isinstance(vocabulary, Vocabulary):
+        return Pointing(PointingTransformer(shape, vocabulary), vocabulary)
+    return Textual(TextTransformer(shape, vocabulary), vocabulary)
+
+
+@dataclass
+class Model:
+    form: Pointing | Textual
     representation: str
     level: int
     llvm_version: str
     training: dict[str, Any] = field(default_factory=dict)
     """The settings and the projects that made it."""
+
+    @property
+    def network(self) -> PointingTransformer | TextTransformer:
+        return self.form.network
 
     def save(self, folder: Path, trained_on: Array) -> None:
         folder.mkdir(exist_ok=True)
@@ -56,7 +80,7 @@ class Model:
             "llvm_version": self.llvm_version,
             "shape": asdict(self.network.shape),
             "training": self.training,
-            "vocabulary": self.vocabulary.to_json(),
+            "vocabulary": self.form.vocabulary.to_json(),
         }
         write_json(folder / DESCRIPTION, description)
 
@@ -71,16 +95,18 @@ class Model:
         with reading(name):
             content = json.loads((folder / DESCRIPTION).read_bytes())
             check_format(content, FORMAT_VERSION, name)
-            vocabulary = Vocabulary.from_json(content["vocabulary"])
-            network = Transformer(Shape(**content["shape"]), vocabulary).eval()
+            if content["representation"] not in NAMES:
+                raise InputError(f"{name} was made for another representation")
+            kind = Vocabulary if content["representation"] == COMPACT else TextVocabulary
+            form = untrained(Shape(**content["shape"]), kind.from_json(content["vocabulary"]))
             weights = load((folder / WEIGHTS).read_bytes())
             if not all(tensor.isfinite().all() for tensor in weights.values()):
                 raise ValueError("some weights are not finite")
-            network.load_state_dict(weights)
+            form.network.eval().load_state_dict(weights)
             described = (
                 content[key] for key in ("representation", "level", "llvm_version", "training")
             )
-            return cls(network, vocabulary, *described)
+            return cls(form, *described)
 
 
 def load_fingerprints(folder: Path) -> Array:

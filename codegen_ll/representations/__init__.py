@@ -1,1 +1,5 @@
 """The ways that C and IR are shown to a model."""
+
+COMPACT = "compact"
+PAPERS = ("original", "cleaned", "prefix", "prefix-global")
+NAMES = (COMPACT, *PAPERS)

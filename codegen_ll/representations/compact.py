@@ -1,27 +1,19 @@
 """Typed C tokens in; words of stack-machine operations, each at a source token, out."""
 
-import difflib
+from collections.abc import Sequence
 
 import numpy as np
 
 from codegen_ll import native
+from codegen_ll.representations.difference import difference
 from codegen_ll.representations.fingerprint import fingerprint
 from codegen_ll.shards import Example
 
-NAME = "compact"
 _LARGEST_STATE = 255
 
 
 class NotEncodable(Exception):
     """The function's IR does not come back exactly from its words."""
-
-
-def difference(reference: str, candidate: str, most_lines: int = 12) -> str:
-    """The first lines at which a candidate departs from Clang's function."""
-    lines = difflib.unified_diff(
-        reference.splitlines(), candidate.splitlines(), "Clang", "model", n=1, lineterm=""
-    )
-    return "\n".join(line for line, _ in zip(lines, range(most_lines), strict=False))
 
 
 def encode(function: native.Function) -> Example:
@@ -38,3 +30,8 @@ def encode(function: native.Function) -> Example:
     positions, words = zip(*program, strict=True)
     states = np.minimum(states, _LARGEST_STATE).astype(np.uint8)
     return Example(tokens, np.array(positions, np.int32), words, states, fingerprint(tokens))
+
+
+def decode(function: native.Function, words: Sequence[tuple[int, bytes]]) -> native.Body:
+    """The extension's stack machine takes the words as they are."""
+    return words

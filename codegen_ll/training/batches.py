@@ -1,6 +1,6 @@
 """Packs examples into batches of one fixed size, without padding between them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from codegen_ll.models.inputs import (
     padded,
     state_features,
 )
-from codegen_ll.models.transformer import History
+from codegen_ll.models.pointing import History
 from codegen_ll.models.vocabulary import START, Vocabulary
 from codegen_ll.shards import Array, Shard, offsets_of
 
@@ -53,18 +53,32 @@ class _Target:
     states: Array
 
 
-class _Spelled:
-    """A shard, with its words spelled in a vocabulary's pieces."""
+class SpelledLexicon:
+    """A shard's words, in a vocabulary's pieces."""
 
-    def __init__(self, shard: Shard, vocabulary: Vocabulary) -> None:
-        self.shard = shard
-        spellings = [vocabulary.split(word) for word in shard.lexicon]
+    def __init__(self, shard: Shard, split: Callable[[bytes], list[int]]) -> None:
+        spellings = [split(word) for word in shard.lexicon]
         self.lengths = np.array([len(spelling) for spelling in spellings], np.int32)
-        self.starts = offsets_of(self.lengths)
-        self.pieces = np.concatenate(spellings)
+        self._starts, self._pieces = offsets_of(self.lengths), np.concatenate(spellings)
+
+    def counts(self, words: Array, offsets: Array) -> Array:
+        return np.add.reduceat(self.lengths[words], offsets[:-1])
+
+    def spell(self, words: Array) -> Array:
+        lengths = self.lengths[words]
+        ends = np.cumsum(lengths)
+        pieces: Array = self._pieces[
+            np.repeat(self._starts[words] - ends + lengths, lengths) + np.arange(ends[-1])
+        ]
+        return pieces
+
+
+class _Spelled:
+    def __init__(self, shard: Shard, vocabulary: Vocabulary) -> None:
+        self.shard, self.lexicon = shard, SpelledLexicon(shard, vocabulary.split)
 
     def steps(self) -> Array:
-        return np.add.reduceat(self.lengths[self.shard.words], self.shard.word_offsets[:-1])
+        return self.lexicon.counts(self.shard.words, self.shard.word_offsets)
 
     def tokens(self, index: int) -> Array:
         return self.shard.tokens[slice(*self.shard.token_offsets[index : index + 2])]
@@ -72,11 +86,7 @@ class _Spelled:
     def target(self, index: int) -> _Target:
         span = slice(*self.shard.word_offsets[index : index + 2])
         words = self.shard.words[span]
-        lengths = self.lengths[words]
-        ends = np.cumsum(lengths)
-        pieces = self.pieces[
-            np.repeat(self.starts[words] - ends + lengths, lengths) + np.arange(ends[-1])
-        ]
+        pieces, lengths = self.lexicon.spell(words), self.lexicon.lengths[words]
         # Within a word, the state is the one from before it.
         states = np.vstack([np.zeros_like(self.shard.states[:1]), self.shard.states[span][:-1]])
         return _Target(

@@ -1,13 +1,17 @@
-"""The order of the training data. Later passes dwell on what the model still gets wrong."""
+"""The order of the compact data. Later passes dwell on what the model still gets wrong."""
 
 import math
 from collections.abc import Iterator
 
 import numpy as np
+from torch import nn
 
 from codegen_ll.errors import InputError
+from codegen_ll.models.pointing import PointingTransformer
 from codegen_ll.shards import Array
 from codegen_ll.training.batches import GROUP, Batch, Examples
+from codegen_ll.training.lessons import Lesson
+from codegen_ll.training.objective import Translation
 from codegen_ll.training.settings import Settings
 
 # Past this, the steps spell text (assembly, mostly) that the source tokens do not show.
@@ -21,10 +25,17 @@ def _rounded_up(number: float, unit: int) -> int:
     return unit * math.ceil(number / unit)
 
 
-class Curriculum:
+class PointingCurriculum:
+    uses_all_weights = True
+
     def __init__(
-        self, examples: Examples, settings: Settings, steps_per_batch: int | None = None
+        self,
+        network: PointingTransformer,
+        examples: Examples,
+        settings: Settings,
+        steps_per_batch: int | None = None,
     ) -> None:
+        self.objective: nn.Module = Translation(network)
         self.examples, self.settings = examples, settings
         short = examples.tokens <= min(settings.longest_function, settings.tokens_per_batch)
         usable = short & (examples.steps <= _MOST_STEPS_PER_TOKEN * examples.tokens + _SPARE_STEPS)
@@ -69,24 +80,37 @@ class Curriculum:
         rest[: len(passed)] = passed
         return np.array(chosen), rest
 
-    def take(self) -> Array:
+    def take(self, step: int = 0, budget_used: float = 0) -> Lesson:
         if not len(self.upcoming):
             self.epoch += 1
             self.upcoming = self._draw()
         chosen, self.upcoming = self._fill(
             self.upcoming, self.settings.tokens_per_batch, self.steps_per_batch
         )
-        return chosen
+        steps = int(self.examples.steps[chosen].sum())
+        return Lesson(chosen, steps, steps + int(self.examples.tokens[chosen].sum()))
 
-    def tensors(self, chosen: Array, parts: int) -> Iterator[tuple[Array, Batch]]:
-        """A batch, in pieces of about a `parts`th of its size, and the examples in each."""
+    def validation(self, batches: int) -> list[Lesson]:
+        lessons: list[Lesson] = []
+        while len(self.upcoming) and len(lessons) < batches:
+            lessons.append(self.take())
+        return lessons
+
+    def record(self, lesson: Lesson, losses: Array) -> None:
+        self.losses[lesson.examples] = losses
+
+    def progress(self) -> dict[str, float]:
+        return {"pass": self.epoch + 1}
+
+    def tensors(self, lesson: Lesson, parts: int) -> Iterator[tuple[Array, Batch]]:
+        chosen = lesson.examples
         tokens = max(self.settings.tokens_per_batch / parts, self.examples.tokens[chosen].max())
         steps = max(self.steps_per_batch / parts, self.examples.steps[chosen].max())
         size = _rounded_up(tokens, self.settings.shape.window), _rounded_up(steps, self.step_unit)
         rest = chosen.copy()
         while len(rest):
             piece, rest = self._fill(rest, *size)
-            yield piece, self.examples.batch(piece, *size)
+            yield (piece[:, None] == chosen).argmax(1), self.examples.batch(piece, *size)
 
     def state(self) -> dict[str, Array]:
         return {"losses": self.losses, "upcoming": self.upcoming, "epoch": np.array([self.epoch])}

@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor, nn
 
-from codegen_ll.models.transformer import Candidates, Transformer
+from codegen_ll.models.pointing import Candidates, PointingTransformer
 from codegen_ll.training.batches import GROUP, Batch
 
 
 class Translation(nn.Module):
-    def __init__(self, network: Transformer) -> None:
+    def __init__(self, network: PointingTransformer) -> None:
         super().__init__()
         self.network = network
 

@@ -1,4 +1,4 @@
-"""Muon on the hidden matrices, and AdamW on embeddings and heads."""
+"""Muon on the hidden matrices and Adam on embeddings and heads; or Adam on everything."""
 
 from collections import defaultdict
 
@@ -37,11 +37,15 @@ class Optimizer:
             {"params": embeddings, "share": _EMBEDDING_RATE},
             {"params": heads, "share": _HEAD_RATE},
         ]
+        if settings.optimizer == "adam":
+            groups = [{"params": list(self.parameters.values()), "share": 1.0}]
         self.adam = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
         self.param_groups = [{"params": list(self.parameters.values())}]  # what GradScaler reads
         self.by_shape: dict[torch.Size, list[nn.Parameter]] = defaultdict(list)
         for matrix in self.parameters.values():
-            if not any(matrix is other for other in embeddings + heads):
+            if settings.optimizer == "muon" and not any(
+                matrix is other for other in embeddings + heads
+            ):
                 self.by_shape[matrix.shape].append(matrix)
         self.momenta = {
             shape: group[0].new_zeros(len(group), *shape) for shape, group in self.by_shape.items()
@@ -54,7 +58,9 @@ class Optimizer:
             group["lr"] = rate * group["share"]
         self.adam.step()
         for shape, matrices in self.by_shape.items():
-            gradients = torch.stack([matrix.grad for matrix in matrices if matrix.grad is not None])
+            gradients = torch.stack(
+                [torch.zeros_like(one) if one.grad is None else one.grad for one in matrices]
+            )
             momentum = self.momenta[shape].lerp_(gradients, 1 - _MOMENTUM)
             updates = _orthogonalised(gradients.lerp_(momentum, _MOMENTUM).to(self.precision))
             size = rate * max(1.0, shape[0] / shape[1]) ** 0.5

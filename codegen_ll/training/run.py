@@ -12,35 +12,51 @@ from safetensors.torch import load
 from codegen_ll.errors import InputError
 from codegen_ll.files import check_format, reading
 from codegen_ll.models import stored
-from codegen_ll.models.stored import Model
-from codegen_ll.shards import Array, Dataset
+from codegen_ll.models.stored import Model, Pointing
+from codegen_ll.shards import Dataset
 from codegen_ll.training import start
 from codegen_ll.training.batches import Examples
-from codegen_ll.training.curriculum import Curriculum
+from codegen_ll.training.curriculum import PointingCurriculum
 from codegen_ll.training.folder import BEST, CHECKPOINT, locked
 from codegen_ll.training.launch import listen_for_stop
+from codegen_ll.training.lessons import Curriculum
 from codegen_ll.training.monitor import Monitor
 from codegen_ll.training.ranks import Ranks
-from codegen_ll.training.settings import Plan
+from codegen_ll.training.settings import Plan, Settings
+from codegen_ll.training.text import Pairs, TextCurriculum
 from codegen_ll.training.trainer import Trainer
 
 FORMAT_VERSION = 1
 _VALIDATION_BATCHES = 48
 
 
+def _curricula(
+    model: Model, dataset: Dataset, settings: Settings
+) -> tuple[Curriculum, Curriculum | None]:
+    """For training, and for validation."""
+    form, train, valid = model.form, dataset.shards("train"), dataset.shards("valid")
+    if isinstance(form, Pointing):
+        main = PointingCurriculum(form.network, Examples(train, form.vocabulary), settings)
+        if not valid:
+            return main, None
+        return main, PointingCurriculum(
+            form.network, Examples(valid, form.vocabulary), settings, main.steps_per_batch
+        )
+    texts = [
+        TextCurriculum(form.network, Pairs(shards, form.vocabulary), settings)
+        for shards in (train, valid)
+        if shards
+    ]
+    return texts[0], texts[1] if valid else None
+
+
 class _Run:
     def __init__(self, dataset: Dataset, plan: Plan, ranks: Ranks) -> None:
         self.plan, self.folder, self.ranks = plan, plan.folder, ranks
         self.model = Model.load(self.folder)
-        examples = Examples(dataset.shards("train"), self.model.vocabulary)
-        self.trainer = Trainer(self.model.network, examples, plan, ranks)
-        self.held_out: Curriculum | None = None
-        self.valid_batches: list[Array] = []
-        if valid := dataset.shards("valid"):
-            steps = self.trainer.curriculum.steps_per_batch
-            self.held_out = Curriculum(Examples(valid, self.model.vocabulary), plan.settings, steps)
-            while len(self.held_out.upcoming) and len(self.valid_batches) < _VALIDATION_BATCHES:
-                self.valid_batches.append(self.held_out.take())
+        curriculum, self.held_out = _curricula(self.model, dataset, plan.settings)
+        self.trainer = Trainer(self.model.network, curriculum, plan, ranks)
+        self.valid_lessons = self.held_out.validation(_VALIDATION_BATCHES) if self.held_out else []
         self.best_loss, self.since_best = math.inf, 0
         if (self.folder / CHECKPOINT).exists():
             self._restore()
@@ -71,7 +87,7 @@ class _Run:
     def _validate(self) -> dict[str, float]:
         if not self.held_out:
             return {}
-        figures = self.trainer.validate(self.held_out, self.valid_batches)
+        figures = self.trainer.validate(self.held_out, self.valid_lessons)
         self.since_best += 1
         if figures["valid_loss"] < self.best_loss:
             self.best_loss, self.since_best = figures["valid_loss"], 0
@@ -108,7 +124,7 @@ class _Run:
             progress = {
                 "step": trainer.steps,
                 "minutes": trainer.seconds / 60,
-                "pass": trainer.curriculum.epoch + 1,
+                **trainer.curriculum.progress(),
             }
             speed = tokens / (trainer.seconds - began)
             monitor.log(

@@ -1,11 +1,67 @@
 """What a training run is told, and the presets."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from codegen_ll.errors import InputError
-from codegen_ll.models.layers import HEAD_WIDTH
-from codegen_ll.models.transformer import Shape
+from codegen_ll.models.layers import Shape
+from codegen_ll.models.pointing import HEAD_WIDTH
+from codegen_ll.representations import COMPACT
+
+_ROUTES = {
+    "mlm": ("c", "llvm"),
+    "ae": ("c", "llvm"),
+    "mt": ("c-llvm", "llvm-c"),
+    "bt": ("c-llvm-c", "llvm-c-llvm"),
+}
+
+
+@dataclass(frozen=True)
+class Objectives:
+    """For the text representations, spelled as TransCoder spells them."""
+
+    mlm_steps: str = "c,llvm"
+    ae_steps: str = "c,llvm"
+    mt_steps: str = "c-llvm,llvm-c"
+    bt_steps: str = ""
+    lambda_mlm: str = "1"
+    lambda_ae: str = "0:1,100000:0.1,300000:0"
+    """A number, or `step:weight` points that are joined by straight lines."""
+    lambda_mt: str = "1"
+    lambda_bt: str = "1"
+    mlm_share: float = 0.2
+    """Of the budget, spent on pretraining."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.mlm_share <= 1:
+            raise InputError("mlm_share must lie between 0 and 1")
+        for kind, routes in _ROUTES.items():
+            self.weight(kind, 0)
+            if not set(self.named(kind)) <= {f"{kind} {route}" for route in routes}:
+                raise InputError(f"{kind}_steps takes {' and '.join(routes)}, or nothing")
+
+    def named(self, kind: str) -> list[str]:
+        routes = getattr(self, f"{kind}_steps").split(",")
+        return [f"{kind} {route.strip()}" for route in routes if route.strip()]
+
+    def weight(self, kind: str, step: int) -> float:
+        schedule = getattr(self, f"lambda_{kind}")
+        try:
+            points = [point.rpartition(":") for point in schedule.split(",")]
+            steps, weights = (
+                [int(at or 0) for at, _, _ in points],
+                [float(one) for _, _, one in points],
+            )
+            if steps != sorted(set(steps)) or not all(0 <= one < np.inf for one in weights):
+                raise ValueError
+        except ValueError:
+            raise InputError(
+                f"lambda_{kind} is a number or reads like 0:1,1000:0.1, not {schedule!r}"
+            ) from None
+        return float(np.interp(step, steps, weights))
 
 
 @dataclass(frozen=True)
@@ -14,13 +70,17 @@ class Settings:
 
     shape: Shape = field(default_factory=Shape)
     tokens_per_batch: int = 4096
-    """Source tokens."""
+    """Source tokens; for text, the longer side's."""
     batches_per_step: int = 2
     """Shared among the ranks, so a run goes on with any number of ranks that divides it."""
     longest_function: int = 2048
     vocabulary_words: int = 900
+    """Whole words; for text, BPE's merges."""
+    objectives: Objectives = field(default_factory=Objectives)
+    optimizer: str = "muon"
+    """Or `adam`, which decays as the inverse square root of the step."""
     learning_rate: float = 0.01
-    """Muon's. The rates of embeddings and heads are multiples of it."""
+    """With Muon, the rates of embeddings and heads are multiples of it."""
     weight_decay: float = 0.02
     warmup_steps: int = 60
     decay_share: float = 0.7
@@ -29,14 +89,25 @@ class Settings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.shape.width % HEAD_WIDTH:
-            raise InputError(f"the width must be a multiple of {HEAD_WIDTH}")
-        if self.tokens_per_batch % self.shape.window:
-            raise InputError(f"the tokens of a batch must be a multiple of {self.shape.window}")
+        if self.shape.width % self.shape.head_width or self.shape.head_width % 2:
+            raise InputError(
+                f"the width must be a multiple of {self.shape.head_width}, and a head's even"
+            )
         if self.seed < 0:
             raise InputError("the seed must not be negative")
 
-    def check_ranks(self, count: int) -> None:
+    def rate_share(self, step: int, budget_used: float) -> float:
+        warmth = step / self.warmup_steps
+        if self.optimizer == "adam":
+            return min(warmth, 1 / math.sqrt(warmth))
+        return min(1.0, warmth) * min(1.0, (1 - budget_used) / self.decay_share)
+
+    def check(self, representation: str, count: int) -> None:
+        """`count` is the number of ranks."""
+        if representation == COMPACT and self.shape.head_width != HEAD_WIDTH:
+            raise InputError(f"the compact representation needs heads of width {HEAD_WIDTH}")
+        if representation == COMPACT and self.tokens_per_batch % self.shape.window:
+            raise InputError(f"the tokens of a batch must be a multiple of {self.shape.window}")
         if self.batches_per_step % count:
             raise InputError(
                 f"{count} ranks cannot share the {self.batches_per_step} batches of a step; "
@@ -68,6 +139,8 @@ class Plan:
     budget: Budget
     start_from: Path | None = None
     """A model whose weights and vocabulary the run begins with."""
+    codes: Path | None = None
+    """fastBPE's codes, to take in place of learning some."""
     precision: str | None = None
     compiled: bool = False
     save_every: float = 300.0
@@ -83,5 +156,23 @@ PRESETS = {
         batches_per_step=4,
         longest_function=8192,
         vocabulary_words=2000,
+    ),
+    "small": Settings(
+        Shape(128, 2, 2),
+        tokens_per_batch=2048,
+        batches_per_step=1,
+        longest_function=512,
+        vocabulary_words=1500,
+        objectives=Objectives(lambda_ae="0:1,500:0.1,1500:0"),
+    ),
+    "paper": Settings(
+        Shape(1024, 6, 6, head_width=128, expansion=4, gelu=True, dropout=0.1),
+        tokens_per_batch=3500,
+        batches_per_step=1,
+        longest_function=512,
+        vocabulary_words=32000,
+        optimizer="adam",
+        learning_rate=1e-4,
+        warmup_steps=4000,
     ),
 }

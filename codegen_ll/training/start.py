@@ -9,18 +9,22 @@ import numpy as np
 import torch
 
 from codegen_ll.errors import InputError
+from codegen_ll.files import reading, write_text
 from codegen_ll.models import stored
-from codegen_ll.models.stored import Model
-from codegen_ll.models.transformer import Transformer
+from codegen_ll.models.stored import Model, Pointing
+from codegen_ll.models.text import TextVocabulary
 from codegen_ll.models.vocabulary import Vocabulary
+from codegen_ll.representations import COMPACT
+from codegen_ll.representations.subwords import Codes
 from codegen_ll.shards import Array, Dataset
 from codegen_ll.training.folder import CHECKPOINT, refuse_if_foreign
 from codegen_ll.training.settings import Plan
+from codegen_ll.training.text import word_counts
 
 
 def _refuse_changes(before: dict[str, Any], now: dict[str, Any], folder: Path) -> None:
     for key, value in now.items():
-        if key in ("settings", "shape"):
+        if key in ("settings", "shape", "objectives"):
             _refuse_changes(before[key], value, folder)
         elif before.get(key) != value:
             raise InputError(
@@ -42,9 +46,25 @@ def _description(dataset: Dataset, plan: Plan) -> dict[str, Any]:
     }
 
 
+def _read_codes(path: Path) -> Codes:
+    with reading(str(path)):
+        return Codes.parse(path.read_text(encoding="utf-8-sig"))
+
+
+def _vocabulary(dataset: Dataset, plan: Plan) -> Vocabulary | TextVocabulary:
+    shards, settings = dataset.shards("train"), plan.settings
+    if dataset.manifest.representation == COMPACT:
+        return Vocabulary.learn(shards, dataset.manifest.operations, settings.vocabulary_words)
+    words = word_counts(shards)
+    codes = _read_codes(plan.codes) if plan.codes else Codes.learn(words, settings.vocabulary_words)
+    write_text(plan.folder / "codes", codes.format())
+    write_text(plan.folder / "vocab", codes.vocabulary(words))
+    return TextVocabulary(codes, settings.longest_function)
+
+
 def check(dataset: Dataset, plan: Plan, ranks: int) -> None:
     manifest = dataset.manifest
-    plan.settings.check_ranks(ranks)
+    plan.settings.check(manifest.representation, ranks)
     refuse_if_foreign(plan.folder)
     if not manifest.complete:
         raise InputError(f"{dataset.folder} is unfinished; run `preprocess` again to finish it")
@@ -52,6 +72,8 @@ def check(dataset: Dataset, plan: Plan, ranks: int) -> None:
         raise InputError(f"{dataset.folder} has no functions to train on")
     if plan.budget.patience and not manifest.shards["valid"]:
         raise InputError(f"early stopping needs validation projects, and {dataset.folder} has none")
+    if plan.codes:
+        _read_codes(plan.codes)
     if (plan.folder / CHECKPOINT).exists():
         earlier = Model.load(plan.folder)
         _refuse_changes(earlier.training, _description(dataset, plan), plan.folder)
@@ -63,8 +85,12 @@ def check(dataset: Dataset, plan: Plan, ranks: int) -> None:
             )
     else:
         return
-    made_for = (earlier.representation, earlier.level, earlier.vocabulary.operations)
-    if made_for != (manifest.representation, manifest.level, manifest.operations):
+    made_for = (earlier.representation, earlier.level)
+    other_operations = (
+        isinstance(earlier.form, Pointing)
+        and earlier.form.vocabulary.operations != manifest.operations
+    )
+    if other_operations or made_for != (manifest.representation, manifest.level):
         raise InputError(
             f"the model is for {made_for[0]} at -O{made_for[1]}, and {dataset.folder} is not"
         )
@@ -75,21 +101,11 @@ def write_first_model(dataset: Dataset, plan: Plan) -> None:
     training = _description(dataset, plan)
     if plan.start_from:
         earlier = Model.load(plan.start_from)
-        network, vocabulary = earlier.network, earlier.vocabulary
+        form = earlier.form
         fingerprints = np.union1d(fingerprints, stored.load_fingerprints(plan.start_from))
         training["started_from"] = earlier.training
     else:
         torch.manual_seed(plan.settings.seed)
-        vocabulary = Vocabulary.learn(
-            dataset.shards("train"), manifest.operations, plan.settings.vocabulary_words
-        )
-        network = Transformer(plan.settings.shape, vocabulary)
-    model = Model(
-        network,
-        vocabulary,
-        manifest.representation,
-        manifest.level,
-        manifest.llvm_version,
-        training,
-    )
+        form = stored.untrained(plan.settings.shape, _vocabulary(dataset, plan))
+    model = Model(form, manifest.representation, manifest.level, manifest.llvm_version, training)
     model.save(plan.folder, fingerprints)

@@ -22,6 +22,15 @@ class Author(StrEnum):
     NOBODY = "nobody"
 
 
+class Check(StrEnum):
+    """How the model's body was found to be right."""
+
+    EXACT = "exact"
+    TESTED = "tested"
+    """It behaves as Clang's does on generated inputs, which proves nothing for the others."""
+    NONE = "none"
+
+
 @dataclass(frozen=True)
 class FunctionResult:
     name: str
@@ -29,8 +38,7 @@ class FunctionResult:
     line: int
     author: Author
     """Who wrote the body that is in the module."""
-    confirmed: bool
-    """Whether the model's body was compared with Clang's and found exact."""
+    check: Check
     problem: str = ""
 
 

@@ -6,37 +6,47 @@ from pathlib import Path
 
 from codegen_ll import DEFAULT_BEAM, native
 from codegen_ll.errors import CompileError, InputError
-from codegen_ll.models.stored import Model, shipped_folder
-from codegen_ll.native import CFile
-from codegen_ll.representations import compact
-from codegen_ll.search import Program, search
-from codegen_ll.translation.results import Author, FunctionResult, Mode, Translation
+from codegen_ll.models.stored import Model, Pointing, shipped_folder
+from codegen_ll.native import Body, CFile, Rendering
+from codegen_ll.representations.difference import difference
+from codegen_ll.translation.proposals import propose
+from codegen_ll.translation.results import Author, Check, FunctionResult, Mode, Translation
 
 _FUNCTIONS_PER_GROUP, _FILES_PER_GROUP = 1024, 256
+_INPUTS_TO_ACCEPT, _FEWEST_COMPARED = 1000, 100
 _NO_CANDIDATE = "the model did not bring the function to an end"
 
 
-def _exact_one(function: native.Function, programs: Sequence[Program]) -> Program | None:
-    reference = function.reference()
-    return next((program for program in programs if function.judge(program)[0] == reference), None)
+def _exact_one(function: native.Function, bodies: Sequence[Body]) -> Body | None:
+    exact = (function.reference(Rendering.COMMON), "")
+    return next((body for body in bodies if function.judge(body, Rendering.COMMON) == exact), None)
 
 
-def _what_is_wrong(function: native.Function, programs: Sequence[Program]) -> str:
-    text, problem = function.judge(programs[0]) if programs else ("", _NO_CANDIDATE)
-    return compact.difference(function.reference(), text) if text else problem
+def _behaving_one(function: native.Function, bodies: Sequence[Body]) -> Body | None:
+    for body in bodies:
+        if not function.judge(body)[1]:
+            compared, difference = function.try_out(body, _INPUTS_TO_ACCEPT)
+            if compared >= _FEWEST_COMPARED and not difference:
+                return body
+    return None
+
+
+def _what_is_wrong(function: native.Function, bodies: Sequence[Body]) -> str:
+    text, problem = function.judge(bodies[0]) if bodies else ("", _NO_CANDIDATE)
+    return difference(function.reference(), text) if text else problem
 
 
 def _result(
-    function: native.Function, author: Author, confirmed: bool = False, problem: str = ""
+    function: native.Function, author: Author, check: Check = Check.NONE, problem: str = ""
 ) -> FunctionResult:
-    return FunctionResult(function.name, function.file, function.line, author, confirmed, problem)
+    return FunctionResult(function.name, function.file, function.line, author, check, problem)
 
 
-def _install_guess(function: native.Function, programs: Sequence[Program]) -> FunctionResult:
+def _install_guess(function: native.Function, bodies: Sequence[Body]) -> FunctionResult:
     problem = _NO_CANDIDATE
-    for program in programs:
+    for body in bodies:
         try:
-            function.install(program)
+            function.install(body)
         except native.InvalidProgram as error:
             problem = str(error)
         else:
@@ -45,8 +55,8 @@ def _install_guess(function: native.Function, programs: Sequence[Program]) -> Fu
     return _result(function, Author.NOBODY, problem=problem)
 
 
-def _give_up(function: native.Function, programs: Sequence[Program], mode: Mode) -> FunctionResult:
-    problem = _what_is_wrong(function, programs)
+def _give_up(function: native.Function, bodies: Sequence[Body], mode: Mode) -> FunctionResult:
+    problem = _what_is_wrong(function, bodies)
     if mode is Mode.FALLBACK:
         function.mark_as_clangs()
         return _result(function, Author.CLANG, problem=problem)
@@ -63,7 +73,9 @@ class Translator:
         *,
         level: int | None = None,
         beam: int = DEFAULT_BEAM,
+        accept_tested: bool = False,
     ) -> None:
+        self.accept_tested = accept_tested
         if beam < 1:
             raise InputError("the beam must be at least 1")
         self.folder = shipped_folder(level or 0) if model is None else Path(model)
@@ -72,10 +84,8 @@ class Translator:
             raise InputError(
                 f"the model in {self.folder} writes -O{self.model.level}, not -O{level}"
             )
-        if (self.model.representation, self.model.vocabulary.operations) != (
-            compact.NAME,
-            native.OPERATIONS,
-        ):
+        form = self.model.form
+        if isinstance(form, Pointing) and form.vocabulary.operations != native.OPERATIONS:
             raise InputError(f"the model in {self.folder} was made for another representation")
 
     def translate(
@@ -107,6 +117,9 @@ class Translator:
                 group, functions = [], []
         yield from self._translate_group(group, functions, Mode(mode))
 
+    def _bodies(self, functions: Sequence[native.Function], beam: int) -> list[list[Body]]:
+        return [[one.body for one in best] for best in propose(self.model, functions, beam)]
+
     def _translate_group(
         self,
         group: list[tuple[CFile, native.Unit | CompileError]],
@@ -114,7 +127,7 @@ class Translator:
         mode: Mode,
     ) -> Iterator[Translation | CompileError]:
         if mode is Mode.UNCHECKED:
-            results = map(_install_guess, functions, search(self.model, functions, self.beam))
+            results = map(_install_guess, functions, self._bodies(functions, self.beam))
         else:
             results = iter(self._write_checked(functions, mode))
         for file, unit in group:
@@ -130,12 +143,17 @@ class Translator:
         results: dict[int, FunctionResult] = {}
         for beam in sorted({1, self.beam}):
             waiting = [number for number in range(len(functions)) if number not in results]
-            found = search(self.model, [functions[number] for number in waiting], beam)
-            for number, programs in zip(waiting, found, strict=True):
+            found = self._bodies([functions[number] for number in waiting], beam)
+            for number, bodies in zip(waiting, found, strict=True):
                 function = functions[number]
-                if program := _exact_one(function, programs):
-                    function.install(program)
-                    results[number] = _result(function, Author.MODEL, confirmed=True)
-                elif beam == self.beam:
-                    results[number] = _give_up(function, programs, mode)
+                if body := _exact_one(function, bodies):
+                    function.install(body)
+                    results[number] = _result(function, Author.MODEL, Check.EXACT)
+                elif beam < self.beam:
+                    continue
+                elif self.accept_tested and (body := _behaving_one(function, bodies)):
+                    function.install(body)
+                    results[number] = _result(function, Author.MODEL, Check.TESTED)
+                else:
+                    results[number] = _give_up(function, bodies, mode)
         return [results[number] for number in range(len(functions))]

@@ -1,0 +1,38 @@
+"""Encodes each function of a file and decodes it again, with no model between."""
+
+from dataclasses import dataclass, field
+
+from codegen_ll import native
+from codegen_ll.evaluation.compiling import compiling
+from codegen_ll.native import Rendering
+from codegen_ll.preprocessing.sources import SourceFile
+from codegen_ll.representations.compact import NotEncodable
+from codegen_ll.representations.difference import difference
+from codegen_ll.representations.interface import representation
+
+
+@dataclass
+class Roundtrip:
+    functions: int
+    compile: int = 0
+    inexact: list[str] = field(default_factory=list)
+
+
+def roundtrip(source: SourceFile, name: str, level: int) -> Roundtrip:
+    """The words are decoded in a unit that was compiled as `translate` compiles it."""
+    codec, unit = representation(name), native.compile_c(source.file, level)
+    teachers = native.compile_c(source.file, level, for_training=True).functions
+    outcome, verified = Roundtrip(len(teachers)), {}
+    for number, (teacher, function) in enumerate(zip(teachers, unit.functions, strict=True)):
+        try:
+            body = codec.decode(function, codec.encode(teacher).program)
+            text, problem = function.judge(body, Rendering.COMMON)
+        except NotEncodable as error:
+            problem = str(error)
+        if not problem:
+            verified[number] = body
+            problem = difference(function.reference(Rendering.COMMON), text)
+        if problem:
+            outcome.inexact.append(f"{function.file}:{function.line}: {function.name}: {problem}")
+    outcome.compile = len(compiling(source.file, level, unit, verified))
+    return outcome

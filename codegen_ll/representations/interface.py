@@ -1,0 +1,20 @@
+"""What every representation can do."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from codegen_ll import native
+from codegen_ll.representations import COMPACT, compact, text
+from codegen_ll.shards import Example
+
+
+class Representation(Protocol):
+    def encode(self, function: native.Function) -> Example:
+        """Raises NotEncodable."""
+
+    def decode(self, function: native.Function, words: Sequence[tuple[int, bytes]]) -> native.Body:
+        """The way back from words, each with its source position, to a body."""
+
+
+def representation(name: str) -> Representation:
+    return compact if name == COMPACT else text.Text(name)

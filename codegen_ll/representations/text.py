@@ -1,0 +1,70 @@
+"""The paper's four representations: Clang's tokens in, LLLexer's tokens out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from codegen_ll import native
+from codegen_ll.representations import PAPERS, prefix, steps
+from codegen_ll.representations.fingerprint import fingerprint
+from codegen_ll.representations.steps import Tokens
+from codegen_ll.shards import Example
+
+
+def _tokens(ir: str) -> Tokens:
+    return [text for _, text in native.lex_ir(ir)]
+
+
+def _with_structs_inlined(tokens: Tokens, function: native.Function) -> Tokens:
+    def body_of(name: str) -> Tokens | None:
+        body = function.struct_body(name.removeprefix("%"))
+        return _tokens(body) if body else None
+
+    return steps.inline_structs(tokens, body_of)
+
+
+def source_words(function: native.Function) -> list[bytes]:
+    return function.preprocessed.split(b"\n")[:-1]
+
+
+@dataclass(frozen=True)
+class Text:
+    name: str
+
+    def _has(self, stage: str) -> bool:
+        """Each representation adds to the one before it."""
+        return PAPERS.index(self.name) >= PAPERS.index(stage)
+
+    def encode(self, function: native.Function) -> Example:
+        tokens = _tokens(function.reference(native.Rendering.AS_CLANG))
+        if self._has("cleaned"):
+            tokens = steps.drop_pointer_types(steps.drop_alignments(steps.drop_hints(tokens)))
+        if self._has("prefix-global"):
+            tokens = steps.hide_strings(_with_structs_inlined(tokens, function), function.strings())
+        if self._has("prefix"):
+            tokens = prefix.to_prefix(tokens)
+        return Example(
+            tokens=np.empty((0, 1), np.int32),
+            positions=np.empty(0, np.int32),
+            words=[token.encode() for token in tokens],
+            states=np.empty((0, 0), np.uint8),
+            fingerprint=fingerprint(function.tokens()),
+            source_words=source_words(function),
+        )
+
+    def decode(self, function: native.Function, words: Sequence[tuple[int, bytes]]) -> str:
+        tokens = [word.decode(errors="replace") for _, word in words]
+        if self._has("prefix"):
+            try:
+                tokens = prefix.to_infix(tokens)
+            except RecursionError:
+                return ""
+        if self._has("prefix-global"):
+            tokens = steps.fill_strings(tokens, function.strings())
+        if self._has("cleaned"):
+            tokens = steps.restore_pointer_types(tokens)
+        if f"@{function.name}" in tokens:
+            tokens[tokens.index(f"@{function.name}")] = f'@"{native.DRAFT_NAME}"'
+        # LLVM's parser knows neither the module's struct names nor its metadata.
+        return " ".join(_with_structs_inlined(steps.drop_hints(tokens), function))

@@ -1,0 +1,43 @@
+"""Random programs from CSmith."""
+
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tqdm import tqdm
+
+from codegen_ll.errors import InputError
+from codegen_ll.files import write_json, write_text
+
+
+def generate(folder: Path, seeds: range, options: Sequence[str] = ()) -> Path:
+    """Returns a compile_commands.json, which knows where CSmith's headers are."""
+    program = shutil.which("csmith")
+    headers = (
+        next(Path(program).resolve().parent.parent.glob("include/csmith*/csmith.h"), None)
+        if program
+        else None
+    )
+    if not program or not headers:
+        raise InputError("this needs CSmith and its headers (Debian: csmith, libcsmith-dev)")
+    folder.mkdir(parents=True, exist_ok=True)
+    entries = []
+    with TemporaryDirectory() as scratch:  # CSmith leaves a file where it runs
+        for seed in tqdm(seeds, unit="program", disable=None):
+            made = subprocess.run(
+                [program, "--seed", str(seed), *options],
+                cwd=scratch,
+                capture_output=True,
+                text=True,
+            )
+            if made.returncode:
+                raise InputError(f"CSmith failed: {(made.stderr or made.stdout).strip()}")
+            name = f"csmith_{seed}.c"
+            write_text(folder / name, made.stdout)
+            entries.append(
+                {"directory": ".", "file": name, "arguments": ["cc", f"-I{headers.parent}", name]}
+            )
+    write_json(folder / "compile_commands.json", entries)
+    return folder / "compile_commands.json"
