@@ -23,8 +23,9 @@ LONG_CAMPAIGN = 20 * INPUTS
 SAME_HEADERS = ["-U__OPTIMIZE__", "-D__NO_INLINE__"]
 SWAPS = [
     ("add", "sub"), ("mul", "add"), ("and", "or"), ("xor", "or"), ("shl", "lshr"), ("ashr", "lshr"),
-    ("sdiv", "udiv"), ("srem", "urem"), ("sext", "zext"), ("eq", "ne"), ("slt", "sle"), ("slt", "ult"),
-    ("sgt", "sge"), ("ugt", "uge"), ("ult", "ule"), ("fadd", "fsub"), ("fmul", "fdiv"),
+    ("sdiv", "udiv"), ("srem", "urem"), ("sext", "zext"), ("eq", "ne"), ("slt", "sle"),
+    ("slt", "ult"), ("sgt", "sge"), ("ugt", "uge"), ("ult", "ule"), ("fadd", "fsub"),
+    ("fmul", "fdiv"),
 ]  # fmt: skip
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from sets import sample
 
 PROJECTS = ("git", "libgit2", "freetype", "mbedtls")
-LONGEST = 600
+LONGEST = 256
 TRANSLATION_ONLY = {"--mlm_steps": "", "--ae_steps": "", "--mt_steps": "c-llvm"}
 COLUMNS = {
     "original": ("original", 0, TRANSLATION_ONLY),
@@ -97,7 +97,7 @@ if __name__ == "__main__":
     parser.add_argument("work", type=Path)
     for name in ("trees", "angha", "codenet", "csmith"):
         parser.add_argument(f"--{name}", type=Path, required=True)
-    parser.add_argument("--steps", type=int, default=1000)
+    parser.add_argument("--steps", type=int, default=800)
     parser.add_argument("--files", type=int, default=400, help="of AnghaBench and of CodeNet")
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()

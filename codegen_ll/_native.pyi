@@ -16,7 +16,14 @@ class Unsupported(Exception): ...
 
 class Input:
     def __init__(
-        self, path: bytes, text: bytes, flags: list[bytes], level: int, locate_tokens: bool, /
+        self,
+        path: bytes,
+        text: bytes,
+        flags: list[bytes],
+        level: int,
+        locate_tokens: bool,
+        with_unused: bool,
+        /,
     ) -> None: ...
 
 class Rendering(Enum):

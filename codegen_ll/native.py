@@ -1,5 +1,6 @@
 """Clang and LLVM. This is the only module that imports the extension."""
 
+import codecs
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -34,6 +35,8 @@ class CFile:
     flags: Sequence[str] = ()
     text: bytes | None = None
     """The file's contents, where they are not to be read from `path`."""
+    with_unused: bool = True
+    """Whether static functions that nothing calls are kept, as Clang does not keep them."""
 
 
 def _input(file: CFile, level: int, locate_tokens: bool) -> _native.Input:
@@ -41,8 +44,12 @@ def _input(file: CFile, level: int, locate_tokens: bool) -> _native.Input:
         text = file.path.read_bytes() if file.text is None else file.text
     except OSError as error:
         raise CompileError(f"{file.path}: {error.strerror}") from error
+    if text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise CompileError(f"{file.path}: error: the file is UTF-16; save it as UTF-8")
     flags = [os.fsencode(flag) for flag in file.flags]
-    return _native.Input(os.fsencode(file.path), text, flags, level, locate_tokens)
+    return _native.Input(
+        os.fsencode(file.path), text, flags, level, locate_tokens, file.with_unused
+    )
 
 
 def compile_c(file: CFile, level: int = 0, *, for_training: bool = False) -> Unit:

@@ -1,7 +1,7 @@
 """A data set as one small file, for machines that have neither LLVM nor a network.
 
-It is a zip of the manifest and of xz-compressed arrays. Each distinct token and step is stored once,
-and the streams hold their numbers.
+It is a zip of the manifest and of xz-compressed arrays. Each distinct token and step is stored
+once, and the streams hold their numbers.
 """
 
 import io
@@ -106,7 +106,7 @@ def pack(dataset: Dataset, path: Path) -> None:
 
 @contextmanager
 def opened(path: Path) -> Iterator[Dataset]:
-    """A data set's folder as it is; a packed one, unpacked for the while into a temporary folder."""
+    """A data set's folder as it is; a packed one, unpacked into a temporary folder."""
     if not path.is_file():
         yield Dataset.open(path)
         return

@@ -15,7 +15,10 @@ namespace {
 class Aligner {
  public:
   Aligner(const Scope &scope, const Reference &reference)
-      : scope_(scope), reference_(reference), marks_(reference.landmarks), last_(scope.tokens.size() - 1) {}
+      : scope_(scope),
+        reference_(reference),
+        marks_(reference.landmarks),
+        last_(scope.tokens.size() - 1) {}
 
   Alignment run() {
     for (const BasicBlock &block : *reference_.body) {
@@ -27,9 +30,12 @@ class Aligner {
 
  private:
   bool is(int position, std::initializer_list<tok::TokenKind> kinds) const {
-    return any_of(kinds, [&](int kind) { return scope_.tokens[position].kind == FirstClangKind + kind; });
+    return any_of(kinds,
+                  [&](int kind) { return scope_.tokens[position].kind == FirstClangKind + kind; });
   }
-  bool isJump(int position) const { return is(position, {tok::kw_return, tok::kw_break, tok::kw_continue, tok::kw_goto}); }
+  bool isJump(int position) const {
+    return is(position, {tok::kw_return, tok::kw_break, tok::kw_continue, tok::kw_goto});
+  }
   template <class Test>
   int nextToken(Test test) const {
     for (int position = cursor_; position <= last_; position++)
@@ -37,7 +43,8 @@ class Aligner {
     return cursor_;
   }
   int statementEnd() const {
-    return nextToken([&](int at) { return scope_.tokens[at].kind == Semi || scope_.tokens[at].kind == RBrace; });
+    return nextToken(
+        [&](int at) { return scope_.tokens[at].kind == Semi || scope_.tokens[at].kind == RBrace; });
   }
 
   int located(const Instruction &instruction) const {
@@ -50,33 +57,41 @@ class Aligner {
   bool isImplicit(const Instruction &instruction, int position) const {
     StringRef name = stem(instruction);
     if (name == "arraydecay") return true;
-    bool converts = isa<CastInst>(instruction) && is_contained({"conv", "frombool", "lnot.ext", ""}, name);
-    return (converts || name == "tobool") && instruction.getOperand(0) == instruction.getPrevNode() &&
+    bool converts =
+        isa<CastInst>(instruction) && is_contained({"conv", "frombool", "lnot.ext", ""}, name);
+    return (converts || name == "tobool") &&
+           instruction.getOperand(0) == instruction.getPrevNode() &&
            scope_.tokens[position].kind != Cast;
   }
 
   bool borrowsBlock(const Instruction &instruction) const {
     auto *jump = dyn_cast<BranchInst>(&instruction);
     const BasicBlock *last = &reference_.body->back();
-    return jump && jump->isUnconditional() && jump->getSuccessor(0) == last && jump->getParent() != last &&
-           isa<ReturnInst>(last->front()) && !last->getName().starts_with("return");
+    return jump && jump->isUnconditional() && jump->getSuccessor(0) == last &&
+           jump->getParent() != last && isa<ReturnInst>(last->front()) &&
+           !last->getName().starts_with("return");
   }
 
   void placeInstruction(const Instruction &instruction) {
     int origin = located(instruction);
     int position = origin < 0 ? cursor_ : moved(instruction, origin);
     Span extent{position, position};
-    if (auto found = marks_.extent.find(origin); found != marks_.extent.end()) extent = found->second;
-    if (scope_.tokens[position].kind == RParen || scope_.tokens[position].kind == RSquare) extent.last = position;
+    if (auto found = marks_.extent.find(origin); found != marks_.extent.end())
+      extent = found->second;
+    if (scope_.tokens[position].kind == RParen || scope_.tokens[position].kind == RSquare)
+      extent.last = position;
     if (stem(instruction).starts_with("bf.")) {
-      int field = nearestToken(scope_, position, [&](int at) { return scope_.symbolAt(at) && scope_.symbolAt(at)->bits.width; });
+      int field = nearestToken(scope_, position, [&](int at) {
+        return scope_.symbolAt(at) && scope_.symbolAt(at)->bits.width;
+      });
       if (field >= 0) position = field;
     }
     if (isImplicit(instruction, position)) {
       result_.implicit.insert(&instruction);
       position = cursor_;
     }
-    if (origin >= 0 && is(origin, {tok::kw_return}) && borrowsBlock(instruction)) result_.borrowedReturns.insert(&instruction);
+    if (origin >= 0 && is(origin, {tok::kw_return}) && borrowsBlock(instruction))
+      result_.borrowedReturns.insert(&instruction);
     result_.extent[&instruction] = extent;
     result_.position[&instruction] = cursor_ = position;
   }
@@ -94,29 +109,36 @@ class Aligner {
     StringRef name = stem(instruction);
     auto *branch = dyn_cast<BranchInst>(&instruction);
     auto leadsTo = [&](StringRef prefix) {
-      return branch && any_of(branch->successors(), [&](const BasicBlock *to) { return stem(*to).starts_with(prefix); });
+      return branch && any_of(branch->successors(),
+                              [&](const BasicBlock *to) { return stem(*to).starts_with(prefix); });
     };
     bool logical = is(origin, {tok::ampamp, tok::pipepipe});
-    if (auto choice = marks_.conditionals.find(origin); choice != marks_.conditionals.end() && !logical) {
-      if (leadsTo("cond.end") || (name == "cond" && isa<PHINode>(instruction))) return choice->second.last;
+    if (auto choice = marks_.conditionals.find(origin);
+        choice != marks_.conditionals.end() && !logical) {
+      if (leadsTo("cond.end") || (name == "cond" && isa<PHINode>(instruction)))
+        return choice->second.last;
       if (leadsTo("cond.") || name == "cond") return choice->second.first;
     }
     if (branch && branch->isConditional() && !logical && marks_.conditionEnds.contains(origin))
       return marks_.conditionEnds[origin];
-    if (isa<CallBase>(instruction))
-      return takeEnd(marks_.callEnds, true);
-    if (name == "arrayidx" || name == "idxprom") return takeEnd(marks_.subscriptEnds, name == "arrayidx");
+    if (isa<CallBase>(instruction)) return takeEnd(marks_.callEnds, true);
+    if (name == "arrayidx" || name == "idxprom")
+      return takeEnd(marks_.subscriptEnds, name == "arrayidx");
     if (!instruction.isTerminator())
       for (const Value *operand : instruction.operands())
-        if (auto *from = dyn_cast<Instruction>(operand); from && located(*from) == origin && result_.position.contains(from))
+        if (auto *from = dyn_cast<Instruction>(operand);
+            from && located(*from) == origin && result_.position.contains(from))
           return result_.position[from];
     return origin;
   }
 
   unsigned kindOf(const BasicBlock &block) const {
     if (reference_.symbolOf.contains(&block)) return labelKind("label");
-    bool afterTest = any_of(predecessors(&block), [](const BasicBlock *from) { return from->getTerminator()->getNumSuccessors() > 1; });
-    if (stem(block) == "if.else" || (stem(block) == "if.end" && afterTest)) return labelKind("if.false");
+    bool afterTest = any_of(predecessors(&block), [](const BasicBlock *from) {
+      return from->getTerminator()->getNumSuccessors() > 1;
+    });
+    if (stem(block) == "if.else" || (stem(block) == "if.end" && afterTest))
+      return labelKind("if.false");
     return labelKind(stem(block));
   }
 
@@ -124,20 +146,26 @@ class Aligner {
   int landmarkOf(const BasicBlock &block, unsigned kind) {
     if (kind == labelKind("label")) {
       int symbol = reference_.symbolOf.lookup(&block);
-      return nearestToken(scope_, cursor_, [&](int at) { return scope_.tokens[at].kind == LabelName && scope_.tokens[at].symbol == symbol; });
+      return nearestToken(scope_, cursor_, [&](int at) {
+        return scope_.tokens[at].kind == LabelName && scope_.tokens[at].symbol == symbol;
+      });
     }
     if (kind == labelKind("return")) return last_;
     if (kind == labelKind("sw.bb") || kind == labelKind("sw.default"))
-      return nextToken([&](int at) { return at > lastCase_ && is(at, {tok::kw_case, tok::kw_default}); });
+      return nextToken(
+          [&](int at) { return at > lastCase_ && is(at, {tok::kw_case, tok::kw_default}); });
     if (kind == labelKind("for.cond"))
       for (int position = cursor_; position >= 0; position--)
         if (is(position, {tok::kw_for})) return position;
     if (kind == labelKind("land.end") || kind == labelKind("lor.end"))
       for (const BasicBlock *from : predecessors(&block))
-        if (int origin = located(*from->getTerminator()); origin >= 0 && is(origin, {tok::ampamp, tok::pipepipe})) return origin;
+        if (int origin = located(*from->getTerminator());
+            origin >= 0 && is(origin, {tok::ampamp, tok::pipepipe}))
+          return origin;
     if (kind == labelKind("if.end")) {
       auto &branches = marks_.elseBranches;
-      auto found = find_if(branches, [&](Span span) { return span.first <= cursor_ && cursor_ <= span.last; });
+      auto found = find_if(
+          branches, [&](Span span) { return span.first <= cursor_ && cursor_ <= span.last; });
       if (found == branches.end()) return -1;
       int end = found->last;
       branches.erase(found);
@@ -149,11 +177,14 @@ class Aligner {
   void placeBlock(const BasicBlock &block) {
     const Instruction *exit = block.getPrevNode()->getTerminator();
     int &exitPosition = result_.position[exit];
-    bool leaves = isa<UnreachableInst, ReturnInst>(exit) || (located(*exit) >= 0 && isJump(exitPosition));
+    bool leaves =
+        isa<UnreachableInst, ReturnInst>(exit) || (located(*exit) >= 0 && isJump(exitPosition));
     bool fallsThrough = !leaves && isa<BranchInst>(exit) && exit->getNumSuccessors() == 1;
     unsigned kind = result_.labelKind[&block] = kindOf(block);
     int position = landmarkOf(block, kind);
-    bool endsStatement = is_contained({labelKind("if.false"), labelKind("for.inc"), labelKind("do.cond"), labelKind("sw.epilog")}, kind);
+    bool endsStatement = is_contained(
+        {labelKind("if.false"), labelKind("for.inc"), labelKind("do.cond"), labelKind("sw.epilog")},
+        kind);
     if (position < 0 && (leaves || (fallsThrough && endsStatement))) {
       position = statementEnd();
       if (leaves && position < last_ && scope_.tokens[position + 1].kind == RBrace) position++;
@@ -175,6 +206,8 @@ class Aligner {
 
 }  // namespace
 
-Alignment align(const Scope &scope, const Reference &reference) { return Aligner(scope, reference).run(); }
+Alignment align(const Scope &scope, const Reference &reference) {
+  return Aligner(scope, reference).run();
+}
 
 }  // namespace codegen_ll

@@ -22,7 +22,9 @@ struct Alignment {
 Alignment align(const Scope &scope, const Reference &reference);
 
 // Clang's name for a value, without the digits that make it unique.
-inline llvm::StringRef stem(const llvm::Value &value) { return value.getName().rtrim("0123456789"); }
+inline llvm::StringRef stem(const llvm::Value &value) {
+  return value.getName().rtrim("0123456789");
+}
 
 // The position nearest to `from` whose token passes `test`, the left one first; or -1.
 template <class Test>

@@ -15,8 +15,10 @@ namespace {
 
 constexpr const char *ClangsMark = "codegen_ll.from_clang";
 
-void keepName(const Scope &scope, int symbol, const Value *block, DenseMap<const Value *, std::string> &kept) {
-  if (scope.symbols[symbol].addressTaken) kept[block] = scope.symbols[symbol].name + "." + std::to_string(symbol);
+void keepName(const Scope &scope, int symbol, const Value *block,
+              DenseMap<const Value *, std::string> &kept) {
+  if (scope.symbols[symbol].addressTaken)
+    kept[block] = scope.symbols[symbol].name + "." + std::to_string(symbol);
 }
 
 const Reference &referenceOf(const Unit &unit, size_t function) {
@@ -50,7 +52,8 @@ ForeignModule::ForeignModule(std::shared_ptr<Unit> owner, const std::string &tex
 std::string referenceText(const Unit &unit, size_t function, Rendering rendering) {
   const Reference &reference = referenceOf(unit, function);
   DenseMap<const Value *, std::string> kept;
-  for (auto [value, symbol] : reference.symbolOf) keepName(unit.scopes[function], symbol, value, kept);
+  for (auto [value, symbol] : reference.symbolOf)
+    keepName(unit.scopes[function], symbol, value, kept);
   return render(*reference.body, reference.body->getName(), rendering, kept);
 }
 
@@ -83,7 +86,8 @@ void install(Unit &unit, size_t index, const Body &body) {
   Draft draft(scope, body);
   // A static table of label addresses is global data. Point it at the model's blocks.
   for (auto [value, symbol] : unit.references[index].symbolOf)
-    if (BlockAddress *address = isa<BasicBlock>(value) ? BlockAddress::lookup(cast<BasicBlock>(value)) : nullptr)
+    if (BlockAddress *address =
+            isa<BasicBlock>(value) ? BlockAddress::lookup(cast<BasicBlock>(value)) : nullptr)
       for (auto [label, block] : draft.labelled)
         if (label == symbol) address->replaceAllUsesWith(BlockAddress::get(block));
   removeBody(unit, index);
@@ -110,7 +114,8 @@ std::string finish(Unit &unit) {
   for (GlobalAlias &alias : make_early_inc_range(unit.module->aliases())) {
     auto *target = dyn_cast_or_null<Function>(alias.getAliaseeObject());
     if (!target || !target->isDeclaration()) continue;  // LLVM has no aliases of declarations
-    Function *declared = Function::Create(target->getFunctionType(), GlobalValue::ExternalLinkage, "", *unit.module);
+    Function *declared =
+        Function::Create(target->getFunctionType(), GlobalValue::ExternalLinkage, "", *unit.module);
     declared->takeName(&alias);
     alias.replaceAllUsesWith(declared);
     alias.eraseFromParent();
@@ -119,7 +124,8 @@ std::string finish(Unit &unit) {
   for (const Scope &scope : unit.scopes) defined.insert(scope.function);
   for (GlobalValue *global : to_vector(make_pointer_range(unit.module->global_values()))) {
     global->removeDeadConstantUsers();
-    if (global->use_empty() && !defined.contains(global) && (global->isDeclaration() || global->hasPrivateLinkage()))
+    if (global->use_empty() && !defined.contains(global) &&
+        (global->isDeclaration() || global->hasPrivateLinkage()))
       global->eraseFromParent();
   }
   unit.scopes.clear();  // their symbols may be gone

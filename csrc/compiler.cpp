@@ -9,7 +9,9 @@
 #include <clang/Frontend/Utils.h>
 #include <clang/Lex/Preprocessor.h>
 #include <clang/Lex/PreprocessorOptions.h>
+#include <llvm/Support/thread.h>
 
+#include "input_limits.h"
 #include "optimizer.h"
 #include "source.h"
 
@@ -40,8 +42,10 @@ class TokenRecorder {
     int first = raw.index(range.getBegin()), last = raw.index(range.getEnd());
     if (first < 0 || last < first) return;
     SmallString<64> buffer;
-    for (int index = first; index <= last; index++) (scope.preprocessed += preprocessor.getSpelling(tokens_[index], buffer)) += '\n';
-    CharSourceRange written = sources_.getExpansionRange(SourceRange(raw.written[first], raw.written[last]));
+    for (int index = first; index <= last; index++)
+      (scope.preprocessed += preprocessor.getSpelling(tokens_[index], buffer)) += '\n';
+    CharSourceRange written =
+        sources_.getExpansionRange(SourceRange(raw.written[first], raw.written[last]));
     scope.text = Lexer::getSourceText(written, sources_, preprocessor.getLangOpts());
   }
 
@@ -64,15 +68,21 @@ class TokenRecorder {
 class UnitBuilder : public MultiplexConsumer {
  public:
   UnitBuilder(CompilerInstance &clang, CodeGenerator *generator, const Input &input, Unit &unit)
-      : MultiplexConsumer(only(generator)), clang_(clang), generator_(*generator), unit_(unit),
-        tokens_(clang.getSourceManager(), input.locateTokens), stopAtError_(input.locateTokens) {
+      : MultiplexConsumer(only(generator)),
+        clang_(clang),
+        generator_(*generator),
+        unit_(unit),
+        tokens_(clang.getSourceManager(), input.locateTokens),
+        stopAtError_(input.locateTokens),
+        withUnused_(input.withUnused) {
     clang.getPreprocessor().setTokenWatcher(
-        [this](const clang::Token &token) { tokens_.record(const_cast<clang::Token &>(token)); });
+        [this](const clang::Token &token) { watch(const_cast<clang::Token &>(token)); });
   }
 
   bool HandleTopLevelDecl(DeclGroupRef group) override {
     for (Decl *decl : group)
-      if (auto *function = dyn_cast<FunctionDecl>(decl); function && function->doesThisDeclarationHaveABody()) {
+      if (auto *function = dyn_cast<FunctionDecl>(decl);
+          function && function->doesThisDeclarationHaveABody()) {
         names_.mark(*function);
         definitions_.push_back(function);
       }
@@ -82,7 +92,8 @@ class UnitBuilder : public MultiplexConsumer {
   void HandleTranslationUnit(ASTContext &ast) override {
     // Taking the address makes Clang emit a static function that nothing calls.
     for (FunctionDecl *function : definitions_)
-      if (!failed() && inMainFile(*function)) generator_.GetAddrOfGlobal(function, false);
+      if (withUnused_ && !failed() && inMainFile(*function))
+        generator_.GetAddrOfGlobal(function, false);
     MultiplexConsumer::HandleTranslationUnit(ast);
     if (failed()) return;
     llvm::Module &module = *generator_.GetModule();
@@ -92,9 +103,12 @@ class UnitBuilder : public MultiplexConsumer {
       StringRef name = generator_.GetMangledName(function);
       llvm::Function *body = module.getFunction(name);
       if (!body || body->isDeclaration() || function != function->getDefinition()) continue;
-      Scope &scope = unit_.scopes.emplace_back(Scope{body, nullptr, &unit_.types, unit_.nowhere.get()});
-      readSource(*function, tokens_.raw, declarations, scope, unit_.references.emplace_back(Reference{body}));
-      if (PresumedLoc place = ast.getSourceManager().getPresumedLoc(written(*function)); place.isValid()) {
+      Scope &scope =
+          unit_.scopes.emplace_back(Scope{body, nullptr, &unit_.types, unit_.nowhere.get()});
+      readSource(*function, tokens_.raw, declarations, scope,
+                 unit_.references.emplace_back(Reference{body}));
+      if (PresumedLoc place = ast.getSourceManager().getPresumedLoc(written(*function));
+          place.isValid()) {
         scope.file = place.getFilename();
         scope.line = place.getLine();
       }
@@ -110,6 +124,17 @@ class UnitBuilder : public MultiplexConsumer {
     consumers.emplace_back(consumer);
     return consumers;
   }
+  void watch(clang::Token &token) {
+    if (std::string passed = stopped_ ? "" : limits_.count(token.getKind()); !passed.empty()) {
+      DiagnosticsEngine &diagnostics = clang_.getDiagnostics();
+      diagnostics.Report(token.getLocation(),
+                         diagnostics.getCustomDiagID(DiagnosticsEngine::Fatal, "%0"))
+          << passed;
+      stopped_ = true;
+    }
+    if (stopped_) token.setKind(tok::eof);
+    tokens_.record(token);
+  }
   bool failed() const { return clang_.getDiagnostics().hasErrorOccurred(); }
   SourceLocation written(const FunctionDecl &function) const {
     int index = tokens_.raw.index(function.getLocation());
@@ -123,7 +148,8 @@ class UnitBuilder : public MultiplexConsumer {
   CodeGenerator &generator_;
   Unit &unit_;
   TokenRecorder tokens_;
-  bool stopAtError_;
+  bool stopAtError_, withUnused_, stopped_ = false;
+  InputLimits limits_;
   LocalNames names_;
   std::vector<FunctionDecl *> definitions_;
 };
@@ -153,12 +179,19 @@ struct PreprocessAction : PreprocessorFrontendAction {
   std::string text;
 };
 
-std::shared_ptr<CompilerInvocation> invocationFor(const Input &input, DiagnosticsEngine &diagnostics) {
+std::shared_ptr<CompilerInvocation> invocationFor(const Input &input,
+                                                  DiagnosticsEngine &diagnostics) {
   // No warnings: Clang 19 makes errors of some that old C relies on (implicit declarations).
-  std::vector<const char *> arguments{CLANG_PATH, "--target=x86_64-pc-linux-gnu", "--no-default-config",
-                                      "-resource-dir", CLANG_RESOURCE_DIR, "-std=gnu17",
-                                      input.level ? "-O1" : "-O0", "-Wno-everything",
-                                      "-fno-discard-value-names", "-fno-color-diagnostics"};
+  std::vector<const char *> arguments{CLANG_PATH,
+                                      "--target=x86_64-pc-linux-gnu",
+                                      "--no-default-config",
+                                      "-resource-dir",
+                                      CLANG_RESOURCE_DIR,
+                                      "-std=gnu17",
+                                      input.level ? "-O1" : "-O0",
+                                      "-Wno-everything",
+                                      "-fno-discard-value-names",
+                                      "-fno-color-diagnostics"};
   for (const std::string &flag : input.flags) arguments.push_back(flag.c_str());
   arguments.insert(arguments.end(), {"-x", "c", "-"});
   CreateInvocationOptions options;
@@ -171,7 +204,8 @@ std::shared_ptr<CompilerInvocation> invocationFor(const Input &input, Diagnostic
   if (input.text)
     invocation->getPreprocessorOpts().addRemappedFile(
         input.path, llvm::MemoryBuffer::getMemBufferCopy(*input.text, input.path).release());
-  if (input.locateTokens) invocation->getCodeGenOpts().setDebugInfo(llvm::codegenoptions::LocTrackingOnly);
+  if (input.locateTokens)
+    invocation->getCodeGenOpts().setDebugInfo(llvm::codegenoptions::LocTrackingOnly);
   return invocation;
 }
 
@@ -187,7 +221,11 @@ void run(const Input &input, FrontendAction &action) {
   clang.setInvocation(invocation);
   clang.createDiagnostics(&printer, false);
   clang.setVerboseOutputStream(llvm::nulls());
-  if (!clang.ExecuteAction(action)) throw CompileError(messages);
+  bool succeeded = false;
+  llvm::thread(std::optional(CompilerStack), [&] {
+    succeeded = clang.ExecuteAction(action);
+  }).join();
+  if (!succeeded) throw CompileError(messages);
 }
 
 }  // namespace

@@ -23,6 +23,7 @@ struct Input {
   std::vector<std::string> flags;
   int level = 0;
   bool locateTokens = false;  // give each instruction the token it came from, for training
+  bool withUnused = true;     // emit the static functions that nothing calls, too
 };
 
 // A translation unit: its module, and a scope and a reference for each function that it defines.

@@ -94,8 +94,22 @@ const Declared *Declarations::declared(QualType written) {
 
 uint16_t Declarations::typeClass(QualType type) const {
   enum : uint16_t {
-    Void = 1, Bool, Pointer, Array, VariableArray, Function, Variadic, Unprototyped, Complex,
-    Vector, Other, Floats = 12, Integers = 16, Records = 32, Volatile = 64, Atomic = 128
+    Void = 1,
+    Bool,
+    Pointer,
+    Array,
+    VariableArray,
+    Function,
+    Variadic,
+    Unprototyped,
+    Complex,
+    Vector,
+    Other,
+    Floats = 12,
+    Integers = 16,
+    Records = 32,
+    Volatile = 64,
+    Atomic = 128
   };
   uint16_t qualifier = type.isVolatileQualified() ? Volatile : 0;
   if (auto *atomic = type->getAs<AtomicType>()) return Atomic + typeClass(atomic->getValueType());
@@ -124,10 +138,14 @@ std::array<uint16_t, 3> Declarations::typeFeatures(QualType type) const {
   std::array<uint16_t, 3> levels{};
   for (uint16_t &level : levels) {
     level = typeClass(type);
-    if (type->isPointerType()) type = type->getPointeeType();
-    else if (auto *array = ast.getAsArrayType(type)) type = array->getElementType();
-    else if (auto *function = type->getAs<FunctionType>()) type = function->getReturnType();
-    else break;
+    if (type->isPointerType())
+      type = type->getPointeeType();
+    else if (auto *array = ast.getAsArrayType(type))
+      type = array->getElementType();
+    else if (auto *function = type->getAs<FunctionType>())
+      type = function->getReturnType();
+    else
+      break;
   }
   return levels;
 }
@@ -178,10 +196,12 @@ Symbol Declarations::field(llvm::ArrayRef<const FieldDecl *> innermostFirst) {
       const llvm::DataLayout &layout = module_.getDataLayout();
       unsigned storage = layout.getTypeSizeInBits(record->getElementType(index));
       uint64_t start = layout.getStructLayout(record)->getElementOffsetInBits(index);
-      symbol.bits = {unsigned(ast.getFieldOffset(hop) - start), hop->getBitWidthValue(ast), storage};
+      symbol.bits = {unsigned(ast.getFieldOffset(hop) - start), hop->getBitWidthValue(ast),
+                     storage};
       type = pool_.plain(llvm::IntegerType::get(module_.getContext(), std::max(storage, 1u)));
     }
-    if (!parent->isUnion() || hop == &own) symbol.hops.push_back({placed ? record : nullptr, index, type});
+    if (!parent->isUnion() || hop == &own)
+      symbol.hops.push_back({placed ? record : nullptr, index, type});
   }
   return symbol;
 }
@@ -225,9 +245,9 @@ Symbol Declarations::initialData(const VarDecl &decl) {
 
 // Clang's evaluator sees through more than its code generator does (constant tables, say).
 bool Declarations::looksConstant(const Expr *expr) const {
-  if (isa<IntegerLiteral, FloatingLiteral, CharacterLiteral, UnaryExprOrTypeTraitExpr,
-          OffsetOfExpr, TypeTraitExpr, ConstantExpr, SourceLocExpr, CXXBoolLiteralExpr,
-          CXXNullPtrLiteralExpr>(expr))
+  if (isa<IntegerLiteral, FloatingLiteral, CharacterLiteral, UnaryExprOrTypeTraitExpr, OffsetOfExpr,
+          TypeTraitExpr, ConstantExpr, SourceLocExpr, CXXBoolLiteralExpr, CXXNullPtrLiteralExpr>(
+          expr))
     return true;
   if (auto *use = dyn_cast<DeclRefExpr>(expr)) return isa<EnumConstantDecl>(use->getDecl());
   if (auto *call = dyn_cast<CallExpr>(expr)) return call->getBuiltinCallee() != 0;
@@ -240,8 +260,9 @@ bool Declarations::looksConstant(const Expr *expr) const {
   }
   if (auto *unary = dyn_cast<UnaryOperator>(expr)) return looksConstant(unary->getSubExpr());
   if (auto *binary = dyn_cast<BinaryOperator>(expr))
-    return binary->isLogicalOp() ? looksConstant(binary->getLHS())
-                                 : looksConstant(binary->getRHS()) && looksConstant(binary->getLHS());
+    return binary->isLogicalOp()
+               ? looksConstant(binary->getLHS())
+               : looksConstant(binary->getRHS()) && looksConstant(binary->getLHS());
   if (auto *choice = dyn_cast<ConditionalOperator>(expr)) return looksConstant(choice->getCond());
   return false;
 }

@@ -17,12 +17,14 @@ void Draft::Eraser::operator()(Function *function) const {
 
 Draft::Draft(const Scope &scope, const Body &body) {
   std::visit([&](const auto &given) { fill(scope, given); }, body);
-  if (function->getFunctionType() != scope.function->getFunctionType()) throw InvalidProgram("the signature differs");
+  if (function->getFunctionType() != scope.function->getFunctionType())
+    throw InvalidProgram("the signature differs");
 }
 
 void Draft::fill(const Scope &scope, const Program &program) {
   Function &declared = *scope.function;
-  function.reset(Function::Create(declared.getFunctionType(), GlobalValue::ExternalLinkage, "", declared.getParent()));
+  function.reset(Function::Create(declared.getFunctionType(), GlobalValue::ExternalLinkage, "",
+                                  declared.getParent()));
   function->copyAttributesFrom(&declared);
   function->setLinkage(declared.getLinkage());
   Machine machine(scope, function.get());
@@ -54,11 +56,15 @@ void Draft::fill(const Scope &scope, const std::string &text) {
   SmallVector<GlobalValue *> unwanted;
   for (GlobalValue &global : module.global_values()) {
     if (before.contains(&global)) continue;
-    bool harmless = &global == parsed || global.isDeclaration() || (isa<GlobalVariable>(global) && global.hasPrivateLinkage());
-    if (!problem.empty() || !harmless) unwanted.push_back(&global);
-    else if (!global.isDeclaration()) global.setName(".str");
+    bool harmless = &global == parsed || global.isDeclaration() ||
+                    (isa<GlobalVariable>(global) && global.hasPrivateLinkage());
+    if (!problem.empty() || !harmless)
+      unwanted.push_back(&global);
+    else if (!global.isDeclaration())
+      global.setName(".str");
   }
-  for (GlobalValue *global : unwanted) global->replaceAllUsesWith(PoisonValue::get(global->getType()));
+  for (GlobalValue *global : unwanted)
+    global->replaceAllUsesWith(PoisonValue::get(global->getType()));
   for (GlobalValue *global : unwanted) global->eraseFromParent();
   if (!problem.empty()) throw InvalidProgram(StringRef(problem).split('\n').first.str());
   function.reset(parsed);
@@ -66,12 +72,16 @@ void Draft::fill(const Scope &scope, const std::string &text) {
 }
 
 void Draft::fill(const Scope &scope, const std::shared_ptr<ForeignModule> &foreign) {
-  if (!foreign->problem.empty()) throw InvalidProgram(StringRef(foreign->problem).split('\n').first.str());
+  if (!foreign->problem.empty())
+    throw InvalidProgram(StringRef(foreign->problem).split('\n').first.str());
   Function *given = foreign->module.getFunction(scope.function->getName());
-  if (!given || given->isDeclaration()) throw InvalidProgram("the module does not define the function");
-  function.reset(Function::Create(given->getFunctionType(), given->getLinkage(), "", scope.function->getParent()));
+  if (!given || given->isDeclaration())
+    throw InvalidProgram("the module does not define the function");
+  function.reset(Function::Create(given->getFunctionType(), given->getLinkage(), "",
+                                  scope.function->getParent()));
   Importer(*scope.function->getParent(), false).copyBody(*given, *function);
-  function->replaceUsesWithIf(scope.function, [](Use &use) { return isa<Instruction>(use.getUser()); });
+  function->replaceUsesWithIf(scope.function,
+                              [](Use &use) { return isa<Instruction>(use.getUser()); });
 }
 
 }  // namespace codegen_ll

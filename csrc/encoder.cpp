@@ -17,8 +17,12 @@ namespace {
 class Encoder {
  public:
   Encoder(const Scope &scope, const Reference &reference)
-      : scope_(scope), reference_(reference), body_(*reference.body), alignment_(align(scope, reference)),
-        out_(scope), finder_(scope, reference, alignment_, out_) {
+      : scope_(scope),
+        reference_(reference),
+        body_(*reference.body),
+        alignment_(align(scope, reference)),
+        out_(scope),
+        finder_(scope, reference, alignment_, out_) {
     out_.label = [this](const BasicBlock &block) { pushLabel(block); };
   }
 
@@ -46,7 +50,7 @@ class Encoder {
     const Instruction *instruction;
     std::vector<Leaf> operands;
     int field = -1;
-    size_t start;               // the first instruction of the tree that this one ends
+    size_t start;              // the first instruction of the tree that this one ends
     std::deque<Leaf *> early;  // operands of later instructions, pushed before this one
   };
   struct Slot {
@@ -55,21 +59,26 @@ class Encoder {
     bool made = false;
   };
 
-  bool isComputed(const Value *value) const { return value && isa<Instruction>(value) && !slotIndex_.contains(value); }
+  bool isComputed(const Value *value) const {
+    return value && isa<Instruction>(value) && !slotIndex_.contains(value);
+  }
   int positionOf(const Value *value) const { return alignment_.position.lookup(value); }
 
   void planSlot(const AllocaInst &instruction) {
     Slot slot{&instruction};
     const Declared *returned = out_.machine.returnSlotType();
-    if (slots_.empty() && !returnSlot_ && instruction.getName() == "retval" && !body_.hasStructRetAttr() &&
-        !body_.getReturnType()->isVoidTy() && returned->type == instruction.getAllocatedType() && !instruction.use_empty()) {
+    if (slots_.empty() && !returnSlot_ && instruction.getName() == "retval" &&
+        !body_.hasStructRetAttr() && !body_.getReturnType()->isVoidTy() &&
+        returned->type == instruction.getAllocatedType() && !instruction.use_empty()) {
       returnSlot_ = &instruction;
       slotIndex_[&instruction] = -1;
       return;
     }
-    if (auto named = reference_.symbolOf.find(&instruction); named != reference_.symbolOf.end() &&
+    if (auto named = reference_.symbolOf.find(&instruction);
+        named != reference_.symbolOf.end() &&
         scope_.symbols[named->second].declared->type == instruction.getAllocatedType())
-      slot.declaredAt = nearestToken(scope_, 0, [&](int at) { return scope_.tokens[at].symbol == named->second; });
+      slot.declaredAt = nearestToken(
+          scope_, 0, [&](int at) { return scope_.tokens[at].symbol == named->second; });
     slotIndex_[&instruction] = slots_.size();
     slots_.push_back(slot);
   }
@@ -78,17 +87,22 @@ class Encoder {
     DenseMap<const Value *, size_t> order;
     for (const Instruction &instruction : instructions(body_)) {
       auto *slot = dyn_cast<AllocaInst>(&instruction);
-      if (slot && plans_.empty() && !slot->isArrayAllocation() && slot->getArraySize()->getType()->isIntegerTy(32)) {
+      if (slot && plans_.empty() && !slot->isArrayAllocation() &&
+          slot->getArraySize()->getType()->isIntegerTy(32)) {
         planSlot(*slot);
         continue;
       }
       order[&instruction] = plans_.size();
       Plan &plan = plans_.emplace_back(Plan{&instruction, {}, -1, plans_.size()});
-      for (const Operand &operand : operandsOf(instruction, out_)) plan.operands.push_back({operand, &instruction, Origins()});
-      if (auto *address = dyn_cast<GEPOperator>(&instruction)) plan.field = finder_.fieldOf(instruction, *address);
+      for (const Operand &operand : operandsOf(instruction, out_))
+        plan.operands.push_back({operand, &instruction, Origins()});
+      if (auto *address = dyn_cast<GEPOperator>(&instruction))
+        plan.field = finder_.fieldOf(instruction, *address);
       for (Leaf &leaf : reverse(plan.operands))
-        if (isComputed(leaf.value)) usesLeft_[leaf.value]++;
-        else if (leaf.value && !isa<BasicBlock>(leaf.value)) leaf.origins = finder_.find(instruction, *leaf.value);
+        if (isComputed(leaf.value))
+          usesLeft_[leaf.value]++;
+        else if (leaf.value && !isa<BasicBlock>(leaf.value))
+          leaf.origins = finder_.find(instruction, *leaf.value);
     }
     std::optional<DominatorTree> dominators;
     DenseMap<const Value *, unsigned> usesLeft = usesLeft_;
@@ -123,13 +137,16 @@ class Encoder {
       type = out_.machine.stack().back().target;
       temporaries_.push_back(slot.instruction);
     }
-    if (slot.instruction->getAlign() != (type->align ? Align(type->align) : body_.getDataLayout().getABITypeAlign(type->type)))
+    if (slot.instruction->getAlign() !=
+        (type->align ? Align(type->align) : body_.getDataLayout().getABITypeAlign(type->type)))
       out_.write(Op::Align, slot.instruction->getAlign().value());
-    out_.write(slot.declaredAt >= 0 ? Op::Declare : Op::Temp, count_if(drop_begin(slots_, index), [](const Slot &later) { return later.made; }));
+    out_.write(slot.declaredAt >= 0 ? Op::Declare : Op::Temp,
+               count_if(drop_begin(slots_, index), [](const Slot &later) { return later.made; }));
     slot.made = true;
   }
 
-  // Makes the slots of the variables declared before `position`, and of unused temporaries among them.
+  // Makes the slots of the variables declared before `position`, and of unused temporaries among
+  // them.
   void declareSlots(int position) {
     int back = out_.position();
     while (firstUnmade_ < slots_.size() && slots_[firstUnmade_].made) firstUnmade_++;
@@ -147,15 +164,18 @@ class Encoder {
   void pushSlot(const Leaf &leaf) {
     if (leaf.value == returnSlot_) {
       const Declared *type = out_.machine.returnSlotType();
-      Align usual = type->align ? Align(type->align) : body_.getDataLayout().getABITypeAlign(type->type);
-      if (!std::exchange(returnSlotMade_, true) && returnSlot_->getAlign() != usual) out_.write(Op::Align, returnSlot_->getAlign().value());
+      Align usual =
+          type->align ? Align(type->align) : body_.getDataLayout().getABITypeAlign(type->type);
+      if (!std::exchange(returnSlotMade_, true) && returnSlot_->getAlign() != usual)
+        out_.write(Op::Align, returnSlot_->getAlign().value());
       return out_.write(Op::Retval);
     }
     size_t index = slotIndex_.lookup(leaf.value);
     bool isNew = !slots_[index].made;
     if (isNew) makeSlot(index);
     if (slots_[index].declaredAt >= 0) {
-      out_.moveTo(leaf.user->getDebugLoc() ? leaf.origins.of.at(leaf.value).position : slots_[index].declaredAt);
+      out_.moveTo(leaf.user->getDebugLoc() ? leaf.origins.of.at(leaf.value).position
+                                           : slots_[index].declaredAt);
       out_.write(Op::Sym);
     } else if (!isNew) {
       out_.write(Op::Slot, temporaries_.end() - 1 - find(temporaries_, leaf.value));
@@ -166,23 +186,27 @@ class Encoder {
     unsigned kind = alignment_.labelKind.lookup(&block);
     auto placed = find(reverse(placed_), &block);
     if (auto named = reference_.symbolOf.find(&block); named != reference_.symbolOf.end()) {
-      out_.moveTo(nearestToken(scope_, out_.position(), [&](int at) { return scope_.tokens[at].symbol == named->second; }));
+      out_.moveTo(nearestToken(scope_, out_.position(),
+                               [&](int at) { return scope_.tokens[at].symbol == named->second; }));
       out_.write(Op::Sym);
     } else if (placed != placed_.rend()) {
       auto known = labelOf_.find(&block);
-      if (known == labelOf_.end() || out_.machine.labelPlacedAt(kind, positionOf(&block)) != known->second)
+      if (known == labelOf_.end() ||
+          out_.machine.labelPlacedAt(kind, positionOf(&block)) != known->second)
         return out_.write(Op::Ago, placed - placed_.rbegin());
       out_.moveTo(positionOf(&block));
       out_.write(Op::FirstKind + kind);
       out_.write(Op::Back);
     } else {
       std::vector<const BasicBlock *> &open = open_[kind];
-      if (kind == labelKind("label") || (kind == labelKind("return") && !open.empty() && open[0] != &block))
+      if (kind == labelKind("label") ||
+          (kind == labelKind("return") && !open.empty() && open[0] != &block))
         throw Unsupported("two blocks with one name");
       auto found = find(reverse(open), &block);
       bool isNew = found == open.rend();
       out_.write(Op::FirstKind + kind);
-      out_.write(isNew && kind != labelKind("return") ? Op::New : Op::Open, isNew ? 0 : found - open.rbegin());
+      out_.write(isNew && kind != labelKind("return") ? Op::New : Op::Open,
+                 isNew ? 0 : found - open.rbegin());
       if (isNew) open.push_back(&block);
     }
     labelOf_[&block] = out_.machine.stack().back().label;
@@ -196,12 +220,16 @@ class Encoder {
   // A size that Clang computed, which one of the operands' types gives again.
   bool pushSize(const Leaf &leaf) {
     auto *number = dyn_cast<ConstantInt>(leaf.value);
-    bool isSize = isa<MemIntrinsic>(leaf.user) ? leaf.value == leaf.user->getOperand(2) : stem(*leaf.user) == "sub.ptr.div";
+    bool isSize = isa<MemIntrinsic>(leaf.user) ? leaf.value == leaf.user->getOperand(2)
+                                               : stem(*leaf.user) == "sub.ptr.div";
     if (!number || !isSize || leaf.origins.of.contains(number)) return false;
     const auto &stack = out_.machine.stack();
-    for (size_t depth = std::min<size_t>(stack.size(), isa<MemIntrinsic>(leaf.user) ? 2 : 1); depth--;) {
+    for (size_t depth = std::min<size_t>(stack.size(), isa<MemIntrinsic>(leaf.user) ? 2 : 1);
+         depth--;) {
       const Declared *target = stack.end()[-1 - depth].target;
-      if (!target || !target->type->isSized() || !number->equalsInt(body_.getDataLayout().getTypeAllocSize(target->type))) continue;
+      if (!target || !target->type->isSized() ||
+          !number->equalsInt(body_.getDataLayout().getTypeAllocSize(target->type)))
+        continue;
       out_.write(Op::Size, depth);
       return true;
     }
@@ -212,32 +240,46 @@ class Encoder {
     auto origin = leaf.origins.of.find(leaf.value);
     bool copied = origin != leaf.origins.of.end();
     int position = copied ? origin->second.position : positionOf(leaf.user);
-    if (!leaf.user->getDebugLoc() && !copied) position = std::max(position, placed_.size() == 1 ? out_.position() : 0);
+    if (!leaf.user->getDebugLoc() && !copied)
+      position = std::max(position, placed_.size() == 1 ? out_.position() : 0);
     if (leaf.user->getDebugLoc() || isa_and_nonnull<Argument>(leaf.value))
       declareSlots(position + (scope_.tokens[position].kind == ParameterName));
     if (!copied && !alignment_.implicit.contains(leaf.user)) out_.moveTo(position);
     auto *argument = dyn_cast_or_null<Argument>(leaf.value);
-    if (!leaf.value) out_.write(Op::Mark);
-    else if (alignment_.borrowedReturns.contains(leaf.user)) pushReturnLabel();
-    else if (auto *block = dyn_cast<BasicBlock>(leaf.value)) pushLabel(*block);
-    else if (slotIndex_.contains(leaf.value)) pushSlot(leaf);
-    else if (argument && argument->hasStructRetAttr() && argument->getArgNo() == 0) out_.write(Op::Retval);
-    else if (argument && !copied) out_.write(Op::Argument, argument->getArgNo());
-    else if (!pushSize(leaf)) out_.constant(*leaf.value, leaf.origins, leaf.assumed, leaf.adopts);
+    if (!leaf.value)
+      out_.write(Op::Mark);
+    else if (alignment_.borrowedReturns.contains(leaf.user))
+      pushReturnLabel();
+    else if (auto *block = dyn_cast<BasicBlock>(leaf.value))
+      pushLabel(*block);
+    else if (slotIndex_.contains(leaf.value))
+      pushSlot(leaf);
+    else if (argument && argument->hasStructRetAttr() && argument->getArgNo() == 0)
+      out_.write(Op::Retval);
+    else if (argument && !copied)
+      out_.write(Op::Argument, argument->getArgNo());
+    else if (!pushSize(leaf))
+      out_.constant(*leaf.value, leaf.origins, leaf.assumed, leaf.adopts);
     if (leaf.isCallee) out_.write(Op::Callee);
     leaf.pushed = true;
     stack_.push_back(&leaf);
   }
 
   // What stands for an operand on the stack: a result is shared, and a leaf is its user's own.
-  const void *itemOf(const Leaf &leaf) const { return isComputed(leaf.value) ? static_cast<const void *>(leaf.value) : &leaf; }
+  const void *itemOf(const Leaf &leaf) const {
+    return isComputed(leaf.value) ? static_cast<const void *>(leaf.value) : &leaf;
+  }
 
   size_t operandsInPlace(const Plan &plan) const {
     auto inPlace = [&](const Leaf &leaf, const void *item) {
-      return item == itemOf(leaf) && (!isComputed(leaf.value) || (usesLeft_.lookup(leaf.value) == 1 && (!leaf.isCallee || leaf.value->hasOneUse())));
+      return item == itemOf(leaf) &&
+             (!isComputed(leaf.value) ||
+              (usesLeft_.lookup(leaf.value) == 1 && (!leaf.isCallee || leaf.value->hasOneUse())));
     };
     size_t count = std::min(plan.operands.size(), stack_.size());
-    while (count && !std::equal(plan.operands.begin(), plan.operands.begin() + count, stack_.end() - count, inPlace)) count--;
+    while (count && !std::equal(plan.operands.begin(), plan.operands.begin() + count,
+                                stack_.end() - count, inPlace))
+      count--;
     return count;
   }
 
@@ -256,7 +298,8 @@ class Encoder {
       out_.write(lastUse ? Op::Take : Op::Copy, stack_.end() - 1 - found);
       if (lastUse) stack_.erase(found);
     }
-    if (computed && leaf.isCallee && (isForward || !leaf.value->hasOneUse())) out_.write(Op::Callee);
+    if (computed && leaf.isCallee && (isForward || !leaf.value->hasOneUse()))
+      out_.write(Op::Callee);
     stack_.push_back(nullptr);
   }
 
@@ -269,12 +312,15 @@ class Encoder {
     for (Leaf &leaf : drop_begin(plan.operands, inPlace)) bring(leaf);
     // Reading or writing a variable happens at its name, and a jump at its label.
     const Value *last = plan.operands.empty() ? nullptr : plan.operands.back().value;
-    bool atName = last && inPlace < plan.operands.size() && !isComputed(last) && isa<LoadInst, StoreInst, BranchInst>(instruction);
-    bool stays = atName || alignment_.implicit.contains(&instruction) || (!instruction.getDebugLoc() && placed_.size() == 1);
+    bool atName = last && inPlace < plan.operands.size() && !isComputed(last) &&
+                  isa<LoadInst, StoreInst, BranchInst>(instruction);
+    bool stays = atName || alignment_.implicit.contains(&instruction) ||
+                 (!instruction.getDebugLoc() && placed_.size() == 1);
     if (!stays) out_.moveTo(positionOf(&instruction));
     writeOperation(instruction, plan.field, out_);
     stack_.resize(stack_.size() - plan.operands.size());
-    if (auto *choice = dyn_cast<SwitchInst>(&instruction); choice && casesFollowBlocks(*choice)) switches_.push_back({choice});
+    if (auto *choice = dyn_cast<SwitchInst>(&instruction); choice && casesFollowBlocks(*choice))
+      switches_.push_back({choice});
     if (instruction.getType()->isVoidTy()) return;
     for (size_t index = forwards_.size(); index--;) {
       if (forwards_[index] != &instruction) continue;
@@ -310,17 +356,22 @@ class Encoder {
       out_.write(Op::Default, rank);
       open.hasDefault = true;
     }
-    for (; open.cases < choice.getNumCases() && choice.getSuccessor(open.cases + 1) == &block; open.cases++) {
+    for (; open.cases < choice.getNumCases() && choice.getSuccessor(open.cases + 1) == &block;
+         open.cases++) {
       const ConstantInt *value = (choice.case_begin() + open.cases)->getCaseValue();
       Origins origins;
-      if (int position = finder_.caseOf(*value, out_.position()); position >= 0) origins.of[value] = {position, {Op::Sym}};
+      if (int position = finder_.caseOf(*value, out_.position()); position >= 0)
+        origins.of[value] = {position, {Op::Sym}};
       out_.constant(*value, origins, nullptr, true);
       out_.write(Op::Case, rank);
     }
     // Close it where the source does, or, if that block is missing, where it is in the way.
     bool complete = open.hasDefault && open.cases == choice.getNumCases();
-    auto next = [&](const OpenSwitch &outer) { return is_contained(successors(outer.instruction), &block); };
-    if (complete && ((stem(block) == "sw.epilog" && !std::exchange(closedAt_[&block], true)) || any_of(ArrayRef(switches_).take_front(index), next))) {
+    auto next = [&](const OpenSwitch &outer) {
+      return is_contained(successors(outer.instruction), &block);
+    };
+    if (complete && ((stem(block) == "sw.epilog" && !std::exchange(closedAt_[&block], true)) ||
+                     any_of(ArrayRef(switches_).take_front(index), next))) {
       out_.write(Op::EndSwitch, rank);
       switches_.erase(switches_.begin() + index);
     }
@@ -356,6 +407,8 @@ class Encoder {
 
 }  // namespace
 
-std::vector<Step> encode(const Scope &scope, const Reference &reference) { return Encoder(scope, reference).run(); }
+std::vector<Step> encode(const Scope &scope, const Reference &reference) {
+  return Encoder(scope, reference).run();
+}
 
 }  // namespace codegen_ll

@@ -9,7 +9,8 @@ namespace codegen_ll {
 // A global that the body uses is the destination's of that name, unless it is private; else a copy.
 class Importer final : public llvm::ValueMaterializer {
  public:
-  Importer(llvm::Module &destination, bool asDeclarations) : destination_(destination), asDeclarations_(asDeclarations) {}
+  Importer(llvm::Module &destination, bool asDeclarations)
+      : destination_(destination), asDeclarations_(asDeclarations) {}
 
   void copyBody(llvm::Function &from, llvm::Function &to);
   llvm::Value *materialize(llvm::Value *value) override;

@@ -42,13 +42,16 @@ class Interpreter {
   uint64_t number(const llvm::Constant *value) const;
   llvm::Constant *load(uint64_t address, llvm::Type *type, bool isFlag = false);
   llvm::Constant *generate(llvm::Type *type, uint64_t key);
-  llvm::Constant *assemble(llvm::Type *type, llvm::function_ref<llvm::APInt(llvm::Type *, uint64_t, bool &)> scalar, uint64_t at = 0);
+  llvm::Constant *assemble(llvm::Type *type,
+                           llvm::function_ref<llvm::APInt(llvm::Type *, uint64_t, bool &)> scalar,
+                           uint64_t at = 0);
   Cells cellsOf(llvm::Constant *value) const;
 
   // interpreter_calls.cpp
   llvm::Constant *call(const llvm::CallBase &site, const Values &operands);
   std::optional<llvm::Constant *> intrinsic(const llvm::CallBase &site, const Values &arguments);
-  std::optional<llvm::Constant *> library(llvm::StringRef name, const llvm::CallBase &site, const Values &arguments);
+  std::optional<llvm::Constant *> library(llvm::StringRef name, const llvm::CallBase &site,
+                                          const Values &arguments);
   bool printed(llvm::StringRef name, const Values &arguments);
   llvm::Constant *stub(const llvm::CallBase &site, uint64_t callee, const Values &arguments);
   std::string textAt(uint64_t address, uint64_t most = UINT64_MAX);

@@ -44,8 +44,10 @@ TargetMachine &targetMachine() {
   }();
   thread_local std::unique_ptr<TargetMachine> machine = [] {
     std::string triple = "x86_64-pc-linux-gnu", error;
-    return std::unique_ptr<TargetMachine>(TargetRegistry::lookupTarget(triple, error)->createTargetMachine(
-        triple, "x86-64", "", {}, Reloc::PIC_, {}, CodeGenOptLevel::None));
+    return std::unique_ptr<TargetMachine>(TargetRegistry::lookupTarget(triple, error)
+                                              ->createTargetMachine(triple, "x86-64", "", {},
+                                                                    Reloc::PIC_, {},
+                                                                    CodeGenOptLevel::None));
   }();
   return *machine;
 }

@@ -17,12 +17,16 @@ namespace {
 
 const char *kindName(lltok::Kind kind) {
   switch (kind) {
-#define NAMED(name) case lltok::name: return #name;
-    NAMED(LabelID) NAMED(LabelStr) NAMED(GlobalID) NAMED(GlobalVar) NAMED(LocalVarID) NAMED(LocalVar)
-    NAMED(AttrGrpID) NAMED(SummaryID) NAMED(ComdatVar) NAMED(MetadataVar) NAMED(StringConstant)
-    NAMED(Type) NAMED(APFloat) NAMED(APSInt)
+#define NAMED(name) \
+  case lltok::name: return #name;
+    NAMED(LabelID)
+            NAMED(LabelStr) NAMED(GlobalID) NAMED(GlobalVar) NAMED(LocalVarID) NAMED(LocalVar)
+                NAMED(AttrGrpID) NAMED(SummaryID) NAMED(ComdatVar) NAMED(MetadataVar)
+                    NAMED(StringConstant) NAMED(Type) NAMED(APFloat) NAMED(APSInt)
 #undef NAMED
-    default: return kind < lltok::kw_vscale ? "Punctuation" : "Keyword";
+                        default : return kind < lltok::kw_vscale
+        ? "Punctuation"
+        : "Keyword";
   }
 }
 
@@ -59,10 +63,13 @@ std::vector<Lexeme> lexIR(const std::string &text) {
   for (;;) {
     lltok::Kind kind = lexer.Lex();
     size_t offset = lexer.getLoc().getPointer() - text.data();
-    if (!lexemes.empty()) lexemes.back().length = lengthWithoutTrivia(StringRef(text).slice(lexemes.back().offset, offset));
+    if (!lexemes.empty())
+      lexemes.back().length =
+          lengthWithoutTrivia(StringRef(text).slice(lexemes.back().offset, offset));
     if (kind == lltok::Eof) return lexemes;
     if (kind == lltok::Error)
-      throw std::invalid_argument("line " + std::to_string(sources.FindLineNumber(lexer.getLoc())) + ": not a token of LLVM IR");
+      throw std::invalid_argument("line " + std::to_string(sources.FindLineNumber(lexer.getLoc())) +
+                                  ": not a token of LLVM IR");
     lexemes.push_back({kindName(kind), offset, 0});
   }
 }
@@ -70,7 +77,8 @@ std::vector<Lexeme> lexIR(const std::string &text) {
 std::vector<Lexeme> lexC(const std::string &text) {
   clang::LangOptions language;
   std::vector<std::string> includes;
-  clang::LangOptions::setLangDefaults(language, clang::Language::C, Triple("x86_64-pc-linux-gnu"), includes, clang::LangStandard::lang_gnu17);
+  clang::LangOptions::setLangDefaults(language, clang::Language::C, Triple("x86_64-pc-linux-gnu"),
+                                      includes, clang::LangStandard::lang_gnu17);
   language.GNUKeywords = true;
   clang::IdentifierTable keywords(language);
   clang::Lexer lexer({}, language, text.data(), text.data(), text.data() + text.size());
@@ -78,7 +86,8 @@ std::vector<Lexeme> lexC(const std::string &text) {
   clang::Token token;
   for (lexer.LexFromRawLexer(token); token.isNot(clang::tok::eof); lexer.LexFromRawLexer(token)) {
     clang::tok::TokenKind kind = token.getKind();
-    if (token.is(clang::tok::raw_identifier)) kind = keywords.get(spliced(token.getRawIdentifier(), language)).getTokenID();
+    if (token.is(clang::tok::raw_identifier))
+      kind = keywords.get(spliced(token.getRawIdentifier(), language)).getTokenID();
     size_t end = lexer.getBufferLocation() - text.data();
     lexemes.push_back({clang::tok::getTokenName(kind), end - token.getLength(), token.getLength()});
   }

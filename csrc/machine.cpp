@@ -7,9 +7,12 @@ namespace codegen_ll {
 using namespace llvm;
 
 Machine::Machine(const Scope &scope, Function *output)
-    : scope_(&scope), output_(output), context_(&scope.function->getContext()),
+    : scope_(&scope),
+      output_(output),
+      context_(&scope.function->getContext()),
       layout_(&scope.function->getDataLayout()) {
-  labels_.push_back({0, output ? BasicBlock::Create(*context_, "entry", output) : scope.nowhere, -1, 0});
+  labels_.push_back(
+      {0, output ? BasicBlock::Create(*context_, "entry", output) : scope.nowhere, -1, 0});
   placed_.push_back(0);
 }
 
@@ -35,21 +38,36 @@ void Machine::run(Op op, int position) {
 }
 
 void Machine::dispatch(Op op) {
-  if (op < Op::Mark) runOperand(op);
-  else if (op < Op::Void) runStack(op);
-  else if (op < Op::NSW) runType(op);
-  else if (op < Op::Load) runPrefix(op);
-  else if (op >= Op::Gep && op <= Op::GepList) runAddress(op);
-  else if (op < Op::FNeg) runMemory(op);
-  else if (op < Op::Callee) runValue(op);
-  else if (op < Op::Phi) runCall(op);
-  else if (op < Op::Ret) runPhi(op);
-  else if (op >= Op::Switch && op <= Op::SwitchList) runSwitch(op);
-  else if (op >= Op::New && op <= Op::Ago) runLabel(op);
-  else if (op < Op::FirstOpcode) runControl(op);
-  else if (op >= Op::FirstPredicate) runCompare(CmpInst::Predicate(op - Op::FirstPredicate));
-  else if (unsigned opcode = op - Op::FirstOpcode; Instruction::isCast(opcode)) runCast(Instruction::CastOps(opcode));
-  else runBinary(Instruction::BinaryOps(opcode));
+  if (op < Op::Mark)
+    runOperand(op);
+  else if (op < Op::Void)
+    runStack(op);
+  else if (op < Op::NSW)
+    runType(op);
+  else if (op < Op::Load)
+    runPrefix(op);
+  else if (op >= Op::Gep && op <= Op::GepList)
+    runAddress(op);
+  else if (op < Op::FNeg)
+    runMemory(op);
+  else if (op < Op::Callee)
+    runValue(op);
+  else if (op < Op::Phi)
+    runCall(op);
+  else if (op < Op::Ret)
+    runPhi(op);
+  else if (op >= Op::Switch && op <= Op::SwitchList)
+    runSwitch(op);
+  else if (op >= Op::New && op <= Op::Ago)
+    runLabel(op);
+  else if (op < Op::FirstOpcode)
+    runControl(op);
+  else if (op >= Op::FirstPredicate)
+    runCompare(CmpInst::Predicate(op - Op::FirstPredicate));
+  else if (unsigned opcode = op - Op::FirstOpcode; Instruction::isCast(opcode))
+    runCast(Instruction::CastOps(opcode));
+  else
+    runBinary(Instruction::BinaryOps(opcode));
 }
 
 void Machine::runStack(Op op) {
@@ -79,8 +97,10 @@ void Machine::runPrefix(Op op) {
       AttrBuilder attributes(*context_);
       for (auto [bit, kind] : enumerate(AbiAttributes)) {
         if (!(packed >> bit & 1)) continue;
-        if (Attribute::isTypeAttrKind(kind)) attributes.addTypeAttr(kind, popType()->type);
-        else attributes.addAttribute(kind);
+        if (Attribute::isTypeAttrKind(kind))
+          attributes.addTypeAttr(kind, popType()->type);
+        else
+          attributes.addAttribute(kind);
       }
       if (auto align = std::exchange(prefix_.align, {})) attributes.addAlignmentAttr(*align);
       return prefix_.abi.push_back({packed >> 8, AttributeSet::get(*context_, attributes)});
@@ -150,7 +170,8 @@ Value *Machine::valueOf(const Entry &entry, Type *type) const {
 
 Value *Machine::popPointer() {
   Entry entry = pop();
-  Value *value = valueOf(entry, entry.kind == Entry::Number ? PointerType::get(*context_, 0) : nullptr);
+  Value *value =
+      valueOf(entry, entry.kind == Entry::Number ? PointerType::get(*context_, 0) : nullptr);
   require(value->getType()->isPointerTy(), "an address that is no pointer");
   return value;
 }
@@ -162,12 +183,17 @@ void Machine::push(Value *value, const Declared *target, bool constant) {
 const Declared *Machine::impliedType(Op op) const {
   auto common = [&](size_t left, size_t right) -> const Declared * {
     for (size_t depth : {left, right})
-      if (peek(depth).kind == Entry::Value) return scope_->types->plain(peek(depth).value->getType());
-    return peek(left).kind == Entry::Number ? scope_->types->plain(peek(left).literal.ownType) : nullptr;
+      if (peek(depth).kind == Entry::Value)
+        return scope_->types->plain(peek(depth).value->getType());
+    return peek(left).kind == Entry::Number ? scope_->types->plain(peek(left).literal.ownType)
+                                            : nullptr;
   };
   switch (op) {
-    case Op::Load: case Op::Member: case Op::Apply: return peek(0).target;
-    case Op::Gep: case Op::Index: return peek(1).target;
+    case Op::Load:
+    case Op::Member:
+    case Op::Apply: return peek(0).target;
+    case Op::Gep:
+    case Op::Index: return peek(1).target;
     case Op::Store: return peek(1).kind == Entry::Value ? common(1, 1) : peek(0).target;
     case Op::Call:
       for (const Entry &entry : reverse(stack_))
@@ -192,14 +218,16 @@ Value *Machine::place(Instruction *instruction) {
   }
   if (isa<PossiblyExactOperator>(instruction)) instruction->setIsExact(flag(Op::Exact));
   if (isa<PossiblyNonNegInst>(instruction)) instruction->setNonNeg(flag(Op::NNeg));
-  if (auto *bitwise = dyn_cast<PossiblyDisjointInst>(instruction)) bitwise->setIsDisjoint(flag(Op::Disjoint));
+  if (auto *bitwise = dyn_cast<PossiblyDisjointInst>(instruction))
+    bitwise->setIsDisjoint(flag(Op::Disjoint));
   if (isa<FPMathOperator>(instruction) && prefix_.fastMath) {
     unsigned bits = *std::exchange(prefix_.fastMath, {});
     instruction->setFastMathFlags(std::bit_cast<FastMathFlags>(bits));
   }
   terminated_ = instruction->isTerminator();
   blockHasBody_ |= !isa<PHINode>(instruction);
-  if (!output_) return instruction->getType()->isVoidTy() ? nullptr : PoisonValue::get(instruction->getType());
+  if (!output_)
+    return instruction->getType()->isVoidTy() ? nullptr : PoisonValue::get(instruction->getType());
   BasicBlock *block = labels_[placed_.back()].block;
   instruction->insertInto(block, block->end());
   return owned.release();
@@ -235,8 +263,16 @@ MachineState Machine::state() const {
     awaited = type && index < type->getNumParams() ? typeClass(type->getParamType(index)) : Kinds;
   }
   const Declared *pointee = stack_.empty() ? nullptr : peek(0).target;
-  return {entryClass(0), pointee ? typeClass(pointee->type) : uint16_t(0), entryClass(1), awaited,
-          openKind(0), openKind(1), terminated_, uint16_t(stack_.size()), uint16_t(open_.size()), openExits()};
+  return {entryClass(0),
+          pointee ? typeClass(pointee->type) : uint16_t(0),
+          entryClass(1),
+          awaited,
+          openKind(0),
+          openKind(1),
+          terminated_,
+          uint16_t(stack_.size()),
+          uint16_t(open_.size()),
+          openExits()};
 }
 
 }  // namespace codegen_ll

@@ -1,4 +1,5 @@
-// The stack machine that turns the model's operations into LLVM IR. It sees a Scope and nothing else.
+// The stack machine that turns the model's operations into LLVM IR. It sees a Scope and nothing
+// else.
 //
 // Given no function to fill, it only tracks types and labels. That is cheap to copy, so the search
 // keeps one for each hypothesis and learns from it which words would make invalid IR.
@@ -24,7 +25,8 @@ struct InvalidProgram : std::runtime_error {
 };
 
 // Top type, its pointee, the type below, the awaited argument type, the two newest open labels,
-// whether the block has ended, the depth of the stack, the number of open labels, and the open exits.
+// whether the block has ended, the depth of the stack, the number of open labels, and the open
+// exits.
 using MachineState = std::array<uint16_t, 10>;
 
 // The first types in the order of their operations, from Op::Void on.
@@ -77,7 +79,8 @@ class Machine {
     std::optional<unsigned> fastMath, align, ordering, tail, convention;
     std::vector<std::pair<unsigned, llvm::AttributeSet>> abi;
     bool empty() const {
-      return flags.none() && !fastMath && !align && !ordering && !tail && !convention && abi.empty();
+      return flags.none() && !fastMath && !align && !ordering && !tail && !convention &&
+             abi.empty();
     }
   };
 

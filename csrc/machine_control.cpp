@@ -6,9 +6,12 @@ using namespace llvm;
 
 int Machine::newLabel(unsigned kind, int symbol) {
   BasicBlock *block = scope_->nowhere;
-  if (output_) block = BasicBlock::Create(*context_, symbol < 0 ? LabelKinds[kind] : scope_->symbols[symbol].name, output_);
+  if (output_)
+    block = BasicBlock::Create(
+        *context_, symbol < 0 ? LabelKinds[kind] : scope_->symbols[symbol].name, output_);
   labels_.push_back({kind, block, symbol});
-  // A `goto` or a `return` crosses the nesting that the open labels follow, so theirs go underneath.
+  // A `goto` or a `return` crosses the nesting that the open labels follow, so theirs go
+  // underneath.
   bool crosses = kind == labelKind("label") || kind == labelKind("return");
   open_.insert(crosses ? open_.begin() : open_.end(), labels_.size() - 1);
   return labels_.size() - 1;
@@ -22,14 +25,17 @@ int Machine::labelPlacedAt(unsigned kind, int position) const {
 
 // Which of the labels that leave a function, a switch, a loop or a loop's body are open already.
 uint16_t Machine::openExits() const {
-  constexpr unsigned loopEnds[] = {labelKind("for.end"), labelKind("while.end"), labelKind("do.end")};
+  constexpr unsigned loopEnds[] = {labelKind("for.end"), labelKind("while.end"),
+                                   labelKind("do.end")};
   uint16_t returns = 0, breaks = 0, loop = 0, continues = 0;
   for (int label : open_) {
     unsigned kind = labels_[label].kind;
     returns |= kind == labelKind("return");
-    breaks |= kind == labelKind("sw.epilog") && !switches_.empty() && label >= switches_.back().firstLabel;
+    breaks |= kind == labelKind("sw.epilog") && !switches_.empty() &&
+              label >= switches_.back().firstLabel;
     continues |= kind == labelKind("for.inc") || kind == labelKind("do.cond");
-    if (auto *end = find(loopEnds, kind); end != std::end(loopEnds)) loop = end - loopEnds + 1, continues = 0;
+    if (auto *end = find(loopEnds, kind); end != std::end(loopEnds))
+      loop = end - loopEnds + 1, continues = 0;
   }
   return returns | breaks << 1 | loop << 2 | continues << 4;
 }
@@ -87,9 +93,10 @@ void Machine::runSwitch(Op op) {
     Value *value = popValue();
     require(value->getType()->isIntegerTy(), "a switch on what is no integer");
     BasicBlock *otherwise = list.empty() ? labels_[placed_.back()].block : jumpTo(list[0]);
-    OpenSwitch open{cast_or_null<SwitchInst>(place(SwitchInst::Create(value, otherwise, 0))), value->getType(), placed_.back(),
-                    int(labels_.size())};
-    for (size_t index = 1; index < list.size(); index += 2) addCase(open, list[index], jumpTo(list[index + 1]));
+    OpenSwitch open{cast_or_null<SwitchInst>(place(SwitchInst::Create(value, otherwise, 0))),
+                    value->getType(), placed_.back(), int(labels_.size())};
+    for (size_t index = 1; index < list.size(); index += 2)
+      addCase(open, list[index], jumpTo(list[index + 1]));
     if (op == Op::Switch) switches_.push_back(open);
     return;
   }
@@ -125,7 +132,8 @@ void Machine::runPhi(Op op) {
     std::vector<Entry> list = popTo(Entry::Mark);
     pop();
     for (size_t index = 0; index < list.size(); index += 2) {
-      require(index + 1 < list.size() && list[index + 1].kind == Entry::Label, "a value without a label");
+      require(index + 1 < list.size() && list[index + 1].kind == Entry::Label,
+              "a value without a label");
       incoming.emplace_back(valueOf(list[index], type), list[index + 1].label);
     }
   }
@@ -182,7 +190,8 @@ void Machine::runControl(Op op) {
       require(terminated_, "the last block has no end");
       require(open_.empty(), "a label that is never placed");
       require(stack_.empty() && forwards_.empty(), "a value that is never used");
-      require(all_of(switches_, [](const OpenSwitch &open) { return open.hasDefault; }), "a switch without a default");
+      require(all_of(switches_, [](const OpenSwitch &open) { return open.hasDefault; }),
+              "a switch without a default");
       finished_ = true;
   }
 }

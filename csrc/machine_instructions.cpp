@@ -10,7 +10,9 @@ Align Machine::alignment(Type *type) {
   return given ? Align(*given) : layout_->getABITypeAlign(type);
 }
 
-SyncScope::ID Machine::syncScope() { return flag(Op::SingleThread) ? SyncScope::SingleThread : SyncScope::System; }
+SyncScope::ID Machine::syncScope() {
+  return flag(Op::SingleThread) ? SyncScope::SingleThread : SyncScope::System;
+}
 
 void Machine::runMemory(Op op) {
   auto ordering = AtomicOrdering(std::exchange(prefix_.ordering, {}).value_or(0));
@@ -20,8 +22,9 @@ void Machine::runMemory(Op op) {
       const Declared *type = mainType(op);
       Align align = alignment(type->type);
       Value *address = popPointer();
-      return emit(new LoadInst(type->type, address, "", flag(Op::Volatile), align, ordering, syncScope()),
-                  type->type->isPointerTy() ? type->inner : nullptr);
+      return emit(
+          new LoadInst(type->type, address, "", flag(Op::Volatile), align, ordering, syncScope()),
+          type->type->isPointerTy() ? type->inner : nullptr);
     }
     case Op::Store: {
       Type *type = mainType(op)->type;
@@ -40,17 +43,21 @@ void Machine::runMemory(Op op) {
       auto operation = AtomicRMWInst::BinOp(number(AtomicRMWInst::LAST_BINOP));
       Value *value = popValue(), *address = popPointer();
       require(isStrongerThanUnordered(ordering), "an atomic without an ordering");
-      auto *update = new AtomicRMWInst(operation, address, value, alignment(value->getType()), ordering, syncScope());
+      auto *update = new AtomicRMWInst(operation, address, value, alignment(value->getType()),
+                                       ordering, syncScope());
       update->setVolatile(flag(Op::Volatile));
       return emit(update);
     }
     case Op::CmpXchg: {
       auto onFailure = AtomicOrdering(number(unsigned(AtomicOrdering::LAST)));
       Value *wanted = popValue(), *expected = popValue(wanted->getType()), *address = popPointer();
-      require(isValidAtomicOrdering(unsigned(onFailure)) && AtomicCmpXchgInst::isValidSuccessOrdering(ordering) &&
-                  AtomicCmpXchgInst::isValidFailureOrdering(onFailure), "an atomic without an ordering");
-      auto *exchange = new AtomicCmpXchgInst(address, expected, wanted, alignment(wanted->getType()), ordering,
-                                             onFailure, syncScope());
+      require(isValidAtomicOrdering(unsigned(onFailure)) &&
+                  AtomicCmpXchgInst::isValidSuccessOrdering(ordering) &&
+                  AtomicCmpXchgInst::isValidFailureOrdering(onFailure),
+              "an atomic without an ordering");
+      auto *exchange =
+          new AtomicCmpXchgInst(address, expected, wanted, alignment(wanted->getType()), ordering,
+                                onFailure, syncScope());
       exchange->setVolatile(flag(Op::Volatile));
       exchange->setWeak(flag(Op::Weak));
       return emit(exchange);
@@ -87,13 +94,15 @@ void Machine::runAddress(Op op) {
       addIndex(entry);
       // A value in place of a member's number would pass here as poison, and not when built.
       Type *outer = GetElementPtrInst::getIndexedType(source, ArrayRef(indices).drop_back());
-      require(indices.size() == 1 || entry.constant || !isa_and_nonnull<StructType>(outer), "no such member");
+      require(indices.size() == 1 || entry.constant || !isa_and_nonnull<StructType>(outer),
+              "no such member");
     }
     pop();
   } else {
     const Declared *type = mainType(op);
     source = type->type;
-    require(op == Op::Gep || (op == Op::Index ? source->isArrayTy() : source->isAggregateType()), "not an aggregate");
+    require(op == Op::Gep || (op == Op::Index ? source->isArrayTy() : source->isAggregateType()),
+            "not an aggregate");
     if (op == Op::Member) indices = {ConstantInt::get(i32, 0), ConstantInt::get(i32, number())};
     if (op == Op::Index) indices = {ConstantInt::get(i64, 0)};
     if (op != Op::Member) addIndex(pop());
@@ -107,21 +116,30 @@ void Machine::runAddress(Op op) {
   GEPNoWrapFlags flags = flag(Op::InBounds) ? GEPNoWrapFlags::inBounds() : GEPNoWrapFlags::none();
   if (flag(Op::NUSW)) flags |= GEPNoWrapFlags::noUnsignedSignedWrap();
   if (flag(Op::NUW)) flags |= GEPNoWrapFlags::noUnsignedWrap();
-  if (constant) push(ConstantExpr::getGetElementPtr(source, cast<Constant>(base), indices, flags), target, true);
-  else emit(GetElementPtrInst::Create(source, base, indices, flags), target);
+  if (constant)
+    push(ConstantExpr::getGetElementPtr(source, cast<Constant>(base), indices, flags), target,
+         true);
+  else
+    emit(GetElementPtrInst::Create(source, base, indices, flags), target);
 }
 
 void Machine::runBinary(Instruction::BinaryOps opcode) {
   Type *type = mainType(Op::FirstOpcode)->type;
   Entry right = pop(), left = pop();
-  bool real = is_contained({Instruction::FAdd, Instruction::FSub, Instruction::FMul, Instruction::FDiv, Instruction::FRem}, opcode);
-  require(real ? type->isFPOrFPVectorTy() : type->isIntOrIntVectorTy(), "an operator on the wrong type");
+  bool real = is_contained({Instruction::FAdd, Instruction::FSub, Instruction::FMul,
+                            Instruction::FDiv, Instruction::FRem},
+                           opcode);
+  require(real ? type->isFPOrFPVectorTy() : type->isIntOrIntVectorTy(),
+          "an operator on the wrong type");
   Value *a = valueOf(left, type), *b = valueOf(right, type);
   // A difference of pointers is divided by the size of what they point at.
   const Declared *target = opcode == Instruction::Sub ? left.target : nullptr;
-  if (left.constant && right.constant && !flag(Op::Unfolded) && ConstantExpr::isSupportedBinOp(opcode)) {
-    unsigned wraps = flag(Op::NUW) * OverflowingBinaryOperator::NoUnsignedWrap | flag(Op::NSW) * OverflowingBinaryOperator::NoSignedWrap;
-    return push(ConstantExpr::get(opcode, cast<Constant>(a), cast<Constant>(b), wraps), target, true);
+  if (left.constant && right.constant && !flag(Op::Unfolded) &&
+      ConstantExpr::isSupportedBinOp(opcode)) {
+    unsigned wraps = flag(Op::NUW) * OverflowingBinaryOperator::NoUnsignedWrap |
+                     flag(Op::NSW) * OverflowingBinaryOperator::NoSignedWrap;
+    return push(ConstantExpr::get(opcode, cast<Constant>(a), cast<Constant>(b), wraps), target,
+                true);
   }
   emit(BinaryOperator::Create(opcode, a, b), target);
 }
@@ -140,8 +158,9 @@ void Machine::runCast(Instruction::CastOps opcode) {
 void Machine::runCompare(CmpInst::Predicate predicate) {
   Type *type = mainType(Op::FirstPredicate)->type;
   bool real = CmpInst::isFPPredicate(predicate);
-  require(real ? type->isFPOrFPVectorTy() : type->isIntOrIntVectorTy() || type->isPtrOrPtrVectorTy(),
-          "a comparison of the wrong type");
+  require(
+      real ? type->isFPOrFPVectorTy() : type->isIntOrIntVectorTy() || type->isPtrOrPtrVectorTy(),
+      "a comparison of the wrong type");
   Value *right = popValue(type), *left = popValue(type);
   emit(CmpInst::Create(real ? Instruction::FCmp : Instruction::ICmp, predicate, left, right));
 }
@@ -168,12 +187,14 @@ void Machine::runValue(Op op) {
       require(!SelectInst::areInvalidOperands(condition, yes, no), "a select on the wrong types");
       return emit(SelectInst::Create(condition, yes, no), target);
     }
-    case Op::ExtractValue: case Op::InsertValue: {
+    case Op::ExtractValue:
+    case Op::InsertValue: {
       std::vector<unsigned> path = popPath();
       Value *part = op == Op::InsertValue ? popValue() : nullptr, *whole = popValue();
       Type *type = ExtractValueInst::getIndexedType(whole->getType(), path);
       require(type && (!part || part->getType() == type), "no such member");
-      return part ? emit(InsertValueInst::Create(whole, part, path)) : emit(ExtractValueInst::Create(whole, path));
+      return part ? emit(InsertValueInst::Create(whole, part, path))
+                  : emit(ExtractValueInst::Create(whole, path));
     }
     case Op::ExtractElement: {
       Value *index = popValue(), *vector = popValue();
@@ -188,7 +209,8 @@ void Machine::runValue(Op op) {
     default: {
       require(peek(0).constant, "a mask that is not constant");
       Value *mask = popValue(), *second = popValue(), *first = popValue();
-      require(ShuffleVectorInst::isValidOperands(first, second, mask), "a shuffle of the wrong types");
+      require(ShuffleVectorInst::isValidOperands(first, second, mask),
+              "a shuffle of the wrong types");
       return emit(new ShuffleVectorInst(first, second, mask));
     }
   }
@@ -218,11 +240,13 @@ void Machine::runCall(Op op) {
     given.resize(type->getNumParams());
     for (Entry &entry : reverse(given)) entry = pop();
   }
-  require(type->isVarArg() ? given.size() >= type->getNumParams() : given.size() == type->getNumParams(),
+  require(type->isVarArg() ? given.size() >= type->getNumParams()
+                           : given.size() == type->getNumParams(),
           "the wrong number of arguments");
   std::vector<Value *> arguments;
   for (auto [index, entry] : enumerate(given))
-    arguments.push_back(valueOf(entry, index < type->getNumParams() ? type->getParamType(index) : nullptr));
+    arguments.push_back(
+        valueOf(entry, index < type->getNumParams() ? type->getParamType(index) : nullptr));
 
   AttributeList attributes = abiOnly(*context_, signature->abi, arguments.size());
   for (auto [index, replacement] : std::exchange(prefix_.abi, {})) {
@@ -232,14 +256,17 @@ void Machine::runCall(Op op) {
   }
   CallBase *call;
   if (op == Op::CallBr) {
-    call = CallBrInst::Create(type, callee, destinations[0], ArrayRef(destinations).drop_front(), arguments);
+    call = CallBrInst::Create(type, callee, destinations[0], ArrayRef(destinations).drop_front(),
+                              arguments);
   } else {
     call = CallInst::Create(type, callee, arguments);
-    cast<CallInst>(call)->setTailCallKind(CallInst::TailCallKind(std::exchange(prefix_.tail, {}).value_or(0)));
+    cast<CallInst>(call)->setTailCallKind(
+        CallInst::TailCallKind(std::exchange(prefix_.tail, {}).value_or(0)));
   }
   call->setAttributes(attributes);
   call->setCallingConv(std::exchange(prefix_.convention, {}).value_or(signature->convention));
-  emit(call, signature->inner && type->getReturnType()->isPointerTy() ? signature->inner->inner : nullptr);
+  emit(call, signature->inner && type->getReturnType()->isPointerTy() ? signature->inner->inner
+                                                                      : nullptr);
 }
 
 }  // namespace codegen_ll

@@ -16,9 +16,11 @@ Constant *Literal::as(Type *type) const {
     return ConstantFP::get(type, value);
   }
   APSInt value(cast<ConstantInt>(number)->getValue(), !isSigned);
-  if (type->isIntegerTy()) return ConstantInt::get(type, value.extOrTrunc(type->getIntegerBitWidth()));
+  if (type->isIntegerTy())
+    return ConstantInt::get(type, value.extOrTrunc(type->getIntegerBitWidth()));
   if (type->isPointerTy())
-    return ConstantExpr::getIntToPtr(ConstantInt::get(type->getContext(), value.extOrTrunc(64)), type);
+    return ConstantExpr::getIntToPtr(ConstantInt::get(type->getContext(), value.extOrTrunc(64)),
+                                     type);
   if (!type->isFloatingPointTy()) return nullptr;
   APFloat real(type->getFltSemantics());
   real.convertFromAPInt(value, isSigned, APFloat::rmNearestTiesToEven);
@@ -26,11 +28,11 @@ Constant *Literal::as(Type *type) const {
 }
 
 std::array<Type *, Op::IntType - Op::Void> simpleTypes(LLVMContext &context) {
-  return {Type::getVoidTy(context),  Type::getInt1Ty(context),     Type::getInt8Ty(context),
-          Type::getInt16Ty(context), Type::getInt32Ty(context),    Type::getInt64Ty(context),
-          PointerType::get(context, 0), Type::getHalfTy(context),  Type::getBFloatTy(context),
-          Type::getFloatTy(context), Type::getDoubleTy(context),   Type::getX86_FP80Ty(context),
-          Type::getFP128Ty(context), Type::getMetadataTy(context), Type::getX86_MMXTy(context)};
+  return {Type::getVoidTy(context),     Type::getInt1Ty(context),     Type::getInt8Ty(context),
+          Type::getInt16Ty(context),    Type::getInt32Ty(context),    Type::getInt64Ty(context),
+          PointerType::get(context, 0), Type::getHalfTy(context),     Type::getBFloatTy(context),
+          Type::getFloatTy(context),    Type::getDoubleTy(context),   Type::getX86_FP80Ty(context),
+          Type::getFP128Ty(context),    Type::getMetadataTy(context), Type::getX86_MMXTy(context)};
 }
 
 APInt bitFieldPart(const BitField &bits, BitsPart part, const APInt &value) {
@@ -55,11 +57,14 @@ static APInt fromBytes(StringRef bytes) {
 void Machine::pushNumber(APInt value) {
   unsigned needed = value.getSignificantBits();
   Type *own = IntegerType::get(*context_, needed <= 32 ? 32 : alignTo(needed, 64));
-  stack_.push_back({.kind = Entry::Number, .constant = true, .literal = {ConstantInt::get(*context_, value), own}});
+  stack_.push_back({.kind = Entry::Number,
+                    .constant = true,
+                    .literal = {ConstantInt::get(*context_, value), own}});
 }
 
 // Slots lie in the order that they were made in, but for `later` of them that go after this one.
-Machine::Entry Machine::newSlot(const Declared *type, const Twine &name, size_t later, bool counted) {
+Machine::Entry Machine::newSlot(const Declared *type, const Twine &name, size_t later,
+                                bool counted) {
   require(type->type->isSized(), "a slot without a size");
   require(later <= slots_.size(), "no such place among the slots");
   unsigned usual = type->align ? type->align : layout_->getABITypeAlign(type->type).value();
@@ -68,9 +73,14 @@ Machine::Entry Machine::newSlot(const Declared *type, const Twine &name, size_t 
   size_t index = slots_.size() - later;
   if (output_) {
     auto *made = new AllocaInst(type->type, 0, nullptr, align, name);
-    Value *previous = !counted ? nullptr : index ? slots_[index - 1] : returnSlot_ ? returnSlot_->value : nullptr;
-    if (auto *before = dyn_cast_or_null<AllocaInst>(previous)) made->insertAfter(before);
-    else made->insertInto(labels_[0].block, labels_[0].block->begin());
+    Value *previous = !counted      ? nullptr
+                      : index       ? slots_[index - 1]
+                      : returnSlot_ ? returnSlot_->value
+                                    : nullptr;
+    if (auto *before = dyn_cast_or_null<AllocaInst>(previous))
+      made->insertAfter(before);
+    else
+      made->insertInto(labels_[0].block, labels_[0].block->begin());
     slot = made;
   }
   if (counted) slots_.insert(slots_.begin() + index, slot);
@@ -90,12 +100,15 @@ void Machine::pushSymbol() {
       return stack_.push_back({Entry::Number, nullptr, named.declared->inner, true, named.literal});
     case Symbol::Label: {
       auto known = find_if(labels_, [&](const Label &label) { return label.symbol == id; });
-      return pushLabel(known == labels_.end() ? newLabel(labelKind("label"), id) : known - labels_.begin());
+      return pushLabel(known == labels_.end() ? newLabel(labelKind("label"), id)
+                                              : known - labels_.begin());
     }
-    case Symbol::Parameter: case Symbol::Local:
+    case Symbol::Parameter:
+    case Symbol::Local:
       require(slotOf_.contains(id), "a variable that has no slot yet");
       return push(slotOf_[id], named.declared);
-    case Symbol::Global: case Symbol::Data:
+    case Symbol::Global:
+    case Symbol::Data:
       // Whether Clang kept the data of an initialiser must not show in what the search may pick.
       if (!named.address && !output_ && named.kind == Symbol::Data)
         return push(PoisonValue::get(PointerType::get(*context_, 0)), named.declared, true);
@@ -112,12 +125,15 @@ void Machine::pushAggregate() {
   auto *record = dyn_cast<StructType>(type);
   auto *vector = dyn_cast<FixedVectorType>(type);
   require(record || vector || type->isArrayTy(), "not an aggregate type");
-  size_t count = record ? record->getNumElements() : vector ? vector->getNumElements() : type->getArrayNumElements();
+  size_t count = record   ? record->getNumElements()
+                 : vector ? vector->getNumElements()
+                          : type->getArrayNumElements();
   require(parts.size() == count, "the wrong number of elements");
   std::vector<Constant *> elements;
   for (auto [index, part] : enumerate(parts)) {
     require(part.constant, "an element that is not constant");
-    elements.push_back(cast<Constant>(valueOf(part, GetElementPtrInst::getTypeAtIndex(type, index))));
+    elements.push_back(
+        cast<Constant>(valueOf(part, GetElementPtrInst::getTypeAtIndex(type, index))));
   }
   push(record   ? ConstantStruct::get(record, elements)
        : vector ? ConstantVector::get(elements)
@@ -129,15 +145,18 @@ void Machine::pushAssembly() {
   unsigned options = number(15);
   const Declared *signature = popType();
   auto popText = [&] {
-    auto *text = dyn_cast<MDString>(cast<MetadataAsValue>(popValue(Type::getMetadataTy(*context_)))->getMetadata());
+    auto *text = dyn_cast<MDString>(
+        cast<MetadataAsValue>(popValue(Type::getMetadataTy(*context_)))->getMetadata());
     require(text, "assembly that is no text");
     return text->getString();
   };
   StringRef constraints = popText(), text = popText();
   auto *type = dyn_cast<FunctionType>(signature->type);
-  require(type && !errorToBool(InlineAsm::verify(type, constraints)), "assembly that does not fit its type");
+  require(type && !errorToBool(InlineAsm::verify(type, constraints)),
+          "assembly that does not fit its type");
   push(InlineAsm::get(type, text, constraints, options & 1, options & 2,
-                      InlineAsm::AsmDialect(options >> 2 & 1), options & 8), signature);
+                      InlineAsm::AsmDialect(options >> 2 & 1), options & 8),
+       signature);
 }
 
 void Machine::runOperand(Op op) {
@@ -176,7 +195,8 @@ void Machine::runOperand(Op op) {
       size_t part = number();
       require(part < symbol().arguments.size(), "no such part of a parameter");
       Argument *argument = function.getArg(symbol().arguments[part]);
-      return push(argument, argument->hasByValAttr() ? symbol().declared : symbol().declared->inner);
+      return push(argument,
+                  argument->hasByValAttr() ? symbol().declared : symbol().declared->inner);
     }
     case Op::Argument: {
       size_t index = number();
@@ -200,7 +220,8 @@ void Machine::runOperand(Op op) {
     case Op::FloatBits: {
       Type *type = popType()->type;
       require(type->isFloatingPointTy() && argument_.size() <= 16, "not a floating-point constant");
-      APInt bits = fromBytes(std::exchange(argument_, {})).zextOrTrunc(type->getPrimitiveSizeInBits());
+      APInt bits =
+          fromBytes(std::exchange(argument_, {})).zextOrTrunc(type->getPrimitiveSizeInBits());
       return push(ConstantFP::get(type, APFloat(type->getFltSemantics(), bits)), nullptr, true);
     }
     case Op::Undef: return push(UndefValue::get(popSizedType()), nullptr, true);
@@ -213,7 +234,8 @@ void Machine::runOperand(Op op) {
     case Op::Aggregate: return pushAggregate();
     case Op::Global: {
       std::string name = std::exchange(argument_, {});
-      Value *global = output_ ? static_cast<Value *>(module.getNamedValue(name)) : PoisonValue::get(pointer);
+      Value *global =
+          output_ ? static_cast<Value *>(module.getNamedValue(name)) : PoisonValue::get(pointer);
       require(global, "no global has that name");
       return push(global, nullptr, true);
     }
@@ -222,12 +244,16 @@ void Machine::runOperand(Op op) {
       const Declared *signature = popType();
       auto *type = dyn_cast<FunctionType>(signature->type);
       require(type && !name.empty() && !StringRef(name).contains('\0'), "not a function");
-      return push(output_ ? module.getOrInsertFunction(name, type).getCallee() : PoisonValue::get(pointer),
-                  signature, true);
+      return push(
+          output_ ? module.getOrInsertFunction(name, type).getCallee() : PoisonValue::get(pointer),
+          signature, true);
     }
-    case Op::Text: return push(MetadataAsValue::get(*context_, MDString::get(*context_, std::exchange(argument_, {}))));
+    case Op::Text:
+      return push(
+          MetadataAsValue::get(*context_, MDString::get(*context_, std::exchange(argument_, {}))));
     case Op::Node: {
-      Metadata *inner = cast<MetadataAsValue>(popValue(Type::getMetadataTy(*context_)))->getMetadata();
+      Metadata *inner =
+          cast<MetadataAsValue>(popValue(Type::getMetadataTy(*context_)))->getMetadata();
       return push(MetadataAsValue::get(*context_, MDNode::get(*context_, inner)));
     }
     case Op::Asm: return pushAssembly();
@@ -240,7 +266,9 @@ void Machine::runOperand(Op op) {
       auto part = BitsPart(number(unsigned(BitsPart::Placed)));
       require(symbol().bits.width, "not a bit-field");
       APInt value;
-      if (part == BitsPart::Placed) value = cast<ConstantInt>(valueOf(pop(Entry::Number), Type::getInt64Ty(*context_)))->getValue();
+      if (part == BitsPart::Placed)
+        value =
+            cast<ConstantInt>(valueOf(pop(Entry::Number), Type::getInt64Ty(*context_)))->getValue();
       return pushNumber(bitFieldPart(symbol().bits, part, value));
     }
     case Op::Forward: {
@@ -274,7 +302,9 @@ void Machine::runOperand(Op op) {
 }
 
 void Machine::runType(Op op) {
-  auto pushType = [&](Type *type) { stack_.push_back({Entry::Type, nullptr, scope_->types->plain(type)}); };
+  auto pushType = [&](Type *type) {
+    stack_.push_back({Entry::Type, nullptr, scope_->types->plain(type)});
+  };
   auto popTypes = [&] {
     std::vector<Type *> types;
     for (const Entry &entry : popTo(Entry::Mark)) {
@@ -304,14 +334,16 @@ void Machine::runType(Op op) {
     }
     case Op::Struct: {
       std::vector<Type *> members = popTypes();
-      require(all_of(members, [](Type *type) { return type->isSized(); }), "a member without a size");
+      require(all_of(members, [](Type *type) { return type->isSized(); }),
+              "a member without a size");
       return pushType(StructType::get(*context_, members, number(1)));
     }
     case Op::FunctionType: {
       std::vector<Type *> types = popTypes();
       ArrayRef<Type *> parameters = ArrayRef(types).drop_front(!types.empty());
       require(!types.empty() && FunctionType::isValidReturnType(types[0]) &&
-                  all_of(parameters, FunctionType::isValidArgumentType), "not a function type");
+                  all_of(parameters, FunctionType::isValidArgumentType),
+              "not a function type");
       return pushType(FunctionType::get(types[0], parameters, number(1)));
     }
     case Op::Named: {

@@ -18,7 +18,8 @@ namespace {
 
 // C files, and so diagnostics, names and paths, need not be UTF-8.
 py::str lenient(llvm::StringRef bytes) {
-  return py::reinterpret_steal<py::str>(PyUnicode_DecodeUTF8(bytes.data(), bytes.size(), "backslashreplace"));
+  return py::reinterpret_steal<py::str>(
+      PyUnicode_DecodeUTF8(bytes.data(), bytes.size(), "backslashreplace"));
 }
 
 // Operations cross as 16-bit codes in a `bytes`, which Python can hash.
@@ -26,7 +27,8 @@ using PackedProgram = std::vector<std::pair<int, std::string>>;
 
 Word unpack(int position, std::string_view codes) {
   Word word{position, std::vector<Op>(codes.size() / sizeof(Op))};
-  std::copy_n(codes.data(), word.ops.size() * sizeof(Op), reinterpret_cast<char *>(word.ops.data()));
+  std::copy_n(codes.data(), word.ops.size() * sizeof(Op),
+              reinterpret_cast<char *>(word.ops.data()));
   return word;
 }
 
@@ -34,14 +36,16 @@ Body bodyOf(const py::object &given) {
   if (py::isinstance<py::str>(given)) return given.cast<std::string>();
   if (py::isinstance<ForeignModule>(given)) return given.cast<std::shared_ptr<ForeignModule>>();
   Program program;
-  for (const auto &[position, codes] : given.cast<PackedProgram>()) program.push_back(unpack(position, codes));
+  for (const auto &[position, codes] : given.cast<PackedProgram>())
+    program.push_back(unpack(position, codes));
   return program;
 }
 
 template <auto lex>
 py::list lexemes(const std::string &text) {
   py::list found;
-  for (const Lexeme &lexeme : lex(text)) found.append(py::make_tuple(lexeme.kind, py::bytes(&text[lexeme.offset], lexeme.length)));
+  for (const Lexeme &lexeme : lex(text))
+    found.append(py::make_tuple(lexeme.kind, py::bytes(&text[lexeme.offset], lexeme.length)));
   return found;
 }
 
@@ -55,7 +59,9 @@ struct UnitFunction {
     py::array_t<uint16_t> array({scope().tokens.size(), size_t(TokenColumns)});
     uint16_t *cell = array.mutable_data();
     for (const Token &token : scope().tokens)
-      for (uint16_t value : {token.kind, token.type[0], token.type[1], token.type[2], token.detail, token.identity}) *cell++ = value;
+      for (uint16_t value :
+           {token.kind, token.type[0], token.type[1], token.type[2], token.detail, token.identity})
+        *cell++ = value;
     return array;
   }
 
@@ -63,7 +69,8 @@ struct UnitFunction {
     llvm::StructType *named = llvm::StructType::getTypeByName(unit->context, name);
     if (!named || named->isOpaque()) return std::nullopt;
     std::string text;
-    llvm::raw_string_ostream(text) << *llvm::StructType::get(unit->context, named->elements(), named->isPacked());
+    llvm::raw_string_ostream(text)
+        << *llvm::StructType::get(unit->context, named->elements(), named->isPacked());
     return text;
   }
 
@@ -73,19 +80,23 @@ struct UnitFunction {
     for (const Token &token : scope().tokens)
       if (token.kind == StringLiteral) {
         const Symbol &symbol = scope().symbols[token.symbol];
-        found.emplace_back(symbol.address->getName(), unit->module->getDataLayout().getTypeAllocSize(symbol.declared->type));
+        found.emplace_back(symbol.address->getName(),
+                           unit->module->getDataLayout().getTypeAllocSize(symbol.declared->type));
       }
     return found;
   }
 
   py::tuple encoded() const {
-    if (!unit->references.at(index).body) throw std::logic_error("Clang's body of this function has been replaced");
+    if (!unit->references.at(index).body)
+      throw std::logic_error("Clang's body of this function has been replaced");
     std::vector<Step> steps = encode(scope(), unit->references[index]);
     py::list words;
     py::array_t<uint16_t> states({steps.size(), MachineState().size()});
     uint16_t *cell = states.mutable_data();
     for (const auto &[word, state] : steps) {
-      words.append(py::make_tuple(word.position, py::bytes(reinterpret_cast<const char *>(word.ops.data()), word.ops.size() * sizeof(Op))));
+      words.append(
+          py::make_tuple(word.position, py::bytes(reinterpret_cast<const char *>(word.ops.data()),
+                                                  word.ops.size() * sizeof(Op))));
       cell = std::copy(state.begin(), state.end(), cell);
     }
     return py::make_tuple(words, states);
@@ -140,16 +151,19 @@ PYBIND11_MODULE(_native, module) {
   module.attr("DRAFT_NAME") = DraftName;
 
   py::class_<Input>(module, "Input")
-      .def(py::init<std::string, std::optional<std::string>, std::vector<std::string>, int, bool>());
+      .def(py::init<std::string, std::optional<std::string>, std::vector<std::string>, int, bool,
+                    bool>());
   module.def("preprocess", [](const Input &input) { return py::bytes(preprocess(input)); });
   module.def("compile", compile, Unlocked());
 
   py::class_<Unit, std::shared_ptr<Unit>>(module, "Unit")
-      .def_property_readonly("functions", [](std::shared_ptr<Unit> unit) {
-        std::vector<UnitFunction> functions;
-        for (size_t index = 0; index < unit->scopes.size(); index++) functions.push_back({unit, index});
-        return functions;
-      })
+      .def_property_readonly("functions",
+                             [](std::shared_ptr<Unit> unit) {
+                               std::vector<UnitFunction> functions;
+                               for (size_t index = 0; index < unit->scopes.size(); index++)
+                                 functions.push_back({unit, index});
+                               return functions;
+                             })
       .def("finish", [](Unit &unit) { return lenient(finish(unit)); });
 
   py::class_<ForeignModule, std::shared_ptr<ForeignModule>>(module, "ForeignModule")
@@ -157,33 +171,48 @@ PYBIND11_MODULE(_native, module) {
 
   using F = const UnitFunction &;
   py::class_<UnitFunction>(module, "Function")
-      .def_property_readonly("name", [](F self) { return lenient(llvm::GlobalValue::dropLLVMManglingEscape(self.scope().function->getName())); })
+      .def_property_readonly("name",
+                             [](F self) {
+                               return lenient(llvm::GlobalValue::dropLLVMManglingEscape(
+                                   self.scope().function->getName()));
+                             })
       .def_property_readonly("file", [](F self) { return lenient(self.scope().file); })
       .def_property_readonly("line", [](F self) { return self.scope().line; })
       .def_property_readonly("in_main_file", [](F self) { return self.scope().inMainFile; })
       .def("tokens", &UnitFunction::tokens)
       .def("start", [](F self) { return Hypothesis{self, Machine(self.scope())}; })
       .def("encode", &UnitFunction::encoded)
-      .def("reference", [](F self, Rendering rendering) { return lenient(referenceText(*self.unit, self.index, rendering)); },
-           "rendering"_a = Rendering::Canonical)
-      .def("judge", [](F self, const py::object &body, Rendering rendering) {
-        Verdict verdict = judge(*self.unit, self.index, bodyOf(body), rendering);
-        return py::make_tuple(lenient(verdict.text), lenient(verdict.problem));
-      }, "body"_a, "rendering"_a = Rendering::Canonical)
-      .def("try_out", [](F self, const py::object &body, unsigned inputs) {
-        Behaviour behaviour = tryOut(*self.unit, self.index, bodyOf(body), inputs);
-        return py::make_tuple(behaviour.compared, behaviour.difference);
-      })
-      .def("install", [](F self, const py::object &body) { install(*self.unit, self.index, bodyOf(body)); })
+      .def(
+          "reference",
+          [](F self, Rendering rendering) {
+            return lenient(referenceText(*self.unit, self.index, rendering));
+          },
+          "rendering"_a = Rendering::Canonical)
+      .def(
+          "judge",
+          [](F self, const py::object &body, Rendering rendering) {
+            Verdict verdict = judge(*self.unit, self.index, bodyOf(body), rendering);
+            return py::make_tuple(lenient(verdict.text), lenient(verdict.problem));
+          },
+          "body"_a, "rendering"_a = Rendering::Canonical)
+      .def("try_out",
+           [](F self, const py::object &body, unsigned inputs) {
+             Behaviour behaviour = tryOut(*self.unit, self.index, bodyOf(body), inputs);
+             return py::make_tuple(behaviour.compared, behaviour.difference);
+           })
+      .def("install",
+           [](F self, const py::object &body) { install(*self.unit, self.index, bodyOf(body)); })
       .def("struct_body", &UnitFunction::structBody)
       .def("strings", &UnitFunction::strings)
       .def_property_readonly("text", [](F self) { return lenient(self.scope().text); })
-      .def_property_readonly("preprocessed", [](F self) { return py::bytes(self.scope().preprocessed); })
+      .def_property_readonly("preprocessed",
+                             [](F self) { return py::bytes(self.scope().preprocessed); })
       .def("leave_declared", [](F self) { leaveDeclared(*self.unit, self.index); })
       .def("mark_as_clangs", [](F self) { markAsClangs(*self.unit, self.index); });
 
   py::class_<Hypothesis>(module, "Machine")
       .def("after", &Hypothesis::after)
       .def_property_readonly("state", [](const Hypothesis &self) { return self.machine.state(); })
-      .def_property_readonly("finished", [](const Hypothesis &self) { return self.machine.finished(); });
+      .def_property_readonly("finished",
+                             [](const Hypothesis &self) { return self.machine.finished(); });
 }

@@ -56,7 +56,7 @@ enum class Op : uint16_t {
 #define X(name, text) name,
   CODEGEN_LL_OPS(X)
 #undef X
-  FirstOpcode,  // binary operators and casts, by LLVM's opcode
+      FirstOpcode,  // binary operators and casts, by LLVM's opcode
   FirstPredicate = FirstOpcode + llvm::Instruction::CastOpsEnd,
   FirstKind = FirstPredicate + llvm::CmpInst::LAST_ICMP_PREDICATE + 1,
   Count = FirstKind + std::size(LabelKinds)
@@ -79,7 +79,8 @@ constexpr llvm::Attribute::AttrKind AbiAttributes[] = {
     llvm::Attribute::SExt,  llvm::Attribute::ZExt,      llvm::Attribute::InReg,
     llvm::Attribute::ByVal, llvm::Attribute::StructRet, llvm::Attribute::ElementType};
 
-llvm::AttributeList abiOnly(llvm::LLVMContext &context, llvm::AttributeList attributes, unsigned arguments);
+llvm::AttributeList abiOnly(llvm::LLVMContext &context, llvm::AttributeList attributes,
+                            unsigned arguments);
 
 // By code. Codes that stand for nothing have empty names.
 const std::vector<std::string> &opNames();

@@ -18,9 +18,11 @@ class LabelAddresses {
       BlockAddress *address = BlockAddress::lookup(&block);
       if (!address) continue;
       auto global = [&](Module &module, Constant *value) {
-        return new GlobalVariable(module, address->getType(), false, GlobalValue::ExternalLinkage, value, "label");
+        return new GlobalVariable(module, address->getType(), false, GlobalValue::ExternalLinkage,
+                                  value, "label");
       };
-      labels_.push_back({reference.symbolOf.lookup(&block), global(alone, cast<Constant>(out.copies[address])),
+      labels_.push_back({reference.symbolOf.lookup(&block),
+                         global(alone, cast<Constant>(out.copies[address])),
                          global(*reference.body->getParent(), nullptr)});
       address->replaceAllUsesWith(labels_.back().standIn);
     }
@@ -30,7 +32,8 @@ class LabelAddresses {
     reference.symbolOf.clear();
     for (const Label &label : labels_) {
       Value *address = MapValue(label.tracker->getInitializer(), back.copies);
-      if (auto *kept = dyn_cast<BlockAddress>(address)) reference.symbolOf[kept->getBasicBlock()] = label.symbol;
+      if (auto *kept = dyn_cast<BlockAddress>(address))
+        reference.symbolOf[kept->getBasicBlock()] = label.symbol;
       label.standIn->replaceAllUsesWith(address);
       label.standIn->eraseFromParent();
     }
@@ -46,7 +49,8 @@ class LabelAddresses {
 
 void runPipeline(Module &module) {
   PipelineTuningOptions tuning;  // as Clang sets them at -O1
-  tuning.LoopUnrolling = tuning.LoopInterleaving = tuning.LoopVectorization = tuning.SLPVectorization = false;
+  tuning.LoopUnrolling = tuning.LoopInterleaving = tuning.LoopVectorization =
+      tuning.SLPVectorization = false;
   PassBuilder builder(&targetMachine(), tuning);
   LoopAnalysisManager loops;
   FunctionAnalysisManager functions;
@@ -68,7 +72,8 @@ void optimizeAlone(Reference &reference) {
   alone.setDataLayout(home.getDataLayout());
   alone.setTargetTriple(home.getTargetTriple());
   alone.setPICLevel(home.getPICLevel());
-  Function *copy = Function::Create(function.getFunctionType(), GlobalValue::ExternalLinkage, function.getName(), alone);
+  Function *copy = Function::Create(function.getFunctionType(), GlobalValue::ExternalLinkage,
+                                    function.getName(), alone);
   Importer out(alone, true), back(home, false);
   out.copyBody(function, *copy);
   LabelAddresses labels(reference, out, alone);
@@ -76,7 +81,8 @@ void optimizeAlone(Reference &reference) {
 
   for (auto [original, imported] : out.imported)
     if (imported) back.copies[imported] = original;
-  // What the optimiser inferred about the function comes from its body, so the header stays as declared.
+  // What the optimiser inferred about the function comes from its body, so the header stays as
+  // declared.
   AttributeList declared = function.getAttributes();
   GlobalValue::UnnamedAddr addressMatters = function.getUnnamedAddr();
   function.dropAllReferences();

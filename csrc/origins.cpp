@@ -24,7 +24,8 @@ int OriginFinder::claim(const Instruction &user, function_ref<bool(int)> matches
 
 bool OriginFinder::holds(int position, const Constant &number) const {
   const Symbol *symbol = scope_.symbolAt(position);
-  return symbol && symbol->kind == Symbol::Number && symbol->literal.as(number.getType()) == &number;
+  return symbol && symbol->kind == Symbol::Number &&
+         symbol->literal.as(number.getType()) == &number;
 }
 
 int OriginFinder::fieldOf(const Instruction &user, const GEPOperator &address) {
@@ -35,25 +36,34 @@ int OriginFinder::fieldOf(const Instruction &user, const GEPOperator &address) {
 
 int OriginFinder::caseOf(const ConstantInt &value, int from) {
   constexpr int Reach = 4;  // past `:`, `default`, `:` and `case`
-  for (int position = from + 1; position <= from + Reach + 1 && position < int(scope_.tokens.size()); position++)
+  for (int position = from + 1;
+       position <= from + Reach + 1 && position < int(scope_.tokens.size()); position++)
     if (holds(position, value)) return position;
   return -1;
 }
 
-bool OriginFinder::addBitFieldPart(const Instruction &user, const ConstantInt &number, Origins &origins) {
+bool OriginFinder::addBitFieldPart(const Instruction &user, const ConstantInt &number,
+                                   Origins &origins) {
   int field = alignment_.position.lookup(&user);
   const Symbol *symbol = scope_.symbolAt(field);
   StringRef name = stem(user);
   if (!symbol || !symbol->bits.width || !name.starts_with("bf.")) return false;
   auto gives = [&](BitsPart part, const APInt &value) {
-    return bitFieldPart(symbol->bits, part, value).sextOrTrunc(number.getBitWidth()) == number.getValue();
+    return bitFieldPart(symbol->bits, part, value).sextOrTrunc(number.getBitWidth()) ==
+           number.getValue();
   };
   if (name == "bf.set") {
-    int literal = claim(user, [&](int position) {
-      const Symbol *other = scope_.symbolAt(position);
-      return other && other->kind == Symbol::Number && isa<ConstantInt>(other->literal.number) &&
-             gives(BitsPart::Placed, cast<ConstantInt>(other->literal.as(Type::getInt64Ty(number.getContext())))->getValue());
-    }, false);
+    int literal = claim(
+        user,
+        [&](int position) {
+          const Symbol *other = scope_.symbolAt(position);
+          return other && other->kind == Symbol::Number &&
+                 isa<ConstantInt>(other->literal.number) &&
+                 gives(BitsPart::Placed,
+                       cast<ConstantInt>(other->literal.as(Type::getInt64Ty(number.getContext())))
+                           ->getValue());
+        },
+        false);
     if (literal >= 0) origins.of[&number] = {literal, {Op::Sym}, field};
     return literal >= 0;
   }
@@ -73,16 +83,27 @@ bool OriginFinder::addNumber(const Instruction &user, const Constant &number, Or
   auto *integer = dyn_cast<ConstantInt>(&number);
   if (integer && addBitFieldPart(user, *integer, origins)) return true;
   // These have a zero or a truth value of their own making.
-  if (is_contained({"tobool", "arraydecay"}, stem(user)) && user.getNumOperands() > 1 && &number == user.operands().end()[-1]) return false;
-  if (number.getType()->isIntegerTy(1) && (!isa<StoreInst, ReturnInst, CallInst>(user) || isa<IntrinsicInst>(user))) return false;
+  if (is_contained({"tobool", "arraydecay"}, stem(user)) && user.getNumOperands() > 1 &&
+      &number == user.operands().end()[-1])
+    return false;
+  if (number.getType()->isIntegerTy(1) &&
+      (!isa<StoreInst, ReturnInst, CallInst>(user) || isa<IntrinsicInst>(user)))
+    return false;
   int position = claim(user, [&](int at) { return holds(at, number); }, false);
   // In `a = b = 0`, the inner store has claimed it.
-  for (Span extent = alignment_.extent.lookup(&user); position < 0 && isa<StoreInst>(user) && extent.last > alignment_.position.lookup(&user); extent.last--)
+  for (Span extent = alignment_.extent.lookup(&user);
+       position < 0 && isa<StoreInst>(user) && extent.last > alignment_.position.lookup(&user);
+       extent.last--)
     if (holds(extent.last, number)) position = extent.last;
   if (position >= 0) origins.of[&number] = {position, {Op::Sym}};
   if (position >= 0 || !integer || stem(user) != "add.ptr") return position >= 0;
   Constant *negated = ConstantInt::get(number.getType(), -integer->getValue());
-  position = claim(user, [&](int at) { return holds(at, *negated) && scope_.symbolAt(at)->literal.ownType->isIntegerTy(); }, false);
+  position = claim(
+      user,
+      [&](int at) {
+        return holds(at, *negated) && scope_.symbolAt(at)->literal.ownType->isIntegerTy();
+      },
+      false);
   if (position >= 0) origins.of[&number] = {position, {Op::Sym, Op::Minus}};
   return position >= 0;
 }
@@ -97,22 +118,30 @@ void OriginFinder::add(const Instruction &user, const Value &operand, Origins &o
   if (auto slot = reference_.symbolOf.find(&operand); slot != reference_.symbolOf.end()) {
     named([&](int at) { return scope_.tokens[at].symbol == slot->second; }, {Op::Sym});
   } else if (auto *argument = dyn_cast<Argument>(&operand)) {
-    auto carries = [&](int at) { return scope_.symbolAt(at) && is_contained(scope_.symbolAt(at)->arguments, argument->getArgNo()); };
+    auto carries = [&](int at) {
+      return scope_.symbolAt(at) &&
+             is_contained(scope_.symbolAt(at)->arguments, argument->getArgNo());
+    };
     // Before the body, the instructions that unpack arguments have no location.
-    int position = user.getDebugLoc() ? claim(user, carries, true) : nearestToken(scope_, 0, carries);
+    int position =
+        user.getDebugLoc() ? claim(user, carries, true) : nearestToken(scope_, 0, carries);
     if (position < 0) return;
     unsigned part = argument->getArgNo() - scope_.symbolAt(position)->arguments.front();
-    origins.of[&operand] = {position, part ? std::vector{Op(part), Op::Param} : std::vector{Op::Param}};
+    origins.of[&operand] = {position,
+                            part ? std::vector{Op(part), Op::Param} : std::vector{Op::Param}};
   } else if (isa<GlobalValue>(operand)) {
-    named([&](int at) { return scope_.symbolAt(at) && scope_.symbolAt(at)->address == &operand; }, {Op::Sym});
+    named([&](int at) { return scope_.symbolAt(at) && scope_.symbolAt(at)->address == &operand; },
+          {Op::Sym});
   } else if (isa<ConstantInt, ConstantFP, ConstantPointerNull>(operand)) {
     addNumber(user, cast<Constant>(operand), origins);
   } else if (auto *address = dyn_cast_or_null<GEPOperator>(expression)) {
     if (int field = fieldOf(user, *address); field >= 0) origins.of[&operand] = {field};
-    for (const Use &index : reverse(drop_begin(address->indices(), speller_.addressForm(*address).second)))
+    for (const Use &index :
+         reverse(drop_begin(address->indices(), speller_.addressForm(*address).second)))
       add(user, *index, origins);
     add(user, *address->getPointerOperand(), origins);
-  } else if (expression && !(expression->getOpcode() == Instruction::IntToPtr && addNumber(user, *expression, origins))) {
+  } else if (expression && !(expression->getOpcode() == Instruction::IntToPtr &&
+                             addNumber(user, *expression, origins))) {
     for (const Use &part : reverse(expression->operands())) add(user, *part, origins);
   }
 }

@@ -7,8 +7,13 @@ namespace codegen_ll {
 
 class OriginFinder {
  public:
-  OriginFinder(const Scope &scope, const Reference &reference, const Alignment &alignment, const Speller &speller)
-      : scope_(scope), reference_(reference), alignment_(alignment), speller_(speller), claimed_(scope.tokens.size()) {}
+  OriginFinder(const Scope &scope, const Reference &reference, const Alignment &alignment,
+               const Speller &speller)
+      : scope_(scope),
+        reference_(reference),
+        alignment_(alignment),
+        speller_(speller),
+        claimed_(scope.tokens.size()) {}
 
   // Ask in the order of the instructions, last operand first: a token goes to the first who asks.
   Origins find(const llvm::Instruction &user, const llvm::Value &operand);
@@ -18,7 +23,8 @@ class OriginFinder {
  private:
   void add(const llvm::Instruction &user, const llvm::Value &operand, Origins &origins);
   bool addNumber(const llvm::Instruction &user, const llvm::Constant &number, Origins &origins);
-  bool addBitFieldPart(const llvm::Instruction &user, const llvm::ConstantInt &number, Origins &origins);
+  bool addBitFieldPart(const llvm::Instruction &user, const llvm::ConstantInt &number,
+                       Origins &origins);
   bool holds(int position, const llvm::Constant &number) const;
   int claim(const llvm::Instruction &user, llvm::function_ref<bool(int)> matches, bool anywhere);
 

@@ -30,7 +30,8 @@ struct Landmarks {
 
 struct Reference {
   llvm::Function *body = nullptr;
-  llvm::DenseMap<const llvm::Value *, int> symbolOf = decltype(symbolOf)();  // for slots and labelled blocks
+  llvm::DenseMap<const llvm::Value *, int> symbolOf =
+      decltype(symbolOf)();  // for slots and labelled blocks
   Landmarks landmarks;
 };
 

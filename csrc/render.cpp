@@ -14,12 +14,15 @@ namespace {
 void dropHints(Instruction &instruction) {
   instruction.dropUnknownNonDebugMetadata();
   auto usualAlignment = [&](auto *access, const Value *value) {
-    if (!underAlignment(instruction)) access->setAlignment(instruction.getDataLayout().getABITypeAlign(value->getType()));
+    if (!underAlignment(instruction))
+      access->setAlignment(instruction.getDataLayout().getABITypeAlign(value->getType()));
   };
   if (auto *load = dyn_cast<LoadInst>(&instruction)) usualAlignment(load, load);
-  if (auto *store = dyn_cast<StoreInst>(&instruction)) usualAlignment(store, store->getValueOperand());
+  if (auto *store = dyn_cast<StoreInst>(&instruction))
+    usualAlignment(store, store->getValueOperand());
   if (auto *update = dyn_cast<AtomicRMWInst>(&instruction)) usualAlignment(update, update);
-  if (auto *exchange = dyn_cast<AtomicCmpXchgInst>(&instruction)) usualAlignment(exchange, exchange->getNewValOperand());
+  if (auto *exchange = dyn_cast<AtomicCmpXchgInst>(&instruction))
+    usualAlignment(exchange, exchange->getNewValOperand());
   if (auto *call = dyn_cast<CallBase>(&instruction))
     call->setAttributes(abiOnly(call->getContext(), call->getAttributes(), call->arg_size()));
 }
@@ -40,7 +43,8 @@ class CommonNames final : public ValueMapTypeRemapper, public ValueMaterializer 
     SmallVector<Type *> parts;
     for (Type *part : type->subtypes()) parts.push_back(remapType(part));
     if (type->isArrayTy()) return ArrayType::get(parts[0], type->getArrayNumElements());
-    if (type->isFunctionTy()) return FunctionType::get(parts[0], ArrayRef(parts).drop_front(), type->isFunctionVarArg());
+    if (type->isFunctionTy())
+      return FunctionType::get(parts[0], ArrayRef(parts).drop_front(), type->isFunctionVarArg());
     bool packed = cast<StructType>(type)->isPacked();
     std::string name = "struct." + digestOf(*StructType::get(type->getContext(), parts, packed));
     Type *named = StructType::getTypeByName(type->getContext(), name);
@@ -52,8 +56,9 @@ class CommonNames final : public ValueMapTypeRemapper, public ValueMaterializer 
     if (auto *address = dyn_cast<GEPOperator>(value); address && isa<Constant>(value)) {
       Value *base = address->getPointerOperand(), *mapped = materialize(base);
       SmallVector<Value *> indices(address->indices());
-      return ConstantExpr::getGetElementPtr(remapType(address->getSourceElementType()), cast<Constant>(mapped ? mapped : base),
-                                            indices, address->getNoWrapFlags());
+      return ConstantExpr::getGetElementPtr(remapType(address->getSourceElementType()),
+                                            cast<Constant>(mapped ? mapped : base), indices,
+                                            address->getNoWrapFlags());
     }
     auto *global = dyn_cast<GlobalVariable>(value);
     if (!global || !global->hasPrivateLinkage()) return nullptr;
@@ -70,10 +75,15 @@ void describe(const Constant &value, raw_ostream &stream, unsigned depth) {
   auto *global = dyn_cast<GlobalVariable>(&value);
   if (global && global->hasPrivateLinkage() && global->isConstant() && depth < MostDepth)
     return describe(*global->getInitializer(), stream << '&', depth + 1);
-  if (isa<GlobalValue>(value)) stream << value.getName();
-  else if (isa<ConstantAggregateZero>(value)) stream << "zero " << DataLayout("").getTypeAllocSize(value.getType());
-  else if (!isa<ConstantAggregate, ConstantExpr>(value)) value.printAsOperand(stream, !value.getType()->isStructTy());
-  else for (const Use &part : value.operands()) describe(*cast<Constant>(part), stream << '(', depth), stream << ')';
+  if (isa<GlobalValue>(value))
+    stream << value.getName();
+  else if (isa<ConstantAggregateZero>(value))
+    stream << "zero " << DataLayout("").getTypeAllocSize(value.getType());
+  else if (!isa<ConstantAggregate, ConstantExpr>(value))
+    value.printAsOperand(stream, !value.getType()->isStructTy());
+  else
+    for (const Use &part : value.operands())
+      describe(*cast<Constant>(part), stream << '(', depth), stream << ')';
 }
 
 }  // namespace
@@ -97,18 +107,21 @@ std::string render(const Function &function, StringRef name, Rendering rendering
   copy->setCallingConv(function.getCallingConv());
   if (!common) copy->setDSOLocal(function.isDSOLocal());  // it follows from flags such as -fPIC
   bool canonical = rendering != Rendering::AsClang;
-  copy->setAttributes(canonical ? abiOnly(function.getContext(), function.getAttributes(), function.arg_size())
-                                : function.getAttributes());
+  copy->setAttributes(
+      canonical ? abiOnly(function.getContext(), function.getAttributes(), function.arg_size())
+                : function.getAttributes());
   for (unsigned index = 0; common && index < function.arg_size(); index++)
     for (Attribute::AttrKind kind : {Attribute::ByVal, Attribute::StructRet})
       if (Attribute typed = function.getArg(index)->getAttribute(kind); typed.isValid())
-        copy->addParamAttr(index, typed.getWithNewType(function.getContext(), common->remapType(typed.getValueAsType())));
+        copy->addParamAttr(index, typed.getWithNewType(function.getContext(),
+                                                       common->remapType(typed.getValueAsType())));
   ValueToValueMapTy copies;
   for (auto [from, to] : zip(function.args(), copy->args())) copies[&from] = &to;
   for (const BasicBlock &block : function) {
     BasicBlock *blockCopy = BasicBlock::Create(function.getContext(), kept.lookup(&block), copy);
     copies[&block] = blockCopy;
-    if (BlockAddress *address = BlockAddress::lookup(&block)) copies[address] = BlockAddress::get(blockCopy);
+    if (BlockAddress *address = BlockAddress::lookup(&block))
+      copies[address] = BlockAddress::get(blockCopy);
     for (const Instruction &instruction : block) {
       Instruction *clone = instruction.clone();
       clone->insertInto(blockCopy, blockCopy->end());
@@ -126,7 +139,8 @@ std::string render(const Function &function, StringRef name, Rendering rendering
   raw_string_ostream stream(printed);
   copy->print(stream);
   for (StringRef line : split(printed, '\n')) {
-    if (!line.starts_with("  ") && !line.starts_with("define")) line = line.split(';').first.rtrim();
+    if (!line.starts_with("  ") && !line.starts_with("define"))
+      line = line.split(';').first.rtrim();
     if (!line.empty()) (text += line) += '\n';
   }
   return text;

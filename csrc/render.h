@@ -16,7 +16,8 @@ enum class Rendering {
 // A global's name or, for a private constant such as a string, one made of its contents.
 std::string commonName(const llvm::GlobalValue &global);
 
-// `kept` holds the blocks whose names count, because a table outside the function has their addresses.
+// `kept` holds the blocks whose names count, because a table outside the function has their
+// addresses.
 std::string render(const llvm::Function &function, llvm::StringRef name, Rendering rendering,
                    const llvm::DenseMap<const llvm::Value *, std::string> &kept);
 

@@ -62,20 +62,42 @@ struct Symbol {
   enum Kind { Parameter, Local, Global, Field, Label, Number, Data, Type } kind;
   std::string name;
   const Declared *declared = nullptr;
-  llvm::Constant *address = nullptr;        // Global and Data
-  Literal literal;                          // Number
-  std::vector<FieldHop> hops;               // Field: its own hop, then those of anonymous records
-  BitField bits;                            // Field
-  std::vector<unsigned> arguments;          // Parameter: the IR arguments that carry it
-  bool addressTaken = false;                // Label
+  llvm::Constant *address = nullptr;  // Global and Data
+  Literal literal;                    // Number
+  std::vector<FieldHop> hops;         // Field: its own hop, then those of anonymous records
+  BitField bits;                      // Field
+  std::vector<unsigned> arguments;    // Parameter: the IR arguments that carry it
+  bool addressTaken = false;          // Label
 };
 
 // Kinds from FirstClangKind on are Clang's own token kinds. The model relies on the first seven.
 enum TokenKind : uint16_t {
-  LParen, LSquare, LBrace, RParen, RSquare, RBrace, Semi,
-  Header, ParameterName, LocalName, ParameterUse, LocalUse, GlobalUse, FunctionUse,
-  ArrowField, DotField, InitField, ZeroField, LabelName, LabelUse,
-  NumberLiteral, StringLiteral, DataLiteral, Cast, CompoundLiteral, FirstClangKind
+  LParen,
+  LSquare,
+  LBrace,
+  RParen,
+  RSquare,
+  RBrace,
+  Semi,
+  Header,
+  ParameterName,
+  LocalName,
+  ParameterUse,
+  LocalUse,
+  GlobalUse,
+  FunctionUse,
+  ArrowField,
+  DotField,
+  InitField,
+  ZeroField,
+  LabelName,
+  LabelUse,
+  NumberLiteral,
+  StringLiteral,
+  DataLiteral,
+  Cast,
+  CompoundLiteral,
+  FirstClangKind
 };
 
 constexpr int TokenColumns = 6;
@@ -94,8 +116,8 @@ struct Scope {
   llvm::BasicBlock *nowhere = nullptr;  // stands for every block while nothing is being built
   std::vector<Token> tokens;
   std::vector<Symbol> symbols;
-  std::string file, text;         // the definition as the user wrote it
-  std::string preprocessed;       // its tokens, one a line, for the representations that are text
+  std::string file, text;    // the definition as the user wrote it
+  std::string preprocessed;  // its tokens, one a line, for the representations that are text
   unsigned line = 0;
   bool inMainFile = false;
 

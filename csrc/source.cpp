@@ -13,8 +13,8 @@ constexpr uint16_t Identities = 32;
 constexpr uint16_t NoReturn = 1, FirstBuiltin = 2;
 
 uint16_t plainKind(tok::TokenKind kind) {
-  constexpr tok::TokenKind structural[] = {tok::l_paren, tok::l_square, tok::l_brace, tok::r_paren,
-                                           tok::r_square, tok::r_brace, tok::semi};
+  constexpr tok::TokenKind structural[] = {tok::l_paren,  tok::l_square, tok::l_brace, tok::r_paren,
+                                           tok::r_square, tok::r_brace,  tok::semi};
   auto *found = llvm::find(structural, kind);
   return found == std::end(structural) ? FirstClangKind + int(kind) : found - structural;
 }
@@ -27,13 +27,18 @@ uint16_t valueClass(const Literal &literal) {
   return literal.isSigned && integer->isNegative() ? 3 : 4;
 }
 
-// The syntax tree only says which tokens are names, types and constants. Their order is the source's.
+// The syntax tree only says which tokens are names, types and constants. Their order is the
+// source's.
 class SourceReader {
  public:
   SourceReader(const FunctionDecl &function, const RawTokens &raw, Declarations &declarations,
                Scope &scope, Reference &reference)
-      : function_(function), raw_(raw), declarations_(declarations), scope_(scope),
-        reference_(reference), start_(std::max(raw.index(function.getLocation()), 0)) {
+      : function_(function),
+        raw_(raw),
+        declarations_(declarations),
+        scope_(scope),
+        reference_(reference),
+        start_(std::max(raw.index(function.getLocation()), 0)) {
     int end = std::max(raw.index(function.getBody()->getEndLoc()), start_);
     for (int index = start_; index <= end; index++)
       cells_.push_back({Token{plainKind(raw.kinds[index])}});
@@ -41,8 +46,8 @@ class SourceReader {
 
   void read() {
     show(0, first(function_.getBody()) - 1, false);
-    put(0, typed(Header, function_.getReturnType(), typeSymbol(function_.getReturnType())))
-        .detail = function_.isMain() + 2 * function_.isNoReturn();
+    put(0, typed(Header, function_.getReturnType(), typeSymbol(function_.getReturnType()))).detail =
+        function_.isMain() + 2 * function_.isNoReturn();
     for (const ParmVarDecl *parameter : function_.parameters()) {
       Token name = variable(*parameter, ParameterName);
       name.detail = scope_.symbols[name.symbol].arguments.size() + 8 * parameter->isKNRPromoted();
@@ -66,7 +71,9 @@ class SourceReader {
   int first(const Stmt *node) const { return at(node->getBeginLoc()); }
   int last(const Stmt *node) const { return at(node->getEndLoc()); }
   // Nodes that Clang made up have no token; edits to them go nowhere.
-  Cell &cell(int index) { return index < 0 || index >= int(cells_.size()) ? unused_ : cells_[index]; }
+  Cell &cell(int index) {
+    return index < 0 || index >= int(cells_.size()) ? unused_ : cells_[index];
+  }
   bool is(int index, tok::TokenKind kind) {
     return &cell(index) != &unused_ && raw_.kinds[start_ + index] == kind;
   }
@@ -90,7 +97,9 @@ class SourceReader {
   Token typed(uint16_t kind, QualType type, int symbol = -1) const {
     return {kind, declarations_.typeFeatures(type), 0, 0, symbol};
   }
-  void annotate(int index, QualType type) { cell(index).token.type = declarations_.typeFeatures(type); }
+  void annotate(int index, QualType type) {
+    cell(index).token.type = declarations_.typeFeatures(type);
+  }
 
   template <class Make>
   Token named(const NamedDecl &decl, Token token, Make make) {
@@ -99,7 +108,8 @@ class SourceReader {
       entry->second = {add(make()), (named_.size() - 1) % Identities + 1};
       // A parameter that arrives in parts is put together in another slot first.
       for (const auto &value : llvm::reverse(declarations_.names.valuesOf(&decl)))
-        if (isa<llvm::AllocaInst, llvm::BasicBlock>(value.value) && !StringRef(value.suffix).starts_with(".coerce")) {
+        if (isa<llvm::AllocaInst, llvm::BasicBlock>(value.value) &&
+            !StringRef(value.suffix).starts_with(".coerce")) {
           reference_.symbolOf[value.value] = entry->second.first;
           break;
         }
@@ -108,7 +118,8 @@ class SourceReader {
     return token;
   }
   Token variable(const VarDecl &decl, uint16_t kind) {
-    Token token = named(decl, typed(kind, decl.getType()), [&] { return declarations_.variable(decl); });
+    Token token =
+        named(decl, typed(kind, decl.getType()), [&] { return declarations_.variable(decl); });
     token.detail = (decl.getTLSKind() != VarDecl::TLS_None) + 2 * decl.hasAttr<CleanupAttr>();
     return token;
   }
@@ -129,7 +140,8 @@ class SourceReader {
     } else if (auto *declaration = dyn_cast<DeclStmt>(node)) {
       show(first(node), last(node) - 1, false);
       for (const Decl *decl : declaration->decls())
-        if (auto *local = dyn_cast<VarDecl>(decl); local && local->hasLocalStorage()) visitLocal(*local);
+        if (auto *local = dyn_cast<VarDecl>(decl); local && local->hasLocalStorage())
+          visitLocal(*local);
     } else {
       visitStatement(node);
       visitChildren(node);
@@ -182,9 +194,11 @@ class SourceReader {
 
   bool isAllZero(const Expr *value) {
     value = value->IgnoreParenCasts();
-    if (auto *compound = dyn_cast<CompoundLiteralExpr>(value)) return isAllZero(compound->getInitializer());
+    if (auto *compound = dyn_cast<CompoundLiteralExpr>(value))
+      return isAllZero(compound->getInitializer());
     if (auto *list = dyn_cast<InitListExpr>(value))
-      return llvm::all_of(list->inits(), [&](const Expr *part) { return !part || isAllZero(part); });
+      return llvm::all_of(list->inits(),
+                          [&](const Expr *part) { return !part || isAllZero(part); });
     if (auto *text = dyn_cast<clang::StringLiteral>(value)) return text->getLength() == 0;
     auto number = declarations_.constant(*value);
     return number ? number->literal.number->isNullValue() : isa<ImplicitValueInitExpr>(value);
@@ -243,7 +257,9 @@ class SourceReader {
 
   void visitName(const ValueDecl &decl, int index) {
     if (auto *object = dyn_cast<VarDecl>(&decl)) {
-      uint16_t kind = isa<ParmVarDecl>(decl) ? ParameterUse : object->hasLocalStorage() ? LocalUse : GlobalUse;
+      uint16_t kind = isa<ParmVarDecl>(decl)      ? ParameterUse
+                      : object->hasLocalStorage() ? LocalUse
+                                                  : GlobalUse;
       put(index, variable(*object, kind));
     } else if (auto *callee = dyn_cast<FunctionDecl>(&decl)) {
       Token token = typed(FunctionUse, decl.getType(), add(declarations_.function(*callee)));
@@ -275,7 +291,8 @@ class SourceReader {
         if (auto *designated = dyn_cast<DesignatedInitExpr>(part))
           show(first(part), first(designated->getInit()) - 1, false);
     std::vector<const FieldDecl *> fields;
-    if (const FieldDecl *chosen = list.getInitializedFieldInUnion()) fields.push_back(chosen);
+    if (const FieldDecl *chosen = list.getInitializedFieldInUnion())
+      fields.push_back(chosen);
     else if (const RecordDecl *record = list.getType()->getAsRecordDecl())
       llvm::copy_if(record->fields(), std::back_inserter(fields),
                     [](const FieldDecl *decl) { return !decl->isUnnamedBitField(); });
@@ -286,7 +303,8 @@ class SourceReader {
     };
     for (auto [index, part] : llvm::enumerate(list.inits())) {
       bool written = part && !isa<ImplicitValueInitExpr>(part) && first(part) >= 0;
-      if (index < fields.size()) waiting.push_back(field(fields[index], written ? InitField : ZeroField));
+      if (index < fields.size())
+        waiting.push_back(field(fields[index], written ? InitField : ZeroField));
       if (!written) continue;
       placeWaiting(first(part));
       visit(part);

@@ -7,7 +7,8 @@ namespace codegen_ll {
 using namespace llvm;
 
 void Speller::write(Op op) {
-  if (std::exchange(split_, false) || steps.back().word.position != position_) steps.push_back({{position_}});
+  if (std::exchange(split_, false) || steps.back().word.position != position_)
+    steps.push_back({{position_}});
   machine.run(op, position_);
   steps.back().word.ops.push_back(op);
   steps.back().state = machine.state();
@@ -20,7 +21,8 @@ void Speller::write(Op op, StringRef bytes) {
 
 void Speller::write(Op op, const APInt &number) {
   APInt wide = number.zext(alignTo(number.getBitWidth(), 8));
-  for (unsigned byte = divideCeil(number.getActiveBits(), 8); byte--;) write(Op(wide.extractBitsAsZExtValue(8, 8 * byte)));
+  for (unsigned byte = divideCeil(number.getActiveBits(), 8); byte--;)
+    write(Op(wide.extractBitsAsZExtValue(8, 8 * byte)));
   write(op);
 }
 
@@ -30,12 +32,14 @@ void Speller::type(Type *type) {
   auto levelAt = [&](int position) {
     const Symbol *symbol = scope_.symbolAt(position);
     int level = 0;
-    for (const Declared *declared = symbol ? symbol->declared : nullptr; declared; declared = declared->inner, level++)
+    for (const Declared *declared = symbol ? symbol->declared : nullptr; declared;
+         declared = declared->inner, level++)
       if (declared->type == type) return level;
     return -1;
   };
   bool composite = type->isAggregateType() || type->isFunctionTy() || type->isVectorTy();
-  int position = composite ? nearestToken(scope_, position_, [&](int at) { return levelAt(at) >= 0; }) : -1;
+  int position =
+      composite ? nearestToken(scope_, position_, [&](int at) { return levelAt(at) >= 0; }) : -1;
   if (position < 0) return structuralType(type);
   moveTo(position);
   write(Op::TypeOf, levelAt(position));
@@ -48,13 +52,17 @@ void Speller::structuralType(Type *type) {
     for (Type *part : type->subtypes()) this->type(part);
     write(op, option);
   };
-  if (auto *found = find(simple, type); found != simple.end()) return write(Op::Void + (found - simple.begin()));
+  if (auto *found = find(simple, type); found != simple.end())
+    return write(Op::Void + (found - simple.begin()));
   if (type->isIntegerTy()) return write(Op::IntType, type->getIntegerBitWidth());
   if (type->isPointerTy()) return write(Op::SpacePtr, type->getPointerAddressSpace());
-  if (auto *function = dyn_cast<FunctionType>(type)) return list(Op::FunctionType, function->isVarArg());
+  if (auto *function = dyn_cast<FunctionType>(type))
+    return list(Op::FunctionType, function->isVarArg());
   if (auto *record = dyn_cast<StructType>(type))
-    return record->isLiteral() ? list(Op::Struct, record->isPacked()) : write(Op::Named, record->getName());
-  if (!isa<ArrayType, FixedVectorType>(type)) throw Unsupported("a type that C on x86-64 does not have");
+    return record->isLiteral() ? list(Op::Struct, record->isPacked())
+                               : write(Op::Named, record->getName());
+  if (!isa<ArrayType, FixedVectorType>(type))
+    throw Unsupported("a type that C on x86-64 does not have");
   this->type(type->getContainedType(0));
   if (type->isArrayTy()) return write(Op::Array, type->getArrayNumElements());
   write(Op::Vector, cast<FixedVectorType>(type)->getNumElements());
@@ -65,7 +73,8 @@ void Speller::mainType(Op op, Type *wanted) {
   if (implied && implied->type == wanted) return;
   // A union's member makes no instruction, but it does say what lies at the address.
   const Symbol *here = scope_.symbolAt(position_);
-  if (op == Op::Load && here && here->kind == Symbol::Field && here->declared->type == wanted) return write(Op::TypeOf);
+  if (op == Op::Load && here && here->kind == Symbol::Field && here->declared->type == wanted)
+    return write(Op::TypeOf);
   type(wanted);
 }
 
@@ -112,7 +121,8 @@ void Speller::constant(const Value &value, const Origins &origins, Type *adopted
     typed(Op::Zero);
   } else if (isa<ConstantAggregate, ConstantDataSequential>(value)) {
     write(Op::Mark);
-    for (unsigned index = 0; Constant *part = cast<Constant>(value).getAggregateElement(index); index++)
+    for (unsigned index = 0; Constant *part = cast<Constant>(value).getAggregateElement(index);
+         index++)
       constant(*part, origins, nullptr, true);
     typed(Op::Aggregate);
   } else if (auto *address = dyn_cast<BlockAddress>(&value)) {
@@ -122,18 +132,22 @@ void Speller::constant(const Value &value, const Origins &origins, Type *adopted
     write(Op::Text, StringRef(assembly->getAsmString()));
     write(Op::Text, StringRef(assembly->getConstraintString()));
     structuralType(assembly->getFunctionType());
-    write(Op::Asm, assembly->hasSideEffects() | assembly->isAlignStack() << 1 | assembly->getDialect() << 2 | assembly->canThrow() << 3);
+    write(Op::Asm, assembly->hasSideEffects() | assembly->isAlignStack() << 1 |
+                       assembly->getDialect() << 2 | assembly->canThrow() << 3);
   } else {
     auto *wrapped = dyn_cast<MetadataAsValue>(&value);
     auto *node = wrapped ? dyn_cast<MDNode>(wrapped->getMetadata()) : nullptr;
-    const Metadata *inner = node ? (node->getNumOperands() == 1 ? node->getOperand(0).get() : nullptr)
-                                 : wrapped ? wrapped->getMetadata() : nullptr;
+    const Metadata *inner =
+        node      ? (node->getNumOperands() == 1 ? node->getOperand(0).get() : nullptr)
+        : wrapped ? wrapped->getMetadata()
+                  : nullptr;
     if (!isa_and_nonnull<MDString>(inner)) throw Unsupported("an operand of an unknown kind");
     write(Op::Text, cast<MDString>(inner)->getString());
     if (node) write(Op::Node);
   }
   const Machine::Entry &top = machine.stack().back();
-  if (top.kind == Machine::Entry::Number && !adopts && (adopted ? adopted : top.literal.ownType) != value.getType())
+  if (top.kind == Machine::Entry::Number && !adopts &&
+      (adopted ? adopted : top.literal.ownType) != value.getType())
     typed(Op::As);
 }
 
@@ -148,8 +162,10 @@ void Speller::expression(const ConstantExpr &value, const Origins &origins) {
     return address(*gep, field == origins.of.end() ? -1 : field->second.position);
   }
   for (const Use &operand : value.operands()) constant(*operand, origins, nullptr, false);
-  if (value.isCast()) type(value.getType());
-  else if (!Instruction::isBinaryOp(value.getOpcode())) throw Unsupported("a constant expression on vectors");
+  if (value.isCast())
+    type(value.getType());
+  else if (!Instruction::isBinaryOp(value.getOpcode()))
+    throw Unsupported("a constant expression on vectors");
   flags(value);
   write(Op::FirstOpcode + value.getOpcode());
 }
@@ -174,41 +190,51 @@ void Speller::flags(const User &user) {
   }
   flag(Op::Exact, isa<PossiblyExactOperator>(user) && instruction->isExact());
   flag(Op::NNeg, isa<PossiblyNonNegInst>(user) && instruction->hasNonNeg());
-  flag(Op::Disjoint, isa<PossiblyDisjointInst>(user) && cast<PossiblyDisjointInst>(user).isDisjoint());
+  flag(Op::Disjoint,
+       isa<PossiblyDisjointInst>(user) && cast<PossiblyDisjointInst>(user).isDisjoint());
   if (isa<FPMathOperator>(user) && instruction->getFastMathFlags().any())
     write(Op::FastMath, std::bit_cast<unsigned>(instruction->getFastMathFlags()) & 127);
-  flag(Op::Unfolded, isa<GetElementPtrInst, BinaryOperator, CastInst>(user) &&
-                         all_of(user.operands(), [](const Value *operand) { return isa<Constant>(operand); }));
+  flag(Op::Unfolded,
+       isa<GetElementPtrInst, BinaryOperator, CastInst>(user) &&
+           all_of(user.operands(), [](const Value *operand) { return isa<Constant>(operand); }));
 }
 
 std::pair<Op, unsigned> Speller::addressForm(const GEPOperator &address) const {
   if (address.getNumIndices() == 1) return {Op::Gep, 0};
-  auto *first = address.getNumIndices() == 2 ? dyn_cast<ConstantInt>(address.getOperand(1)) : nullptr;
+  auto *first =
+      address.getNumIndices() == 2 ? dyn_cast<ConstantInt>(address.getOperand(1)) : nullptr;
   if (!first || !first->isZero()) return {Op::GepList, 0};
   auto *second = dyn_cast<ConstantInt>(address.getOperand(2));
-  if (first->getBitWidth() == 32 && second && second->getBitWidth() == 32 && second->getZExtValue() < 1 << 24 &&
-      address.getSourceElementType()->isAggregateType())
+  if (first->getBitWidth() == 32 && second && second->getBitWidth() == 32 &&
+      second->getZExtValue() < 1 << 24 && address.getSourceElementType()->isAggregateType())
     return {Op::Member, 2};
-  if (first->getBitWidth() == 64 && address.getSourceElementType()->isArrayTy()) return {Op::Index, 1};
+  if (first->getBitWidth() == 64 && address.getSourceElementType()->isArrayTy())
+    return {Op::Index, 1};
   return {Op::GepList, 0};
 }
 
 int Speller::hopOf(int position, const GEPOperator &address) const {
   if (const Symbol *symbol = scope_.symbolAt(position))
     for (auto [number, hop] : enumerate(symbol->hops))
-      if (hop.record == address.getSourceElementType() && cast<ConstantInt>(address.getOperand(2))->equalsInt(hop.index))
+      if (hop.record == address.getSourceElementType() &&
+          cast<ConstantInt>(address.getOperand(2))->equalsInt(hop.index))
         return number;
   return -1;
 }
 
 void Speller::address(const GEPOperator &address, int field) {
   Op form = addressForm(address).first;
-  if (field >= 0) moveTo(field);
-  else if (form == Op::GepList) type(address.getSourceElementType());
-  else mainType(form, address.getSourceElementType());
+  if (field >= 0)
+    moveTo(field);
+  else if (form == Op::GepList)
+    type(address.getSourceElementType());
+  else
+    mainType(form, address.getSourceElementType());
   flags(address);
-  if (field >= 0) write(Op::Field, hopOf(field, address));
-  else write(form, form == Op::Member ? cast<ConstantInt>(address.getOperand(2))->getZExtValue() : 0);
+  if (field >= 0)
+    write(Op::Field, hopOf(field, address));
+  else
+    write(form, form == Op::Member ? cast<ConstantInt>(address.getOperand(2))->getZExtValue() : 0);
 }
 
 }  // namespace codegen_ll

@@ -34,8 +34,12 @@ APInt World::generate(Type *type, unsigned bits, uint64_t key, bool isFlag) cons
     case 0: value = -value; break;
     case 1: value = bits <= 16 ? pick : pick % 200; break;
     case 2: value = seed_ >> 17 & 1 ? int64_t(mix(pick, 0)) >> (pick % 40) : value; break;
-    case 3: case 4: case 5:
-      if (!constants_.empty()) value = uint64_t(constants_[pick % constants_.size()]) + (pick >> 20 & 3 ? 0 : (pick >> 24 & 2) - 1);
+    case 3:
+    case 4:
+    case 5:
+      if (!constants_.empty())
+        value = uint64_t(constants_[pick % constants_.size()]) +
+                (pick >> 20 & 3 ? 0 : (pick >> 24 & 2) - 1);
   }
   if (!type || !type->isFloatingPointTy()) return APInt(64, value).sextOrTrunc(bits);
   APFloat real(value % 100000 * (pick >> 30 & 1 ? 1.0 : 0.375));
@@ -50,11 +54,15 @@ uint64_t Memory::addLocal(uint64_t size) {
   return ((FirstLocal + locals_++) << 32) + Middle;
 }
 
-bool Memory::addGlobal(uint64_t address, uint64_t size) { return objects_.try_emplace(address >> 32, Object{size}).second; }
+bool Memory::addGlobal(uint64_t address, uint64_t size) {
+  return objects_.try_emplace(address >> 32, Object{size}).second;
+}
 
 bool Memory::isLocal(uint64_t address) const { return (address >> 32) - FirstLocal < locals_; }
 
-bool Memory::isConstant(uint64_t address) const { return address >> 63 == 0 && objects_.lookup(address >> 32).constant; }
+bool Memory::isConstant(uint64_t address) const {
+  return address >> 63 == 0 && objects_.lookup(address >> 32).constant;
+}
 
 void Memory::check(uint64_t address, uint64_t size) {
   if (size > MostBytesTouched || (touched_ += size) > MostBytesTouched) throw Stop{Stop::TooLong};
@@ -66,7 +74,8 @@ void Memory::check(uint64_t address, uint64_t size) {
 Cells Memory::read(uint64_t address, uint64_t size, Type *as, bool isFlag) {
   check(address, size);
   uint64_t filledBy = objects_.lookup(address >> 32).filledBy;
-  uint64_t key = isLocal(address) ? objectAddress(filledBy) + (address - startOf(address)) : address;
+  uint64_t key =
+      isLocal(address) ? objectAddress(filledBy) + (address - startOf(address)) : address;
   Cells cells;
   for (uint64_t index = 0; index < size; index++) {
     if (auto found = written_.find(address + index); found != written_.end()) {
@@ -77,7 +86,9 @@ Cells Memory::read(uint64_t address, uint64_t size, Type *as, bool isFlag) {
       // Bytes of no known type are made a word at a time, as small numbers.
       uint64_t within = as ? index : (key + index) % 4;
       auto [known, isNew] = world_.initial.try_emplace(key + index);
-      if (isNew) known->second = world_.generate(as, as ? 8 * size : 32, key + index - within, isFlag).extractBitsAsZExtValue(8, 8 * within);
+      if (isNew)
+        known->second = world_.generate(as, as ? 8 * size : 32, key + index - within, isFlag)
+                            .extractBitsAsZExtValue(8, 8 * within);
       cells.push_back(known->second);
     }
   }
@@ -91,7 +102,8 @@ void Memory::write(uint64_t address, ArrayRef<Cell> cells) {
 }
 
 void Memory::forget(uint64_t address) {
-  written_.erase(written_.lower_bound(address >> 32 << 32), written_.upper_bound(address | UINT32_MAX));
+  written_.erase(written_.lower_bound(address >> 32 << 32),
+                 written_.upper_bound(address | UINT32_MAX));
 }
 
 void Memory::beginLifetime(uint64_t address) {
@@ -108,13 +120,16 @@ void Memory::letCallFill(uint64_t address, uint64_t call, bool overwrite) {
   objects_[address >> 32].filledBy = mix(call, address - startOf(address)) | 1;
 }
 
-uint64_t Memory::comparable(uint64_t address) const { return isLocal(address) ? FirstLocal << 32 | uint32_t(address) : address; }
+uint64_t Memory::comparable(uint64_t address) const {
+  return isLocal(address) ? FirstLocal << 32 | uint32_t(address) : address;
+}
 
 void Memory::hideLocalAddresses(Cells &cells) const {
   for (size_t start = 0; start + 8 <= cells.size(); start += 8) {
     uint64_t word = 0;
     for (size_t index = 8; index--;) word = word << 8 | uint8_t(cells[start + index]);
-    for (size_t index = 0; index < 8 && isLocal(word); index++) cells[start + index] = uint8_t(comparable(word) >> 8 * index);
+    for (size_t index = 0; index < 8 && isLocal(word); index++)
+      cells[start + index] = uint8_t(comparable(word) >> 8 * index);
   }
 }
 
@@ -122,7 +137,8 @@ Cells Memory::localContents(uint64_t address) const {
   Object local = objects_.lookup(address >> 32);
   // Where a slot's lifetime has begun again, the other build may still hold its last contents.
   Cells cells(MostBytesShown, local.hasLifetime ? Anything : Unset);
-  for (auto cell = written_.lower_bound(address); cell != written_.end() && cell->first - address < cells.size(); ++cell)
+  for (auto cell = written_.lower_bound(address);
+       cell != written_.end() && cell->first - address < cells.size(); ++cell)
     cells[cell->first - address] = cell->second;
   hideLocalAddresses(cells);
   return cells;
@@ -132,7 +148,9 @@ Cells Memory::finalWord(uint64_t address) {
   Cells cells;
   for (uint64_t at = address; at < address + 8; at++) {
     auto found = written_.find(at);
-    cells.push_back(found != written_.end() ? found->second : world_.initial.try_emplace(at, mix(at, 0)).first->second);
+    cells.push_back(found != written_.end()
+                        ? found->second
+                        : world_.initial.try_emplace(at, mix(at, 0)).first->second);
   }
   hideLocalAddresses(cells);
   return cells;
@@ -141,7 +159,9 @@ Cells Memory::finalWord(uint64_t address) {
 std::vector<uint64_t> Memory::writtenWords() const {
   std::vector<uint64_t> words;
   for (auto [address, cell] : written_)
-    if (!isLocal(address) && !isConstant(address) && (words.empty() || words.back() != (address & ~7ull))) words.push_back(address & ~7ull);
+    if (!isLocal(address) && !isConstant(address) &&
+        (words.empty() || words.back() != (address & ~7ull)))
+      words.push_back(address & ~7ull);
   return words;
 }
 

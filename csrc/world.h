@@ -26,7 +26,8 @@ uint64_t objectAddress(uint64_t key);
 // One generated input. The reference runs first, and the candidate finds the same memory.
 class World {
  public:
-  World(uint64_t seed, llvm::ArrayRef<int64_t> constants) : seed_(mix(seed, 1)), constants_(constants) {}
+  World(uint64_t seed, llvm::ArrayRef<int64_t> constants)
+      : seed_(mix(seed, 1)), constants_(constants) {}
 
   // The bytes of a scalar of this type, the same for the same key.
   llvm::APInt generate(llvm::Type *type, unsigned bits, uint64_t key, bool isFlag = false) const;
@@ -35,7 +36,8 @@ class World {
 
  private:
   uint64_t seed_;
-  llvm::ArrayRef<int64_t> constants_;  // those of the reference, so that its tests come out both ways
+  llvm::ArrayRef<int64_t>
+      constants_;  // those of the reference, so that its tests come out both ways
 };
 
 // What one run has written.

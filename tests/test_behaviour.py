@@ -48,7 +48,7 @@ def test_a_change_of_behaviour_is_caught(text, old, new):
 
 def test_another_way_to_the_same_behaviour_passes():
     compared, difference = compare(
-        "int f(struct s *p, int n) { int sum = 0; for (int i = 0; i < n; i++) sum += p->a; return sum; }",
+        "int f(struct s *p, int n) { int s = 0; while (n-- > 0) s += p->a; return s; }",
         "int f(struct s *p, int n) { return n > 0 ? (unsigned)n * p->a : 0; }",
     )
     assert compared > 50

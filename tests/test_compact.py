@@ -56,7 +56,8 @@ def test_the_reference_is_what_the_clang_command_emits(path):
 
 
 def test_at_o1_a_function_is_optimised_with_the_others_as_declarations():
-    text = "static int n; static int one(void) { return 1; } int f(int x) { return x * 4 + one() + n; }"
+    text = """static int n; static int one(void) { return 1; }
+        int f(int x) { return x * 4 + one() + n; }"""
     reference = next(f for f in compiled(text, 1).functions if f.name == "f").reference()
     assert "shl nsw i32 %0, 2" in reference
     assert "call i32 @one()" in reference

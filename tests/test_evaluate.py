@@ -33,7 +33,6 @@ def test_every_function_counts_once(evaluate):
     )
     assert (report["all"]["count"], report["all"]["exact"]) == (5, 80)
     assert (report["short"]["count"], report["short"]["exact"]) == (4, 75)
-    assert report["without_duplicates"]["all"]["count"] < 5
     assert 50 < report["all"]["bleu"] < 100
     assert report["all"]["compiles"] >= 80
     assert report["all"]["behaves"] == 80

@@ -21,6 +21,7 @@ def test_an_untrained_model_scores_under_five_percent(cli, untrained, tmp_path):
     )
     assert none["all"]["count"] == shipped["all"]["count"] > 30
     assert none["all"]["exact"] < 5
+    assert none["without_duplicates"]["all"]["count"] == 5  # its training set is all the rest
     assert shipped["all"]["exact"] > 30
 
 

@@ -9,8 +9,9 @@ from codegen_ll.models.stored import shipped_folder
 PACKAGE = ROOT / "codegen_ll"
 # A part may import its own modules and the parts listed before it.
 PARTS = [
-    "__init__", "errors", "slurm", "files", "shards", "_native", "native", "representations", "packing", "models",
-    "search", "training", "translation", "preprocessing", "evaluation", "cli", "__main__",
+    "__init__", "errors", "slurm", "files", "shards", "_native", "native", "representations",
+    "packing", "models", "search", "training", "translation", "driver", "preprocessing",
+    "evaluation", "cli", "__main__",
 ]  # fmt: skip
 
 
@@ -32,7 +33,10 @@ def test_imports_point_down():
 
 def test_training_needs_no_llvm(cli, data, tmp_path):
     cli("pack", data, "-o", tmp_path / "data.pack")
-    script = "import sys; sys.modules['codegen_ll._native'] = None; import runpy; runpy.run_path(sys.argv.pop(1), run_name='__main__')"
+    script = (
+        "import runpy, sys; sys.modules['codegen_ll._native'] = None;"
+        "runpy.run_path(sys.argv.pop(1), run_name='__main__')"
+    )
 
     def run(*arguments):
         return subprocess.run(

@@ -8,17 +8,17 @@ from codegen_ll import native
 from codegen_ll.errors import CompileError, InputError
 
 IR_TOKENS = [
-    ("LocalVar", "%x.addr"), ("LocalVar", '%"a b;c"'), ("LocalVarID", "%12"), ("GlobalVar", "@.str"),
-    ("StringConstant", '"a   b ; é\\00"'), ("Type", "i32"), ("Type", "ptr"), ("APSInt", "-7"),
-    ("APFloat", "1.500000e+00"), ("APFloat", "0x3FF0000000000000"), ("Keyword", "nsw"),
-    ("Keyword", "getelementptr"), ("Punctuation", "..."), ("Punctuation", "="), ("AttrGrpID", "#0"),
-    ("LabelStr", "if.then:"), ("LabelID", "3:"), ("MetadataVar", "!tbaa"),
+    ("LocalVar", "%x.addr"), ("LocalVar", '%"a b;c"'), ("LocalVarID", "%12"),
+    ("GlobalVar", "@.str"), ("StringConstant", '"a   b ; é\\00"'), ("Type", "i32"), ("Type", "ptr"),
+    ("APSInt", "-7"), ("APFloat", "1.500000e+00"), ("APFloat", "0x3FF0000000000000"),
+    ("Keyword", "nsw"), ("Keyword", "getelementptr"), ("Punctuation", "..."), ("Punctuation", "="),
+    ("AttrGrpID", "#0"), ("LabelStr", "if.then:"), ("LabelID", "3:"), ("MetadataVar", "!tbaa"),
 ]  # fmt: skip
 C_TOKENS = [
-    ("identifier", b"name"), ("identifier", "größe".encode()), ("while", b"while"), ("arrow", b"->"),
-    ("numeric_constant", b"0x1p-3f"), ("string_literal", b'"/* a  \\" \xe9 */"'), ("l_brace", b"{"),
-    ("char_constant", b"'\\''"), ("lesslessequal", b"<<="), ("wide_string_literal", b'L"w"'),
-    ("int", b"in\\\nt"),
+    ("identifier", b"name"), ("identifier", "größe".encode()), ("while", b"while"),
+    ("arrow", b"->"), ("numeric_constant", b"0x1p-3f"), ("string_literal", b'"/* a  \\" \xe9 */"'),
+    ("l_brace", b"{"), ("char_constant", b"'\\''"), ("lesslessequal", b"<<="),
+    ("wide_string_literal", b'L"w"'), ("int", b"in\\\nt"),
 ]  # fmt: skip
 
 

@@ -8,7 +8,7 @@ import pytest
 
 SOURCES = {
     "right": "int right(int a) { return a + 1; }",
-    "wrong": 'int wrong(int a) { return a + sizeof "</pre><script>document.title=666</script>"[0]; }',
+    "wrong": 'int wrong(int a) { return a + sizeof "</pre><script>document.title=6</script>"; }',
 }
 
 
@@ -56,7 +56,7 @@ def test_the_page_shows_marks_and_filters(browse):
     document = browse()
     assert shown(document) == ["wrong", "right"]
     assert "<title>codegen_ll evaluation</title>" in document
-    assert "&lt;script&gt;document.title=666" in document
+    assert "&lt;script&gt;document.title=6" in document
     assert re.search(r"<mark> +%\d+ = add i64", document)
     assert "ret for store" in document
     assert shown(browse(text="RIGHT.c")) == ["right"]

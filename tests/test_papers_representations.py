@@ -62,7 +62,8 @@ def test_figure_6_a_whole_pair():
     (function,) = compiled(f"typedef int mysig_t; int signal(int, int);\n{definition}").functions
     assert source_words(function) == definition.encode().split()
     body = """( i32 %0 , i32 %1 ) { %3 = alloca i32 %4 = alloca i32
-        store i32 %0 , i32 * %3 store i32 %1 , i32 * %4 %5 = load i32 , i32 * %3 %6 = load i32 , i32 * %4
+        store i32 %0 , i32 * %3 store i32 %1 , i32 * %4
+        %5 = load i32 , i32 * %3 %6 = load i32 , i32 * %4
         %7 = call i32 @signal ( i32 %5 , i32 %6 ) ret i32 %7 }"""
     papers = steps.drop_pointer_types(f"define dso_local i32 @mysignal {body}".split())
     assert [word.decode() for word in Text("prefix").encode(function).words] == papers

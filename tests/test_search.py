@@ -16,19 +16,42 @@ def search(model, functions, beam):
     return search_pointing(model.network, model.form.vocabulary, functions, beam)
 
 
+class Constrained:
+    """A function whose constraints also refuse the steps that `allows` does not."""
+
+    def __init__(self, inner, allows, step=0):
+        self.inner, self.allows, self.step = inner, allows, step
+
+    def __getattr__(self, name):
+        return getattr(self.inner, name)
+
+    def start(self):
+        return Constrained(self.inner.start(), self.allows)
+
+    def after(self, position, codes, ends_word):
+        following = self.allows(self.step, position, codes) and self.inner.after(
+            position, codes, ends_word
+        )
+        return Constrained(following, self.allows, self.step + 1) if following else None
+
+
 def test_cached_steps_score_as_training_does(translator):
     model = translator.model.form
     functions = native.compile_c(native.CFile(EXAMPLE), for_training=True).functions
-    examples = Examples([Shard.of([compact.encode(one) for one in functions])], model.vocabulary)
+    encoded = [compact.encode(one) for one in functions]
+    examples = Examples([Shard.of(encoded)], model.vocabulary)
     assert examples.steps.max() > model.network.shape.window
+    forced = [
+        Constrained(
+            function, lambda step, *written, program=example.program: program[step] == written
+        )
+        for function, example in zip(functions, encoded, strict=True)
+    ]
     with torch.inference_mode():
         losses, _ = Translation(model.network)(examples.batch(np.arange(len(functions)), 384, 256))
-        running = PointingBeam(model.network, model.vocabulary, functions, 3)
-        running.run()
+        done = PointingBeam(model.network, model.vocabulary, forced, 1).run()
     expected = [-part.sum() for part in np.split(losses.numpy(), np.cumsum(examples.steps))[:-1]]
-    assert [max(one.score for one in done) for done in running.done] == pytest.approx(
-        expected, abs=1e-3
-    )
+    assert [best.score for (best,) in done] == pytest.approx(expected, abs=1e-3)
 
 
 def test_a_function_gets_the_same_answer_alone_and_in_a_batch(translator):
@@ -37,29 +60,16 @@ def test_a_function_gets_the_same_answer_alone_and_in_a_batch(translator):
     assert together == [search(translator.model, [function], 1)[0] for function in functions]
 
 
-class Forbidding:
-    """A function whose constraints also refuse one operation."""
-
-    def __init__(self, inner, operation):
-        self.inner, self.operation = inner, operation
-
-    def __getattr__(self, name):
-        return getattr(self.inner, name)
-
-    def start(self):
-        return Forbidding(self.inner.start(), self.operation)
-
-    def after(self, position, codes, ends_word):
-        refused = native.OPERATIONS.index(self.operation) in np.frombuffer(codes, np.uint16)
-        following = None if refused else self.inner.after(position, codes, ends_word)
-        return following and Forbidding(following, self.operation)
+def forbidding(function, operation):
+    code = native.OPERATIONS.index(operation)
+    return Constrained(function, lambda _, at, codes: code not in np.frombuffer(codes, np.uint16))
 
 
 def test_a_refused_word_gives_way_to_the_next_best(translator, tmp_path):
     file = native.CFile(tmp_path / "a.c", text=b"int f(int a, int b) { return a + b; }")
     (function,) = native.compile_c(file).functions
-    (programs,) = search(translator.model, [Forbidding(function, "nsw")], 1)
+    (programs,) = search(translator.model, [forbidding(function, "nsw")], 1)
     text, problem = function.judge(programs[0])
     assert problem == ""
     assert "nsw" not in text
-    assert search(translator.model, [Forbidding(function, "end")], 2) == [[]]
+    assert search(translator.model, [forbidding(function, "end")], 2) == [[]]

@@ -276,7 +276,10 @@ def test_a_pass_has_each_function_once_and_the_next_favours_hard_ones(data, untr
 
 def test_memory_stays_flat_when_the_corpus_grows_tenfold(data, tmp_path):
     """The corpus is mapped, so only the memory that the system cannot take back is counted."""
-    probe = "import sys; from codegen_ll.cli import main; main(sys.argv[1:]); print(open('/proc/self/status').read())"
+    probe = (
+        "import sys; from codegen_ll.cli import main; main(sys.argv[1:]);"
+        "print(open('/proc/self/status').read())"
+    )
     small = Dataset.open(data)
     (shard,) = small.shards("train")
     for name in ("token_offsets", "word_offsets"):

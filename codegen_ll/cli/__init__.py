@@ -4,10 +4,12 @@ A module imports what is heavy inside `run`, so that `--help` is quick and train
 """
 
 import argparse
+import sys
 from collections.abc import Sequence
 
 from codegen_ll import __version__
 from codegen_ll.cli import (
+    cc,
     corpus,
     csmith,
     evaluate,
@@ -22,17 +24,8 @@ from codegen_ll.cli import (
 from codegen_ll.cli.exits import exit_status
 
 _COMMANDS = (
-    translate,
-    evaluate,
-    preprocess,
-    corpus,
-    csmith,
-    pack,
-    train,
-    finetune,
-    status,
-    roundtrip,
-)
+    translate, cc, evaluate, preprocess, corpus, csmith, pack, train, finetune, status, roundtrip,
+)  # fmt: skip
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -55,5 +48,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(arguments)
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    if words[:1] == ["cc"] and words[1:] and words[1] not in cc.OWN_OPTIONS:
+        return exit_status(lambda: cc.drive(words[1:]))  # a compiler's flags are not for argparse
+    options = _parser().parse_args(words)
     return exit_status(lambda: options.run(options))

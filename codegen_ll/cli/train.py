@@ -178,9 +178,8 @@ def _plan(arguments: Namespace, manifest: "Manifest") -> "Plan":
         raise InputError(f"{arguments.heads} heads do not divide a width of {shape.width}")
     if arguments.heads:
         shape = replace(shape, head_width=shape.width // arguments.heads)
-    objectives = replace(
-        preset.objectives, **({"mlm_steps": ""} if start_from else {}) | given(_OBJECTIVES)
-    )
+    stages: dict[str, Any] = {"mlm_steps": ""} if start_from else {}
+    objectives = replace(preset.objectives, **stages | given(_OBJECTIVES))
     settings = replace(preset, shape=shape, objectives=objectives, **given(_SETTINGS))
     minutes = arguments.minutes or (None if arguments.max_steps else _DEFAULT_MINUTES)
     budget = Budget(arguments.max_steps, minutes, arguments.patience)

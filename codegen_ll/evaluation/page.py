@@ -32,9 +32,8 @@ def _table(rows: Iterable[Sequence[object]], bar_column: int, bar_limit: float) 
 def _marked(sides: Sides) -> list[str]:
     """Both functions, with the lines that differ marked. Value numbers are not compared."""
     both = [text.splitlines()[:_MOST_LINES] for text in (sides.candidate, sides.reference)]
-    matcher = SequenceMatcher(
-        None, *([_NUMBERED.sub("", line) for line in lines] for lines in both), autojunk=False
-    )
+    given, wanted = ([_NUMBERED.sub("", line) for line in lines] for lines in both)
+    matcher = SequenceMatcher(None, given, wanted, autojunk=False)
     if matcher.ratio() == 1:  # then the numbers are all that differs
         matcher.set_seqs(*both)
     marked = [[f"<mark>{escape(line)}</mark>" for line in lines] for lines in both]

@@ -37,7 +37,7 @@ def _text(form: Textual, shard: Shard) -> Array:
     """Every piece of a function that is too long for the model is a miss."""
     pairs, objective = Pairs([shard], form.vocabulary), TextObjective(form.network)
     counts = np.column_stack([np.zeros(len(shard)), pairs.lengths[LLVM]])
-    for example in np.flatnonzero(pairs.lengths.max(0) <= form.vocabulary.longest):
+    for example in np.flatnonzero(pairs.lengths.max(0) <= form.vocabulary.longest).tolist():
         batch = text_batch([pairs.pieces(example, C)], [pairs.pieces(example, LLVM)], C, LLVM)
         counts[example, 0] = int((~objective(batch)[1]).sum())
     return counts

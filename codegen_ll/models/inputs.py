@@ -12,7 +12,7 @@ from codegen_ll.shards import Array, offsets_of
 
 # Token kinds, as csrc/scope.h numbers them: three opening brackets, three closing, the semicolon.
 _OPENING, _CLOSING, _LEFT_BRACE, _RIGHT_BRACE, _SEMICOLON = range(3), range(3, 6), 2, 5, 6
-# Kind, three levels of type, identity, depth. The detail comes last, as its size is the vocabulary's.
+# Kind, three levels of type, identity, depth. Then comes the detail, whose size the vocabulary has.
 SOURCE_SIZES = (640, 256, 256, 256, 33, 8)
 # The columns of MachineState in csrc/machine.h.
 STATE_SIZES = (64, 24, 64, 40, 48, 48, 2, 12, 8, 32)
@@ -67,7 +67,7 @@ def pack_source(tokens_of: Sequence[Array], vocabulary: Vocabulary, length: int)
     kinds = tokens[:, 0]
     depth, links = _brackets(kinds, functions, starts)
     ends = np.isin(kinds, (_LEFT_BRACE, _RIGHT_BRACE, _SEMICOLON))
-    statements = np.cumsum(ends) - ends
+    statements: Array = np.cumsum(ends) - ends
     index = np.arange(len(tokens))
     coordinates = [index - starts[functions], depth, statements - statements[starts][functions]]
     columns = np.column_stack([tokens[:, [0, 1, 2, 3, 5]], depth, vocabulary.detail_ids(tokens)])

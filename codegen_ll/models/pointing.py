@@ -64,7 +64,7 @@ class History(NamedTuple):
 class Candidates(NamedTuple):
     """The tokens that a group of steps may point at."""
 
-    index: Tensor
+    tokens: Tensor
     """(group, token)"""
     keys: Tensor
     visited: Tensor
@@ -113,14 +113,14 @@ class PointingTransformer(Transformer):
 
     def point(self, x: Tensor, history: History, memory: Memory, candidates: Candidates) -> Tensor:
         """Log-probabilities of the next position: (group, step, token)."""
-        groups = len(candidates.index)
+        groups = len(candidates.tokens)
         x = norm(x)
         anchors = torch.stack([history.cursor, history.frontier], 1)
         query = rotate(self.query(x).unflatten(1, (2, HEAD_WIDTH)), memory.rotation[anchors])
         scores = (
             query.view(groups, -1, 2 * HEAD_WIDTH) @ candidates.keys.mT
         ).float() * HEAD_WIDTH**-0.5
-        index = candidates.index[:, None]
+        index = candidates.tokens[:, None]
         cursor, frontier = history.cursor.view(groups, -1, 1), history.frontier.view(groups, -1, 1)
         ahead, here = index > cursor, index == cursor
         relations = (

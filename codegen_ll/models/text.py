@@ -1,4 +1,4 @@
-"""The Transformer of the paper's representations: one encoder and one decoder for both languages."""
+"""The Transformer of the paper's representations: one encoder and decoder for both languages."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -62,7 +62,8 @@ def _is_type(item: _Item) -> bool:
         return bool(_TYPE.fullmatch(item))
     if item.opener == "{" or (item.opener == "<" and len(item.items) == 1):
         return all(
-            part in (",", "*", "addrspace") or _is_type(part) or _is_parameters(part) for part in item.items
+            part in (",", "*", "addrspace") or _is_type(part) or _is_parameters(part)
+            for part in item.items
         )
     return item.items[1:2] == ["x"]
 

@@ -91,7 +91,7 @@ def restore_pointer_types(tokens: Tokens, typed_pointers: bool = False) -> Token
 
 
 def inline_structs(tokens: Tokens, body_of: Callable[[str], Tokens | None]) -> Tokens:
-    """Writes out each named struct, unless it is opaque or, through typed pointers, holds itself."""
+    """Writes out each named struct, unless it is opaque or has a typed pointer to itself."""
 
     def expanded(token: str, within: tuple[str, ...]) -> Tokens | None:
         if token in within:

@@ -47,7 +47,7 @@ class Batch(NamedTuple):
 
 
 @dataclass
-class _Target:
+class Target:
     pieces: Array
     positions: Array
     states: Array
@@ -83,13 +83,13 @@ class _Spelled:
     def tokens(self, index: int) -> Array:
         return self.shard.tokens[slice(*self.shard.token_offsets[index : index + 2])]
 
-    def target(self, index: int) -> _Target:
+    def target(self, index: int) -> Target:
         span = slice(*self.shard.word_offsets[index : index + 2])
         words = self.shard.words[span]
         pieces, lengths = self.lexicon.spell(words), self.lexicon.lengths[words]
         # Within a word, the state is the one from before it.
         states = np.vstack([np.zeros_like(self.shard.states[:1]), self.shard.states[span][:-1]])
-        return _Target(
+        return Target(
             pieces, np.repeat(self.shard.positions[span], lengths), np.repeat(states, lengths, 0)
         )
 
@@ -127,16 +127,19 @@ class Examples:
     def __len__(self) -> int:
         return len(self.tokens)
 
-    def batch(self, examples: Array, tokens: int, steps: int) -> Batch:
+    def pairs(self, examples: Array) -> tuple[list[Array], list[Target]]:
         shards = np.searchsorted(self._starts, examples, side="right") - 1
         located = [
             (self._shards[shard], example - self._starts[shard])
             for shard, example in zip(shards, examples, strict=True)
         ]
-        source = pack_source(
-            [shard.tokens(index) for shard, index in located], self.vocabulary, tokens
-        )
-        targets = [shard.target(index) for shard, index in located]
+        return [shard.tokens(index) for shard, index in located], [
+            shard.target(index) for shard, index in located
+        ]
+
+    def batch(self, examples: Array, tokens: int, steps: int) -> Batch:
+        sources, targets = self.pairs(examples)
+        source = pack_source(sources, self.vocabulary, tokens)
         functions = np.repeat(np.arange(len(examples)), self.steps[examples])
         first_token = offsets_of(self.tokens[examples])[functions]
         number = np.arange(len(functions)) - offsets_of(self.steps[examples])[functions]

@@ -52,7 +52,7 @@ class Curriculum(Protocol):
         """Translation from C to IR; the same lessons whenever it is asked of a new curriculum."""
 
     def tensors(self, lesson: Lesson, parts: int) -> Iterator[tuple[Array, Tensors]]:
-        """The lesson in pieces of about a `parts`th, each with its examples' places in the lesson."""
+        """The lesson in pieces of about a `parts`th, each with its examples' places in it."""
 
     def record(self, lesson: Lesson, losses: Array) -> None: ...
 

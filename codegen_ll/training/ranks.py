@@ -45,7 +45,7 @@ class Ranks:
 
 @contextmanager
 def joined(device_type: str) -> Iterator[Ranks]:
-    """Reads torchrun's variables. CODEGEN_LL_RENDEZVOUS names a file to meet at instead of a port."""
+    """Reads torchrun's variables. CODEGEN_LL_RENDEZVOUS names a file to meet at, not a port."""
     count = int(os.environ.get("WORLD_SIZE", "1"))
     device = torch.device(device_type)
     if device_type == "cuda":

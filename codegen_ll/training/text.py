@@ -114,7 +114,7 @@ def _languages(objective: str) -> list[int]:
 
 
 class TextCurriculum:
-    """An objective is named as in `mt c-llvm`. The batches of a stage take its objectives in turn."""
+    """An objective is named as in `mt c-llvm`. A stage's batches take its objectives in turn."""
 
     uses_all_weights = False
 

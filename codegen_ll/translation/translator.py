@@ -126,6 +126,7 @@ class Translator:
         functions: list[native.Function],
         mode: Mode,
     ) -> Iterator[Translation | CompileError]:
+        results: Iterator[FunctionResult]
         if mode is Mode.UNCHECKED:
             results = map(_install_guess, functions, self._bodies(functions, self.beam))
         else:
