@@ -1,7 +1,7 @@
 """A data set as one small file, for machines that have neither LLVM nor a network.
 
-It is a zip of the manifest and of xz-compressed arrays. Each distinct token and step is stored
-once, and the streams hold their numbers.
+It is a zip of the manifest and of xz-compressed arrays. What a step holds mostly follows from its
+source token, so the steps are sorted by that token first: xz then meets long runs of the same.
 """
 
 import io
@@ -22,6 +22,7 @@ from codegen_ll.shards import MANIFEST, Array, Dataset, Manifest, Shard, offsets
 
 _IDENTITY = 5
 _ONE_BYTE = 255
+_COUNTS, _LASTING = [7, 8], [2, 3, 4, 5, 9]  # columns of MachineState in csrc/machine.h
 
 
 def _numbered(name: str, rows: Array) -> dict[str, Array]:
@@ -47,16 +48,54 @@ def _rows(name: str, arrays: dict[str, Array]) -> Array:
     return rows
 
 
+def _contexts(
+    tokens: Array, token_offsets: Array, word_offsets: Array, positions: Array
+) -> list[Array]:
+    """Keys to sort the steps by, the weightiest last: the kinds about a step, and its token."""
+    at = positions + np.repeat(token_offsets[:-1], np.diff(word_offsets))
+    kinds = np.append(tokens[:, 0], 0)
+    return [
+        kinds[np.roll(at, -1)],
+        kinds[np.roll(at, 1)],
+        kinds[at + 1],
+        *tokens[at, :_IDENTITY].T[::-1],
+    ]
+
+
+def _by_words(words: Array, contexts: list[Array]) -> Array:
+    return np.lexsort([np.roll(words, -1), np.roll(words, 1), *contexts[-_IDENTITY:], words])
+
+
+def _changes(states: Array) -> Array:
+    """The two counts as differences; what a step seldom changes, as 0 where it has not."""
+    before = np.vstack([np.zeros_like(states[:1]), states[:-1]])
+    changes = states.copy()
+    changes[:, _COUNTS] -= before[:, _COUNTS]
+    changes[:, _LASTING] = np.where(states == before, 0, states + 1)[:, _LASTING]
+    return changes
+
+
+def _states(changes: Array) -> Array:
+    states = changes.copy()
+    states[:, _COUNTS] = changes[:, _COUNTS].cumsum(0, dtype=np.uint8)
+    lasting = np.vstack([np.ones(len(_LASTING), np.uint8), changes[:, _LASTING]])
+    last_change = np.maximum.accumulate((lasting > 0) * np.arange(len(lasting))[:, None])
+    states[:, _LASTING] = np.take_along_axis(lasting, last_change, 0)[1:] - 1
+    return states
+
+
 def _packed(shard: Shard) -> dict[str, Array]:
     if not len(shard.positions):  # text
         return vars(shard)
     moves = np.diff(shard.positions, prepend=np.int32(0))
     moves[shard.word_offsets[:-1]] = shard.positions[shard.word_offsets[:-1]]
     identities = shard.tokens[:, _IDENTITY]
+    contexts = _contexts(shard.tokens, shard.token_offsets, shard.word_offsets, shard.positions)
     return {
         **_numbered("tokens", np.column_stack([shard.tokens[:, :_IDENTITY], identities > 0])),
-        **_numbered("words", np.column_stack([shard.words, shard.states])),
         **_numbered("moves", moves[:, None]),
+        **_numbered("words", shard.words[np.lexsort(contexts), None]),
+        **_numbered("states", _changes(shard.states)[_by_words(shard.words, contexts)]),
         "identities": identities[identities > 0].astype(np.uint8),
         "token_counts": np.diff(shard.token_offsets).astype(np.int32),
         "word_counts": np.diff(shard.word_offsets).astype(np.int32),
@@ -68,11 +107,7 @@ def _packed(shard: Shard) -> dict[str, Array]:
 def _unpacked(arrays: dict[str, Array]) -> Shard:
     if "tokens" in arrays:
         return Shard(**arrays)
-    tokens, words, moves = (
-        _rows("tokens", arrays),
-        _rows("words", arrays),
-        _rows("moves", arrays)[:, 0],
-    )
+    tokens, moves = _rows("tokens", arrays), _rows("moves", arrays)[:, 0]
     tokens[tokens[:, _IDENTITY] > 0, _IDENTITY] = arrays["identities"]
     token_offsets, word_offsets = (
         offsets_of(arrays["token_counts"]),
@@ -80,12 +115,15 @@ def _unpacked(arrays: dict[str, Array]) -> Shard:
     )
     walked = np.cumsum(moves)
     positions = walked - np.repeat((walked - moves)[word_offsets[:-1]], arrays["word_counts"])
+    contexts = _contexts(tokens, token_offsets, word_offsets, positions)
+    words = _rows("words", arrays)[np.argsort(np.lexsort(contexts)), 0]
+    changes = _rows("states", arrays)[np.argsort(_by_words(words, contexts))]
     return Shard(
         tokens=tokens,
         token_offsets=token_offsets,
         positions=positions.astype(np.int32),
-        words=words[:, 0].copy(),
-        states=words[:, 1:].astype(np.uint8),
+        words=words,
+        states=_states(changes),
         word_offsets=word_offsets,
         lexicon_codes=arrays["lexicon_codes"],
         lexicon_offsets=offsets_of(arrays["lexicon_lengths"]),
@@ -101,7 +139,7 @@ def pack(dataset: Dataset, path: Path) -> None:
         for name in dataset.manifest.shard_names:
             arrays = io.BytesIO()
             np.savez(arrays, allow_pickle=False, **_packed(Shard.open(dataset.folder / name)))
-            archive.writestr(name, lzma.compress(arrays.getvalue(), preset=6 | lzma.PRESET_EXTREME))
+            archive.writestr(name, lzma.compress(arrays.getvalue()))
 
 
 @contextmanager
