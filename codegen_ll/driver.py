@@ -31,6 +31,9 @@ _REFUSED = (
     "-fpass-plugin", "-Xclang", "-m32", "-m16", "-mx32", "-target", "--target",
 )  # fmt: skip
 
+# Clang would warn of what this driver has done to the command line, and -Werror would then fail.
+_QUIET = ("-Wno-unused-command-line-argument", "-Wno-override-module")
+
 Option = list[str]
 
 
@@ -76,9 +79,7 @@ class CommandLine:
 
 
 def _clang(arguments: Sequence[str], text: bytes | None = None) -> int:
-    return subprocess.run(
-        [native.CLANG_PATH, "-Qunused-arguments", *arguments], input=text
-    ).returncode
+    return subprocess.run([native.CLANG_PATH, *arguments, *_QUIET], input=text).returncode
 
 
 def compile_and_link(arguments: Sequence[str], model: str | None, tally: Path | None) -> int:

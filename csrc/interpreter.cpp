@@ -200,9 +200,16 @@ Constant *Interpreter::offset(const GEPOperator &address, const Values &operands
     return PoisonValue::get(word(0)->getType());
   uint64_t base = number(operands[0]), result = base;
   auto step = gep_type_begin(address);
+  ArrayType *array = nullptr;
   for (Constant *index : drop_begin(operands)) {
     if (!isa<ConstantInt>(index)) throw Stop{Stop::Unsupported};
     uint64_t count = index->getUniqueInteger().sextOrTrunc(64).getZExtValue();
+    // C forbids leaving an array within a struct too. One of a single element may be open-ended.
+    // Just past the end, a constant index is taken for a bound and a variable one for an access.
+    if (strict_ && array && array->getNumElements() > 1 &&
+        count >= array->getNumElements() + isa<Constant>(step.getOperand()))
+      throw Stop{Stop::Undefined};
+    array = dyn_cast<ArrayType>(step.getIndexedType());
     StructType *record = step.getStructTypeOrNull();
     result += record ? layout_.getStructLayout(record)->getElementOffset(count).getFixedValue()
                      : count * step.getSequentialElementStride(layout_).getFixedValue();

@@ -20,9 +20,11 @@ const char *kindName(lltok::Kind kind) {
 #define NAMED(name) \
   case lltok::name: return #name;
     NAMED(LabelID)
-            NAMED(LabelStr) NAMED(GlobalID) NAMED(GlobalVar) NAMED(LocalVarID) NAMED(LocalVar)
-                NAMED(AttrGrpID) NAMED(SummaryID) NAMED(ComdatVar) NAMED(MetadataVar)
-                    NAMED(StringConstant) NAMED(Type) NAMED(APFloat) NAMED(APSInt)
+    NAMED(LabelStr)
+    NAMED(GlobalID)
+            NAMED(GlobalVar) NAMED(LocalVarID) NAMED(LocalVar) NAMED(AttrGrpID) NAMED(SummaryID)
+                NAMED(ComdatVar) NAMED(MetadataVar) NAMED(StringConstant) NAMED(Type) NAMED(APFloat)
+                    NAMED(APSInt)
 #undef NAMED
                         default : return kind < lltok::kw_vscale
         ? "Punctuation"

@@ -55,6 +55,11 @@ def test_another_way_to_the_same_behaviour_passes():
     assert difference == ""
 
 
+def test_an_index_past_an_array_in_a_struct_is_undefined():
+    text = "struct t { int n, a[4]; }; void f(struct t *p, int i) { p->a[i] = 1; p->n++; }"
+    assert compare(text, text.replace("p->a[i] = 1; p->n++;", "p->n++; p->a[i] = 1;"))[1] == ""
+
+
 def test_what_never_ends_is_not_run():
     assert compare("void f(void) { for (;;); }", "void f(void) {}") == (0, "")
 

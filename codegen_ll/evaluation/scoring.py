@@ -19,6 +19,7 @@ from codegen_ll.representations import COMPACT
 from codegen_ll.representations.compact import NotEncodable
 from codegen_ll.representations.fingerprint import fingerprint
 from codegen_ll.representations.interface import representation
+from codegen_ll.representations.text import source_words
 from codegen_ll.translation.proposals import propose
 
 INPUTS = 200
@@ -61,10 +62,10 @@ def behaviour_of(
 
 
 def _fits_the_paper(function: native.Function, ir_tokens: int) -> bool:
-    if ir_tokens > 3 * PAPER_LIMIT:  # cleaning never takes two thirds away
-        return False
-    pair = representation("prefix").encode(function)
-    return max(len(pair.source_words), len(pair.words)) <= PAPER_LIMIT
+    # Cleaning adds no token, and never takes two thirds away.
+    if PAPER_LIMIT < ir_tokens <= 3 * PAPER_LIMIT:
+        ir_tokens = len(representation("prefix").encode(function).words)
+    return max(len(source_words(function)), ir_tokens) <= PAPER_LIMIT
 
 
 def _score(

@@ -14,7 +14,7 @@ from codegen_ll.training.lessons import sums_by_function
 from codegen_ll.training.objective import Translation
 from codegen_ll.training.text import Pairs, TextObjective, text_batch
 
-_TOKENS_PER_BATCH = 4096
+_TOKENS_PER_BATCH = 2048
 
 
 def _pointing(form: Pointing, shard: Shard) -> Array:

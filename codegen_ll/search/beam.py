@@ -14,7 +14,7 @@ from codegen_ll.models.vocabulary import START
 
 State = TypeVar("State")
 # A hypothesis this many nats behind its function's best is dropped. Most steps then keep just one.
-MARGIN = 7.0
+MARGIN = 5.0
 _Option = tuple[float, int, int, int]  # score, row, position, piece
 
 
@@ -37,6 +37,32 @@ class Hypothesis(Generic[State]):
         return written[::-1]
 
 
+class Rows:
+    """A tensor with a row for each hypothesis. Most steps copy few rows, or none."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.now = self._room = tensor
+
+    def follow(self, parents: Tensor) -> None:
+        moved = (parents != torch.arange(len(parents))).nonzero()[:, 0]
+        copies = self.now[parents[moved]]
+        if len(parents) > len(self._room):
+            self._room = self._room.new_empty(len(parents) * 3 // 2, *self.now.shape[1:])
+            self._room[: len(self.now)] = self.now
+        self.now = self._room[: len(parents)]
+        self.now[moved] = copies
+
+
+def _in_their_parents_rows(children: list[Hypothesis[State]]) -> list[Hypothesis[State]]:
+    kept: dict[int, Hypothesis[State]] = {}
+    others = [
+        one
+        for one in children
+        if one.row >= len(children) or kept.setdefault(one.row, one) is not one
+    ]
+    return [kept.get(row) or others.pop() for row in range(len(children))]
+
+
 class Beam(ABC, Generic[State]):
     def __init__(self, states: Sequence[State], size: int) -> None:
         self.size = size
@@ -44,10 +70,8 @@ class Beam(ABC, Generic[State]):
         self.done: list[list[Hypothesis[State]]] = [[] for _ in states]
         self.functions = torch.arange(len(states))
         """The function of each row."""
-
-    @abstractmethod
-    def follow(self, parents: Tensor) -> None:
-        """Rearranges the caches, so that each row goes on from its parent's."""
+        self.by_row: list[Rows] = []
+        """Caches, whose rows go on from their parents'."""
 
     @abstractmethod
     def predict(self, step: int) -> None:
@@ -104,7 +128,8 @@ class Beam(ABC, Generic[State]):
         if rows != list(range(len(self.functions))):
             parents = torch.tensor(rows)
             self.functions = self.functions[parents]
-            self.follow(parents)
+            for cache in self.by_row:
+                cache.follow(parents)
         self.predict(step)
         alive = []
         for options in self._options(torch.arange(len(rows)), wide=False):
@@ -128,7 +153,7 @@ class Beam(ABC, Generic[State]):
                 for child, is_last in children
                 if not is_last and child.score > floor and not self.is_hopeless(child, step)
             ]
-        self.alive = alive
+        self.alive = _in_their_parents_rows(alive)
 
     def run(self) -> list[list[Hypothesis[State]]]:
         """The finished hypotheses of each function, best first."""

@@ -16,12 +16,12 @@ from codegen_ll.models.inputs import (
 )
 from codegen_ll.models.pointing import Candidates, History, PointingTransformer
 from codegen_ll.models.vocabulary import Vocabulary
-from codegen_ll.search.beam import MARGIN, Beam, Hypothesis, by_length
+from codegen_ll.search.beam import MARGIN, Beam, Hypothesis, Rows, by_length
 from codegen_ll.shards import Array, offsets_of
 
 Program = list[tuple[int, bytes]]
 
-_TOKENS_PER_BATCH = 32768
+_TOKENS_PER_BATCH = 16384
 _POSITIONS, _MORE_POSITIONS = 3, 12
 _STEPS_PER_TOKEN, _SPARE_STEPS = 3, 200
 # So unlikely a hypothesis has lost its way, and would only run to the limit of steps.
@@ -61,18 +61,12 @@ class PointingBeam(Beam[_State]):
         self.memory = network.encode(
             pack_source(tokens, vocabulary, -(-sum(self.lengths) // window) * window)
         )
-        self.cache = network.new_cache(len(tasks), 2 * window)
         self.offsets = torch.arange(max(self.lengths))
-        self.allowed = self.offsets < torch.tensor(self.lengths)[:, None]
-        self.index = torch.from_numpy(offsets_of(self.lengths)[:-1, None]) + self.offsets
-        self.keys = self.memory.keys[self.index * self.allowed]
-        self.visited = torch.zeros_like(self.allowed)
-
-    def follow(self, parents: Tensor) -> None:
-        by_row = (self.cache, self.allowed, self.index, self.keys, self.visited)
-        self.cache, self.allowed, self.index, self.keys, self.visited = (
-            one.index_select(0, parents) for one in by_row
-        )
+        allowed = self.offsets < torch.tensor(self.lengths)[:, None]
+        self.starts = torch.from_numpy(offsets_of(self.lengths)[:-1])
+        keys = self.memory.keys[(self.starts[:, None] + self.offsets) * allowed]
+        cache = network.new_cache(len(tasks), 2 * window)
+        self.by_row = [*map(Rows, (cache, keys, allowed, torch.zeros_like(allowed)))]
 
     def predict(self, step: int) -> None:
         table = np.array(
@@ -82,7 +76,8 @@ class PointingBeam(Beam[_State]):
             ]
         )
         piece, cursor, frontier = torch.from_numpy(table[:, :3]).unbind(1)
-        states, starts = table[:, 3:], self.index[:, 0]
+        states, starts = table[:, 3:], self.starts[self.functions]
+        cache, keys, allowed, visited = (rows.now for rows in self.by_row)
         coordinates = np.column_stack(
             [np.full(len(table), step), states[:, [STACK_DEPTH, OPEN_LABELS]]]
         )
@@ -95,13 +90,15 @@ class PointingBeam(Beam[_State]):
         )
         here = self.offsets == cursor[:, None]
         if step:
-            self.visited |= here
-        self.x = self.network.decode_step(history, self.memory, self.cache, step)
-        candidates = Candidates(self.index, self.keys, self.visited[:, None], self.allowed[:, None])
+            visited |= here
+        self.x = self.network.decode_step(history, self.memory, cache, step)
+        candidates = Candidates(
+            starts[:, None] + self.offsets, keys, visited[:, None], allowed[:, None]
+        )
         pointed = self.network.point(self.x, history, self.memory, candidates)[:, 0]
         within_word = torch.from_numpy(~self.vocabulary.ends_word[table[:, 0]])[:, None]
         self.pointed = torch.where(within_word, here.float().log(), pointed).masked_fill_(
-            ~self.allowed, -torch.inf
+            ~allowed, -torch.inf
         )
 
     def choices(self, rows: Tensor, wide: bool) -> tuple[Tensor, Tensor, Tensor]:
@@ -112,7 +109,9 @@ class PointingBeam(Beam[_State]):
             (scores > (-torch.inf if wide else scores[:, :1] - MARGIN)).nonzero().unbind(1)
         )
         rows, positions = rows[among], positions[among, rank]
-        chosen = self.network.choose(self.x[rows], self.memory, self.index[rows, positions])
+        chosen = self.network.choose(
+            self.x[rows], self.memory, self.starts[self.functions[rows]] + positions
+        )
         return rows, positions, chosen + scores[among, rank, None]
 
     def after(

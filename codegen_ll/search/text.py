@@ -7,7 +7,7 @@ from torch import Tensor
 
 from codegen_ll.models.layers import Attended
 from codegen_ll.models.text import END, TextTransformer, in_rows
-from codegen_ll.search.beam import Beam, Hypothesis, by_length
+from codegen_ll.search.beam import Beam, Hypothesis, Rows, by_length
 from codegen_ll.shards import Array
 
 _TOKENS_PER_BATCH = 8192
@@ -26,21 +26,19 @@ class _TextBeam(Beam[None]):
         super().__init__([None] * len(sources), size)
         self.network, self.target, self.limit = network, 1 - language, limit
         self.device = network.word_head.weight.device
-        self.sources = network.read(in_rows(sources).to(self.device), language)
-        self.cache = network.new_cache(len(sources), _FIRST_CACHE)
-
-    def follow(self, parents: Tensor) -> None:
-        parents = parents.to(self.device)
-        self.cache = self.cache.index_select(0, parents)
-        self.sources = [
-            Attended(*(part.index_select(0, parents) for part in one)) for one in self.sources
-        ]
+        read = network.read(in_rows(sources).to(self.device), language)
+        cache = network.new_cache(len(self.alive), _FIRST_CACHE)
+        self.by_row = [Rows(cache), *(Rows(part.clone()) for layer in read for part in layer)]
 
     def predict(self, step: int) -> None:
-        if step == self.cache.shape[4]:
-            self.cache = torch.cat([self.cache, torch.empty_like(self.cache)], 4)
+        cache, *parts = (rows.now for rows in self.by_row)
+        if step == cache.shape[4]:
+            cache = torch.cat([cache, torch.empty_like(cache)], 4)
+            self.by_row[0] = Rows(cache)
+        size = len(Attended._fields)
+        sources = [Attended(*parts[start : start + size]) for start in range(0, len(parts), size)]
         pieces = torch.tensor([one.piece for one in self.alive], device=self.device)
-        x = self.network.decode_step(pieces, self.target, self.sources, self.cache, step)
+        x = self.network.decode_step(pieces, self.target, sources, cache, step)
         self.scores = self.network.predict(x).cpu()
         if step == self.limit:
             self.scores[:, END] = self.scores.amax(1) + 1
