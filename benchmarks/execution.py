@@ -19,6 +19,7 @@ from codegen_ll.representations.text import Text
 
 # Whether a fault changes behaviour is undecidable. One that this many inputs show does.
 LONG_CAMPAIGN = 20 * INPUTS
+FAULTY_SHARE = 0.2
 # Without these, glibc's headers give -O1 other macros, and so another program.
 SAME_HEADERS = ["-U__OPTIMIZE__", "-D__NO_INLINE__"]
 SWAPS = [
@@ -79,7 +80,7 @@ def measure(source: SourceFile) -> tuple[Counter[str], list[str]]:
         counts["run"] += compared > 0
         if difference:
             alarms.append(f"{function.file}:{function.line}: {function.name}: {difference}")
-        if compared and (faulty := plant(function, chance)):
+        if compared and chance.random() < FAULTY_SHARE and (faulty := plant(function, chance)):
             caught = bool(function.try_out(faulty, INPUTS)[1])
             counts["faults planted"] += 1
             counts["faults caught"] += caught

@@ -37,6 +37,9 @@ std::optional<Constant *> Interpreter::intrinsic(const CallBase &site, const Val
       uint64_t to = number(arguments[0]), size = number(arguments[2]);
       if (size > UINT16_MAX) throw Stop{Stop::TooLong};
       if (!size && !strict_) return nullptr;
+      for (unsigned index : {0, 1})
+        if (!isAligned(site.getParamAlign(index).valueOrOne(), number(arguments[index])))
+          throw Stop{Stop::Undefined};
       memory.write(to, isa<MemSetInst>(site) ? Cells(size, number(arguments[1]))
                                              : memory.read(number(arguments[1]), size));
       if (isa<MemCpyInst>(site) && to != number(arguments[1]) &&
@@ -96,6 +99,11 @@ std::optional<Constant *> Interpreter::library(StringRef name, const CallBase &s
       if (left != right || (isText && !left)) return result(left - right);
     }
     return result(0);
+  }
+  if (name == "strstr" || name == "strpbrk") {
+    std::string text = textAt(argument(0)), sought = textAt(argument(1));
+    size_t found = name == "strstr" ? text.find(sought) : text.find_first_of(sought);
+    return result(found == std::string::npos ? 0 : argument(0) + found);
   }
   if (name == "strchr" || name == "memchr") {
     for (uint64_t index = 0; !counted || index < argument(2); index++) {
@@ -184,7 +192,8 @@ Constant *Interpreter::stub(const CallBase &site, uint64_t callee, const Values 
     if (!argument) continue;
     bool isPointer =
         site.getArgOperand(index)->getType()->isPointerTy() && isa<ConstantInt>(argument);
-    if (isPointer && argument->isNullValue() && site.paramHasAttr(index, Attribute::NonNull))
+    if (strict_ && isPointer && argument->isNullValue() &&
+        site.paramHasAttr(index, Attribute::NonNull))
       throw Stop{Stop::Undefined};
     if (Type *copied = site.getParamByValType(index)) {
       append_range(trace, memory.read(number(argument), layout_.getTypeAllocSize(copied)));

@@ -22,11 +22,12 @@ const char *kindName(lltok::Kind kind) {
     NAMED(LabelID)
     NAMED(LabelStr)
     NAMED(GlobalID)
-            NAMED(GlobalVar) NAMED(LocalVarID) NAMED(LocalVar) NAMED(AttrGrpID) NAMED(SummaryID)
-                NAMED(ComdatVar) NAMED(MetadataVar) NAMED(StringConstant) NAMED(Type) NAMED(APFloat)
-                    NAMED(APSInt)
+    NAMED(GlobalVar)
+    NAMED(LocalVarID)
+            NAMED(LocalVar) NAMED(AttrGrpID) NAMED(SummaryID) NAMED(ComdatVar) NAMED(MetadataVar)
+                NAMED(StringConstant) NAMED(Type) NAMED(APFloat) NAMED(APSInt)
 #undef NAMED
-                        default : return kind < lltok::kw_vscale
+                    default : return kind < lltok::kw_vscale
         ? "Punctuation"
         : "Keyword";
   }
