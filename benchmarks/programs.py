@@ -3,8 +3,8 @@
     python benchmarks/programs.py c-testsuite/tests/single-exec
     python benchmarks/programs.py csmith-programs/compile_commands.json
 
-A program counts if Clang's own build of it ends in time and prints what NAME.c.expected holds, where
-there is such a file.
+A program counts if Clang's own build of it ends in time and prints what NAME.c.expected holds,
+where there is such a file.
 """
 
 import subprocess

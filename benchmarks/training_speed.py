@@ -4,9 +4,9 @@
     python benchmarks/training_speed.py DATA [--compile]
 
 Both train on the same pairs of a compact data set, in the device's fastest precision. The peer is
-BART, with the settings that its docs advise: fused attention, fused AdamW, batches grouped by length
-and padded to their longest. It reads each token's kind alone and writes pieces without positions,
-so it has less to do for each token than our model has.
+BART, with the settings that its docs advise: fused attention, fused AdamW, batches grouped by
+length and padded to their longest. It reads each token's kind alone and writes pieces without
+positions, so it has less to do for each token than our model has.
 """
 
 import argparse

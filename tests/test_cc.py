@@ -14,7 +14,8 @@ FILES = {
     "main.c": """#include <stdio.h>
         #include "lib.h"
         int main(void) { printf("%d\\n", twice(N)); return 0; }""",
-    "Makefile": "CFLAGS = -O2 -g -Wall -Werror -Wno-unused-function -MD -fPIC -D N=21 -pipe\nmain: main.o lib.o\n",
+    "Makefile": """CFLAGS = -O2 -g -Wall -Werror -Wno-unused-function -MD -fPIC -D N=21 -pipe
+        main: main.o lib.o""",
     "CMakeLists.txt": """cmake_minimum_required(VERSION 3.12)
         project(p C)
         add_compile_definitions(N=21)

@@ -60,16 +60,17 @@ def test_a_function_gets_the_same_answer_alone_and_in_a_batch(translator):
     assert together == [search(translator.model, [function], 1)[0] for function in functions]
 
 
-def forbidding(function, operation):
-    code = native.OPERATIONS.index(operation)
-    return Constrained(function, lambda _, at, codes: code not in np.frombuffer(codes, np.uint16))
+def test_a_refused_word_gives_way_to_a_less_likely_one(translator, tmp_path):
+    file = native.CFile(tmp_path / "a.c", ["-fwrapv"], b"int f(int a, int b) { return a + b; }")
+    (function,) = native.compile_c(file, for_training=True).functions
+    wrapping = function.encode()[0]
+    assert search(translator.model, [function], 1) != [[wrapping]]
+    forced = Constrained(function, lambda step, *written: wrapping[step] == written)
+    assert search(translator.model, [forced], 1) == [[wrapping]]
 
 
-def test_a_refused_word_gives_way_to_the_next_best(translator, tmp_path):
-    file = native.CFile(tmp_path / "a.c", text=b"int f(int a, int b) { return a + b; }")
-    (function,) = native.compile_c(file).functions
-    (programs,) = search(translator.model, [forbidding(function, "nsw")], 1)
-    text, problem = function.judge(programs[0])
-    assert problem == ""
-    assert "nsw" not in text
-    assert search(translator.model, [forbidding(function, "end")], 2) == [[]]
+def test_a_function_that_cannot_be_ended_gets_no_program(translator):
+    function = native.compile_c(native.CFile(EXAMPLE)).functions[0]
+    end = native.OPERATIONS.index("end")
+    endless = Constrained(function, lambda _, at, codes: end not in np.frombuffer(codes, np.uint16))
+    assert search(translator.model, [endless], 2) == [[]]
