@@ -132,8 +132,8 @@ def test_the_decoder_starts_from_the_pretrained_encoder(cli, pairs, tmp_path):
     assert torch.equal(encoder.project.weight, decoder.project.weight)
 
 
-def test_a_step_of_each_objective_at_the_papers_width_and_depth(cli, pairs, tmp_path):
-    """benchmarks/paper_preset.py does so with whole batches."""
+def test_a_step_of_each_objective_at_the_papers_width(cli, pairs, tmp_path):
+    """benchmarks/paper_preset.py does so at full depth, with whole batches."""
     shape = PRESETS["paper"].shape
     assert (shape.encoder_layers, shape.width // shape.head_width, shape.width) == (6, 8, 1024)
     assert [PRESETS["paper"].rate_share(step, 0) for step in (2000, 4000, 16000)] == [0.5, 1, 0.5]
