@@ -37,7 +37,7 @@ def test_all_is_the_same_with_clangs_bodies_erased(path, translator):
     assert propose(translator.model, erased, 2) == found
     assert any(found)
     for a, b, programs in zip(whole, erased, found, strict=True):
-        for program, _ in programs:
+        for program in programs:
             assert a.judge(program)[0].splitlines()[1:] == b.judge(program)[0].splitlines()[1:]
 
 

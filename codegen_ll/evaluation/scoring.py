@@ -143,7 +143,7 @@ def score_files(sources: Sequence[SourceFile], subject: Subject) -> Scored:
         foreign = _foreign(subject.folder, source, unit) if subject.folder else []
         verified.append({})
         for number, function in enumerate(unit.functions):
-            bodies = foreign + [one.body for one in next(proposals)]
+            bodies = foreign + next(proposals)
             score, verifies = _score(source.project, function, bodies, subject)
             scored.functions.append(score)
             if verifies:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import compress
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,11 +11,6 @@ from codegen_ll.models.text import END, C
 from codegen_ll.representations.interface import representation
 from codegen_ll.representations.text import source_words
 from codegen_ll.search import Program, search_pointing, search_text
-
-
-class Proposal(NamedTuple):
-    words: Program
-    body: native.Body
 
 
 def _search_text(
@@ -38,7 +32,9 @@ def _search_text(
     ]
 
 
-def propose(model: Model, functions: Sequence[native.Function], beam: int) -> list[list[Proposal]]:
+def propose(
+    model: Model, functions: Sequence[native.Function], beam: int
+) -> list[list[native.Body]]:
     """For each function, up to `beam` candidates, the model's first choice first."""
     form, decode = model.form, representation(model.representation).decode
     if isinstance(form, Pointing):
@@ -46,6 +42,6 @@ def propose(model: Model, functions: Sequence[native.Function], beam: int) -> li
     else:
         found = _search_text(form, functions, beam)
     return [
-        [Proposal(words, decode(function, words)) for words in programs]
+        [decode(function, words) for words in programs]
         for function, programs in zip(functions, found, strict=True)
     ]

@@ -117,9 +117,6 @@ class Translator:
                 group, functions = [], []
         yield from self._translate_group(group, functions, Mode(mode))
 
-    def _bodies(self, functions: Sequence[native.Function], beam: int) -> list[list[Body]]:
-        return [[one.body for one in best] for best in propose(self.model, functions, beam)]
-
     def _translate_group(
         self,
         group: list[tuple[CFile, native.Unit | CompileError]],
@@ -128,7 +125,7 @@ class Translator:
     ) -> Iterator[Translation | CompileError]:
         results: Iterator[FunctionResult]
         if mode is Mode.UNCHECKED:
-            results = map(_install_guess, functions, self._bodies(functions, self.beam))
+            results = map(_install_guess, functions, propose(self.model, functions, self.beam))
         else:
             results = iter(self._write_checked(functions, mode))
         for file, unit in group:
@@ -144,7 +141,7 @@ class Translator:
         results: dict[int, FunctionResult] = {}
         for beam in sorted({1, self.beam}):
             waiting = [number for number in range(len(functions)) if number not in results]
-            found = self._bodies([functions[number] for number in waiting], beam)
+            found = propose(self.model, [functions[number] for number in waiting], beam)
             for number, bodies in zip(waiting, found, strict=True):
                 function = functions[number]
                 if body := _exact_one(function, bodies):
