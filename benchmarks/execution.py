@@ -14,8 +14,8 @@ from sets import sample
 from codegen_ll import native
 from codegen_ll.evaluation.scoring import INPUTS
 from codegen_ll.preprocessing.sources import SourceFile
-from codegen_ll.preprocessing.workers import Failure, in_order
 from codegen_ll.representations.text import Text
+from codegen_ll.workers import Failure, in_order
 
 # Whether a fault changes behaviour is undecidable. One that this many inputs show does.
 LONG_CAMPAIGN = 20 * INPUTS
@@ -71,7 +71,7 @@ def measure(source: SourceFile) -> tuple[Counter[str], list[str]]:
     optimised = native.compile_c(
         native.CFile(source.file.path, [*source.file.flags, *SAME_HEADERS]), 1
     )
-    at_o1 = native.ForeignModule(unit, optimised.finish())
+    at_o1 = native.ForeignModule(unit, optimised.finish()[0])
     for function in unit.functions:
         if not function.in_main_file:
             continue

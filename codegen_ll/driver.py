@@ -68,7 +68,7 @@ class CommandLine:
                 language == "c" or (language == "none" and name.endswith((".c", ".i")))
             ):
                 line.c_files.append(len(line.options))
-                option = ["-x", "c", name, "-x", language]
+                option = ["-x", "cpp-output" if name.endswith(".i") else "c", name, "-x", language]
             line.options.append(option)
         return line
 
@@ -78,8 +78,14 @@ class CommandLine:
         ]
 
 
+def clang_program() -> str:
+    if not native.CLANG_PATH:
+        raise InputError("cc needs the program clang-19 on the PATH, to make objects and to link")
+    return native.CLANG_PATH
+
+
 def _clang(arguments: Sequence[str], text: bytes | None = None) -> int:
-    return subprocess.run([native.CLANG_PATH, *arguments, *_QUIET], input=text).returncode
+    return subprocess.run([clang_program(), *arguments, *_QUIET], input=text).returncode
 
 
 def compile_and_link(arguments: Sequence[str], model: str | None, tally: Path | None) -> int:

@@ -2,11 +2,15 @@
 
 import codecs
 import os
-from collections.abc import Sequence
+import re
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from codegen_ll.errors import CompileError, InputError
+from codegen_ll.graphs import FunctionGraph, Graph
 
 try:
     from codegen_ll import _native
@@ -14,7 +18,7 @@ except ImportError as error:
     raise InputError(f"this needs the LLVM 19 extension, which `./run` builds ({error})") from error
 
 Function = _native.Function
-Machine = _native.Machine
+Machines = _native.Machines
 Unit = _native.Unit
 Rendering = _native.Rendering
 ForeignModule = _native.ForeignModule
@@ -22,8 +26,25 @@ DRAFT_NAME = _native.DRAFT_NAME
 InvalidProgram = _native.InvalidProgram
 Unsupported = _native.Unsupported
 LLVM_VERSION = _native.LLVM_VERSION
-CLANG_PATH = _native.CLANG_PATH
 OPERATIONS = _native.OPERATIONS
+# A self-contained wheel has Clang's own headers, and no clang program.
+_BUNDLED = Path(__file__).with_name("clang")
+RESOURCES = _BUNDLED if _BUNDLED.is_dir() else Path(_native.CLANG_RESOURCE_DIR)
+CLANG_PATH = next(filter(None, map(shutil.which, (_native.CLANG_PATH, "clang-19"))), None)
+
+LARGEST_FILE = 256 << 20
+CPP_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", ".C", ".hpp", ".ii")
+_WIDE_MARKS = {
+    codecs.BOM_UTF32_LE: 32,
+    codecs.BOM_UTF32_BE: 32,
+    codecs.BOM_UTF16_LE: 16,
+    codecs.BOM_UTF16_BE: 16,
+}
+_SIGNS_OF_CPP = re.compile(
+    rb"^\s*(#\s*include\s*<(\w+|bits/stdc\+\+\.h)>|using namespace "
+    rb"|template\s*<|namespace \w+|class \w+\s*[:{])|\bstd::",
+    re.MULTILINE,
+)
 
 Body = Sequence[tuple[int, bytes]] | str | ForeignModule
 """A candidate: words of the compact representation, text, or a module that holds the function."""
@@ -38,33 +59,112 @@ class CFile:
     with_unused: bool = True
     """Whether static functions that nothing calls are kept, as Clang does not keep them."""
 
+    @property
+    def size(self) -> int:
+        """In bytes; 0 for a file that is not there."""
+        if self.text is not None:
+            return len(self.text)
+        return self.path.stat().st_size if self.path.is_file() else 0
 
-def _input(file: CFile, level: int, locate_tokens: bool) -> _native.Input:
+    def read(self) -> bytes:
+        text = self.text
+        try:
+            if text is None and self.size <= LARGEST_FILE:
+                with self.path.open("rb") as file:  # a pipe or a device has no size
+                    text = file.read(self.size or LARGEST_FILE + 1)
+        except OSError as error:
+            raise CompileError(f"{self.path}: {error.strerror}") from error
+        if text is None or len(text) > LARGEST_FILE:
+            raise CompileError(f"{self.path}: error: more than {LARGEST_FILE >> 20} MiB")
+        bits = next((bits for mark, bits in _WIDE_MARKS.items() if text.startswith(mark)), None)
+        if bits or (len(text) > 4 and not (any(text[:64:2]) and any(text[1:64:2]))):
+            raise CompileError(
+                f"{self.path}: error: the file is UTF-{bits or 16}; save it as UTF-8"
+            )
+        return text
+
+
+def _input(path: Path, text: bytes, flags: Sequence[str], located: bool = False) -> _native.Input:
+    everything = ["-resource-dir", str(RESOURCES), *flags]
+    return _native.Input(os.fsencode(path), text, [*map(os.fsencode, everything)], located)
+
+
+@contextmanager
+def _diagnosed(advice: Callable[[], str] = str) -> Iterator[None]:
     try:
-        text = file.path.read_bytes() if file.text is None else file.text
-    except OSError as error:
-        raise CompileError(f"{file.path}: {error.strerror}") from error
-    if text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise CompileError(f"{file.path}: error: the file is UTF-16; save it as UTF-8")
-    flags = [os.fsencode(flag) for flag in file.flags]
-    return _native.Input(
-        os.fsencode(file.path), text, flags, level, locate_tokens, file.with_unused
-    )
+        yield
+    except _native.CompileError as error:
+        raise CompileError(advice() + str(error).rstrip()) from None
 
 
 def compile_c(file: CFile, level: int = 0, *, for_training: bool = False) -> Unit:
     """Runs Clang's front end. For training, it also notes the token behind each instruction."""
+    text, is_cpp = file.read(), f"{file.path}: error: this is C++, and only C is translated"
+    if file.path.suffix in CPP_SUFFIXES:
+        raise CompileError(is_cpp)
+    language = "cpp-output" if file.path.suffix == ".i" else "c"
+    flags = ["-std=gnu17", f"-O{level}", "-fno-discard-value-names", *file.flags, "-x", language]
+    with _diagnosed(lambda: f"{is_cpp}\n" if _SIGNS_OF_CPP.search(text) else ""):
+        return _native.compile(
+            _input(file.path, text, flags, for_training), bool(level), file.with_unused
+        )
+
+
+def precompile(header: CFile, output: Path) -> None:
+    with _diagnosed():
+        _native.precompile(_input(header.path, header.read(), header.flags), os.fsencode(output))
+
+
+def _graphs(found: "Sequence[_native._Graph]", path: Path) -> list[FunctionGraph]:
+    return [
+        FunctionGraph(name, file or str(path), line, Graph(text.splitlines(), sizes, jumps))
+        for name, file, line, text, sizes, jumps in found
+    ]
+
+
+def graphs_of_source(file: CFile, raw_registers: bool = False) -> list[FunctionGraph]:
+    """Its flags are to give the language and the level."""
+    flags = ["-fdebug-compilation-dir=.", *file.flags]
+    with _diagnosed():
+        source = _input(file.path, file.read(), flags, located=True)
+        return _graphs(_native.graphs_of_source(source, raw_registers), file.path)
+
+
+def text_of_source(file: CFile) -> str:
+    """What `clang -S -emit-llvm` prints. Its flags are to give the language and the level."""
+    with _diagnosed():
+        return _native.text_of_source(_input(file.path, file.read(), file.flags))
+
+
+def graphs_of_ir(file: CFile, raw_registers: bool = False) -> list[FunctionGraph]:
+    contents = file.read().removeprefix(codecs.BOM_UTF8)
+    with _diagnosed(lambda: f"{file.path}: error: {why_unreadable(contents)}\n"):
+        return _graphs(
+            _native.graphs_of_ir(os.fsencode(file.path), contents, raw_registers), file.path
+        )
+
+
+def why_unreadable(ir: bytes) -> str:
+    """For IR that LLVM has refused."""
+    maker = re.search(rb"(?:clang version |LLVM ?)(\d+)\.\d", ir)
+    spellings = rb"\b(captures\(|samesign |dead_on_return|ptrtoaddr |nocreateundeforpoison)"
+    if re.search(spellings, ir) or (maker and int(maker[1]) > int(LLVM_VERSION.split(".")[0])):
+        return f"this IR is from a newer LLVM than {LLVM_VERSION}, which cannot read it"
+    return f"LLVM {LLVM_VERSION} cannot read this IR"
+
+
+def try_compiling(file: CFile, level: int = 0) -> Unit | CompileError:
     try:
-        return _native.compile(_input(file, level, for_training))
-    except _native.CompileError as error:
-        raise CompileError(str(error).rstrip()) from None
+        return compile_c(file, level)
+    except CompileError as error:
+        return error
 
 
 def preprocess_c(file: CFile) -> bytes:
-    try:
-        return _native.preprocess(_input(file, 0, False))
-    except _native.CompileError as error:
-        raise CompileError(str(error).rstrip()) from None
+    with _diagnosed():
+        return _native.preprocess(
+            _input(file.path, file.read(), ["-std=gnu17", *file.flags, "-x", "c"])
+        )
 
 
 def lex_c(text: bytes) -> list[tuple[str, bytes]]:
@@ -78,6 +178,10 @@ def lex_ir(text: str) -> list[tuple[str, str]]:
         return [(kind, spelling.decode()) for kind, spelling in _native.lex_ir(text)]
     except ValueError as error:
         raise InputError(str(error)) from None
+
+
+def is_exact(function: Function, body: Body) -> bool:
+    return function.judge(body, Rendering.COMMON) == (function.reference(Rendering.COMMON), "")
 
 
 def length_of(function: Function) -> int:

@@ -17,12 +17,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from codegen_ll.files import reading, replacing
+from codegen_ll.graphs import shard_kind
 from codegen_ll.representations.fingerprint import fingerprint
-from codegen_ll.shards import MANIFEST, Array, Dataset, Manifest, Shard, offsets_of
+from codegen_ll.shards import MANIFEST, Array, Arrays, Dataset, Manifest, Shard, offsets_of
 
 _IDENTITY = 5
 _ONE_BYTE = 255
-_COUNTS, _LASTING = [7, 8], [2, 3, 4, 5, 9]  # columns of MachineState in csrc/machine.h
+_COUNTS, _LASTING = [7, 8], [2, 3, 4, 5, 9, 10, 11]  # columns of MachineState in csrc/machine.h
 
 
 def _numbered(name: str, rows: Array) -> dict[str, Array]:
@@ -84,9 +85,9 @@ def _states(changes: Array) -> Array:
     return states
 
 
-def _packed(shard: Shard) -> dict[str, Array]:
-    if not len(shard.positions):  # text
-        return vars(shard)
+def _packed(shard: Arrays) -> dict[str, Array]:
+    if not isinstance(shard, Shard) or not len(shard.positions):  # graphs, or text
+        return shard.arrays()
     moves = np.diff(shard.positions, prepend=np.int32(0))
     moves[shard.word_offsets[:-1]] = shard.positions[shard.word_offsets[:-1]]
     identities = shard.tokens[:, _IDENTITY]
@@ -104,9 +105,9 @@ def _packed(shard: Shard) -> dict[str, Array]:
     }
 
 
-def _unpacked(arrays: dict[str, Array]) -> Shard:
-    if "tokens" in arrays:
-        return Shard(**arrays)
+def _unpacked(arrays: dict[str, Array], kind: type[Arrays]) -> Arrays:
+    if "fingerprints" in arrays:
+        return kind(**arrays)
     tokens, moves = _rows("tokens", arrays), _rows("moves", arrays)[:, 0]
     tokens[tokens[:, _IDENTITY] > 0, _IDENTITY] = arrays["identities"]
     token_offsets, word_offsets = (
@@ -138,7 +139,11 @@ def pack(dataset: Dataset, path: Path) -> None:
         archive.writestr(MANIFEST, json.dumps(asdict(dataset.manifest)))
         for name in dataset.manifest.shard_names:
             arrays = io.BytesIO()
-            np.savez(arrays, allow_pickle=False, **_packed(Shard.open(dataset.folder / name)))
+            np.savez(
+                arrays,
+                allow_pickle=False,
+                **_packed(shard_kind(dataset.manifest).open(dataset.folder / name)),
+            )
             archive.writestr(name, lzma.compress(arrays.getvalue()))
 
 
@@ -154,5 +159,5 @@ def opened(path: Path) -> Iterator[Dataset]:
             manifest = Manifest.parse(archive.read(MANIFEST), name)
             for shard in manifest.shard_names:
                 arrays = np.load(io.BytesIO(lzma.decompress(archive.read(shard))))
-                _unpacked(dict(arrays)).save(Path(scratch, shard))
+                _unpacked(dict(arrays), shard_kind(manifest)).save(Path(scratch, shard))
         yield Dataset(Path(scratch), manifest)

@@ -21,9 +21,16 @@ class Aligner {
         last_(scope.tokens.size() - 1) {}
 
   Alignment run() {
-    for (const BasicBlock &block : *reference_.body) {
-      if (!block.isEntryBlock()) placeBlock(block);
-      for (const Instruction &instruction : block) placeInstruction(instruction);
+    if (scope_.optimised)
+      static_cast<Flow &>(result_) = flowOf(*reference_.body);
+    else
+      append_range(result_.order, make_pointer_range(*reference_.body));
+    for (const BasicBlock *block : result_.order) {
+      if (scope_.optimised)
+        result_.position[block] = cursor_;
+      else if (!block->isEntryBlock())
+        placeBlock(*block);
+      for (const Instruction &instruction : *block) placeInstruction(instruction);
     }
     return std::move(result_);
   }
@@ -48,10 +55,7 @@ class Aligner {
   }
 
   int located(const Instruction &instruction) const {
-    const DebugLoc &location = instruction.getDebugLoc();
-    if (!location || !location.getLine() || location.getCol() != 1) return -1;
-    size_t offset = (location.getLine() - 1 - marks_.firstRawToken) % TokensPerBuffer;
-    return offset < marks_.positionOfRawToken.size() ? marks_.positionOfRawToken[offset] : -1;
+    return locate(scope_, reference_, instruction);
   }
 
   bool isImplicit(const Instruction &instruction, int position) const {
@@ -59,7 +63,7 @@ class Aligner {
     if (name == "arraydecay") return true;
     bool converts =
         isa<CastInst>(instruction) && is_contained({"conv", "frombool", "lnot.ext", ""}, name);
-    return (converts || name == "tobool") &&
+    return (converts || name.starts_with("tobool")) &&
            instruction.getOperand(0) == instruction.getPrevNode() &&
            scope_.tokens[position].kind != Cast;
   }
@@ -67,13 +71,13 @@ class Aligner {
   bool borrowsBlock(const Instruction &instruction) const {
     auto *jump = dyn_cast<BranchInst>(&instruction);
     const BasicBlock *last = &reference_.body->back();
-    return jump && jump->isUnconditional() && jump->getSuccessor(0) == last &&
+    return !scope_.optimised && jump && jump->isUnconditional() && jump->getSuccessor(0) == last &&
            jump->getParent() != last && isa<ReturnInst>(last->front()) &&
            !last->getName().starts_with("return");
   }
 
   void placeInstruction(const Instruction &instruction) {
-    int origin = located(instruction);
+    int origin = instruction.isLifetimeStartOrEnd() ? -1 : located(instruction);
     int position = origin < 0 ? cursor_ : moved(instruction, origin);
     Span extent{position, position};
     if (auto found = marks_.extent.find(origin); found != marks_.extent.end())
@@ -86,6 +90,11 @@ class Aligner {
       });
       if (field >= 0) position = field;
     }
+    // `a.b += 1` reads at the member, which may be all that tells the type.
+    if (scope_.optimised && isa<LoadInst>(instruction) && position > extent.first &&
+        !scope_.symbolAt(position) && scope_.symbolAt(position - 1) &&
+        scope_.symbolAt(position - 1)->kind == Symbol::Field)
+      position--;
     if (isImplicit(instruction, position)) {
       result_.implicit.insert(&instruction);
       position = cursor_;
@@ -103,7 +112,8 @@ class Aligner {
       std::vector<int> &waiting = ends[origin];
       if (waiting.empty()) return origin;
       int end = waiting.front();
-      if (consume) waiting.erase(waiting.begin());
+      // The optimiser may have made two of one, as at the start and the end of a loop.
+      if (consume && (waiting.size() > 1 || !scope_.optimised)) waiting.erase(waiting.begin());
       return end;
     };
     StringRef name = stem(instruction);
@@ -115,6 +125,7 @@ class Aligner {
     bool logical = is(origin, {tok::ampamp, tok::pipepipe});
     if (auto choice = marks_.conditionals.find(origin);
         choice != marks_.conditionals.end() && !logical) {
+      if (scope_.optimised && branch && branch->isConditional()) return choice->second.first;
       if (leadsTo("cond.end") || (name == "cond" && isa<PHINode>(instruction)))
         return choice->second.last;
       if (leadsTo("cond.") || name == "cond") return choice->second.first;
@@ -122,8 +133,8 @@ class Aligner {
     if (branch && branch->isConditional() && !logical && marks_.conditionEnds.contains(origin))
       return marks_.conditionEnds[origin];
     if (isa<CallBase>(instruction)) return takeEnd(marks_.callEnds, true);
-    if (name == "arrayidx" || name == "idxprom")
-      return takeEnd(marks_.subscriptEnds, name == "arrayidx");
+    if (name.starts_with("arrayidx") || name == "idxprom")
+      return takeEnd(marks_.subscriptEnds, name != "idxprom");
     if (!instruction.isTerminator())
       for (const Value *operand : instruction.operands())
         if (auto *from = dyn_cast<Instruction>(operand);
@@ -205,6 +216,15 @@ class Aligner {
 };
 
 }  // namespace
+
+int locate(const Scope &scope, const Reference &reference, const Instruction &instruction) {
+  int position = reference.landmarks.tokenOf(instruction);
+  if (position >= 0 || isa<PHINode>(instruction)) return position;
+  // The optimiser takes the location from an instruction that it moves or merges.
+  for (int mention : reference.mentions.lookup(&instruction))
+    if (!scope.symbolAt(mention) || !scope.symbolAt(mention)->isVariable()) return mention;
+  return -1;
+}
 
 Alignment align(const Scope &scope, const Reference &reference) {
   return Aligner(scope, reference).run();

@@ -4,21 +4,34 @@
 
 #include <llvm/ADT/DenseSet.h>
 
+#include "flow.h"
 #include "reference.h"
 #include "scope.h"
 
 namespace codegen_ll {
 
-struct Alignment {
+// Where the source has an instruction. It may have one in several places.
+struct Site {
+  const llvm::Instruction *user;
+  int position;
+  Span extent;
+};
+
+struct Alignment : Flow {
   llvm::DenseMap<const llvm::Value *, int> position;
   llvm::DenseMap<const llvm::Value *, Span> extent;  // where an instruction's operands are written
-  llvm::DenseMap<const llvm::Value *, unsigned> labelKind;
   // Conversions that the source does not spell. They stay at the token that made their operand.
   llvm::DenseSet<const llvm::Value *> implicit;
   // `return` statements that jump to a block of another name, which Clang found empty at the end.
   llvm::DenseSet<const llvm::Value *> borrowedReturns;
+
+  Site siteOf(const llvm::Instruction &instruction) const {
+    return {&instruction, position.lookup(&instruction), extent.lookup(&instruction)};
+  }
 };
 
+// The token that Clang made an instruction for, or -1.
+int locate(const Scope &scope, const Reference &reference, const llvm::Instruction &instruction);
 Alignment align(const Scope &scope, const Reference &reference);
 
 // Clang's name for a value, without the digits that make it unique.

@@ -21,12 +21,6 @@ void keepName(const Scope &scope, int symbol, const Value *block,
     kept[block] = scope.symbols[symbol].name + "." + std::to_string(symbol);
 }
 
-const Reference &referenceOf(const Unit &unit, size_t function) {
-  const Reference &reference = unit.references.at(function);
-  if (!reference.body) throw std::logic_error("Clang's body of this function has been replaced");
-  return reference;
-}
-
 void removeBody(Unit &unit, size_t index) {
   Function &function = *unit.scopes.at(index).function;
   for (BasicBlock &block : function) block.dropAllReferences();
@@ -49,8 +43,8 @@ ForeignModule::ForeignModule(std::shared_ptr<Unit> owner, const std::string &tex
   if (problem.empty()) StripDebugInfo(module);
 }
 
-std::string referenceText(const Unit &unit, size_t function, Rendering rendering) {
-  const Reference &reference = referenceOf(unit, function);
+std::string referenceText(Unit &unit, size_t function, Rendering rendering) {
+  const Reference &reference = unit.reference(function);
   DenseMap<const Value *, std::string> kept;
   for (auto [value, symbol] : reference.symbolOf)
     keepName(unit.scopes[function], symbol, value, kept);
@@ -74,10 +68,11 @@ Verdict judge(const Unit &unit, size_t function, const Body &body, Rendering ren
   return verdict;
 }
 
-Behaviour tryOut(const Unit &unit, size_t function, const Body &body, unsigned inputs) {
+Behaviour tryOut(Unit &unit, size_t function, const Body &body, unsigned inputs) {
+  const Reference &reference = unit.reference(function);
   Draft draft(unit.scopes.at(function), body);
   if (verifyFunction(*draft.function)) throw InvalidProgram("the function does not verify");
-  return compareBehaviour(*referenceOf(unit, function).body, *draft.function, inputs);
+  return compareBehaviour(*reference.body, *draft.function, inputs);
 }
 
 void install(Unit &unit, size_t index, const Body &body) {
@@ -107,7 +102,7 @@ void leaveDeclared(Unit &unit, size_t index) {
 }
 
 void markAsClangs(Unit &unit, size_t index) {
-  referenceOf(unit, index).body->setMetadata(ClangsMark, MDNode::get(unit.context, {}));
+  unit.reference(index).body->setMetadata(ClangsMark, MDNode::get(unit.context, {}));
 }
 
 std::string finish(Unit &unit) {

@@ -30,10 +30,10 @@ struct Verdict {
   std::string problem;  // empty if the function passes LLVM's verifier
 };
 
-std::string referenceText(const Unit &unit, size_t function, Rendering rendering);
+std::string referenceText(Unit &unit, size_t function, Rendering rendering);
 Verdict judge(const Unit &unit, size_t function, const Body &body, Rendering rendering);
 // The body must pass the verifier.
-Behaviour tryOut(const Unit &unit, size_t function, const Body &body, unsigned inputs);
+Behaviour tryOut(Unit &unit, size_t function, const Body &body, unsigned inputs);
 
 // Each of these takes Clang's body of the function away for good.
 void install(Unit &unit, size_t function, const Body &body);

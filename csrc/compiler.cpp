@@ -5,11 +5,8 @@
 #include <clang/Frontend/FrontendAction.h>
 #include <clang/Frontend/FrontendActions.h>
 #include <clang/Frontend/MultiplexConsumer.h>
-#include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <clang/Frontend/Utils.h>
 #include <clang/Lex/Preprocessor.h>
-#include <clang/Lex/PreprocessorOptions.h>
-#include <llvm/Support/thread.h>
 
 #include "input_limits.h"
 #include "optimizer.h"
@@ -34,8 +31,9 @@ class TokenRecorder {
     if (relocate_ && index % TokensPerBuffer == 0) openBuffer(token.getLocation());
     // Clang lexes a string again, at its location, to check formats and assembly.
     if (relocate_ && !tok::isStringLiteral(token.getKind()))
-      token.setLocation(buffer_.getLocWithOffset(index % TokensPerBuffer));
-    raw.indexAt[token.getLocation()] = index;
+      token.setLocation(raw.buffers.back().getLocWithOffset(index % TokensPerBuffer));
+    else
+      raw.indexAt[token.getLocation()] = index;
   }
 
   void spell(SourceRange range, const Preprocessor &preprocessor, Scope &scope) const {
@@ -56,27 +54,26 @@ class TokenRecorder {
     static const std::string lines(TokensPerBuffer, '\n');
     FileID file = sources_.createFileID(llvm::MemoryBufferRef(lines, "<tokens>"), SrcMgr::C_User, 0,
                                         0, sources_.getExpansionLoc(includedAt));
-    buffer_ = sources_.getLocForStartOfFile(file);
+    raw.buffers.push_back(sources_.getLocForStartOfFile(file));
   }
 
   SourceManager &sources_;
   bool relocate_;
-  SourceLocation buffer_;
   std::vector<clang::Token> tokens_;
 };
 
 class UnitBuilder : public MultiplexConsumer {
  public:
-  UnitBuilder(CompilerInstance &clang, CodeGenerator *generator, const Input &input, Unit &unit)
+  UnitBuilder(CompilerInstance &clang, CodeGenerator *generator, const Input &input,
+              bool withUnused, Unit &unit)
       : MultiplexConsumer(only(generator)),
         clang_(clang),
         generator_(*generator),
         unit_(unit),
-        tokens_(clang.getSourceManager(), input.locateTokens),
-        stopAtError_(input.locateTokens),
-        withUnused_(input.withUnused) {
-    clang.getPreprocessor().setTokenWatcher(
-        [this](const clang::Token &token) { watch(const_cast<clang::Token &>(token)); });
+        tokens_(clang.getSourceManager(), input.located),
+        stopAtError_(input.located),
+        withUnused_(withUnused) {
+    limitInput(clang.getPreprocessor(), [this](clang::Token &token) { tokens_.record(token); });
   }
 
   bool HandleTopLevelDecl(DeclGroupRef group) override {
@@ -124,17 +121,6 @@ class UnitBuilder : public MultiplexConsumer {
     consumers.emplace_back(consumer);
     return consumers;
   }
-  void watch(clang::Token &token) {
-    if (std::string passed = stopped_ ? "" : limits_.count(token.getKind()); !passed.empty()) {
-      DiagnosticsEngine &diagnostics = clang_.getDiagnostics();
-      diagnostics.Report(token.getLocation(),
-                         diagnostics.getCustomDiagID(DiagnosticsEngine::Fatal, "%0"))
-          << passed;
-      stopped_ = true;
-    }
-    if (stopped_) token.setKind(tok::eof);
-    tokens_.record(token);
-  }
   bool failed() const { return clang_.getDiagnostics().hasErrorOccurred(); }
   SourceLocation written(const FunctionDecl &function) const {
     int index = tokens_.raw.index(function.getLocation());
@@ -148,29 +134,31 @@ class UnitBuilder : public MultiplexConsumer {
   CodeGenerator &generator_;
   Unit &unit_;
   TokenRecorder tokens_;
-  bool stopAtError_, withUnused_, stopped_ = false;
-  InputLimits limits_;
+  bool stopAtError_, withUnused_;
   LocalNames names_;
   std::vector<FunctionDecl *> definitions_;
 };
 
 struct CompileAction : ASTFrontendAction {
-  CompileAction(const Input &input, Unit &unit) : input(input), unit(unit) {}
+  CompileAction(const Input &input, bool withUnused, Unit &unit)
+      : input(input), withUnused(withUnused), unit(unit) {}
 
   std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance &clang, StringRef file) override {
     CodeGenerator *generator = CreateLLVMCodeGen(
         clang.getDiagnostics(), file, &clang.getVirtualFileSystem(), clang.getHeaderSearchOpts(),
         clang.getPreprocessorOpts(), clang.getCodeGenOpts(), unit.context);
-    return std::make_unique<UnitBuilder>(clang, generator, input, unit);
+    return std::make_unique<UnitBuilder>(clang, generator, input, withUnused, unit);
   }
 
   const Input &input;
+  bool withUnused;
   Unit &unit;
 };
 
 struct PreprocessAction : PreprocessorFrontendAction {
   void ExecuteAction() override {
     llvm::raw_string_ostream stream(text);
+    limitInput(getCompilerInstance().getPreprocessor());
     PreprocessorOutputOptions options;
     options.ShowCPP = true;
     DoPrintPreprocessedInput(getCompilerInstance().getPreprocessor(), &stream, options);
@@ -179,76 +167,37 @@ struct PreprocessAction : PreprocessorFrontendAction {
   std::string text;
 };
 
-std::shared_ptr<CompilerInvocation> invocationFor(const Input &input,
-                                                  DiagnosticsEngine &diagnostics) {
-  // No warnings: Clang 19 makes errors of some that old C relies on (implicit declarations).
-  std::vector<const char *> arguments{CLANG_PATH,
-                                      "--target=x86_64-pc-linux-gnu",
-                                      "--no-default-config",
-                                      "-resource-dir",
-                                      CLANG_RESOURCE_DIR,
-                                      "-std=gnu17",
-                                      input.level ? "-O1" : "-O0",
-                                      "-Wno-everything",
-                                      "-fno-discard-value-names",
-                                      "-fno-color-diagnostics"};
-  for (const std::string &flag : input.flags) arguments.push_back(flag.c_str());
-  arguments.insert(arguments.end(), {"-x", "c", "-"});
-  CreateInvocationOptions options;
-  options.Diags = &diagnostics;
-  std::shared_ptr<CompilerInvocation> invocation = createInvocation(arguments, options);
-  if (!invocation) return nullptr;
-  FrontendOptions &frontend = invocation->getFrontendOpts();
-  frontend.Inputs = {FrontendInputFile(input.path, frontend.Inputs[0].getKind())};
-  frontend.DisableFree = invocation->getCodeGenOpts().DisableFree = false;
-  if (input.text)
-    invocation->getPreprocessorOpts().addRemappedFile(
-        input.path, llvm::MemoryBuffer::getMemBufferCopy(*input.text, input.path).release());
-  if (input.locateTokens)
-    invocation->getCodeGenOpts().setDebugInfo(llvm::codegenoptions::LocTrackingOnly);
-  return invocation;
-}
-
-void run(const Input &input, FrontendAction &action) {
-  std::string messages;
-  llvm::raw_string_ostream stream(messages);
-  llvm::IntrusiveRefCntPtr<DiagnosticOptions> options(new DiagnosticOptions);
-  TextDiagnosticPrinter printer(stream, options.get());
-  auto driverDiagnostics = CompilerInstance::createDiagnostics(options.get(), &printer, false);
-  auto invocation = invocationFor(input, *driverDiagnostics);
-  if (!invocation || driverDiagnostics->hasErrorOccurred()) throw CompileError(messages);
-  CompilerInstance clang;
-  clang.setInvocation(invocation);
-  clang.createDiagnostics(&printer, false);
-  clang.setVerboseOutputStream(llvm::nulls());
-  bool succeeded = false;
-  llvm::thread(std::optional(CompilerStack), [&] {
-    succeeded = clang.ExecuteAction(action);
-  }).join();
-  if (!succeeded) throw CompileError(messages);
-}
-
 }  // namespace
 
-std::shared_ptr<Unit> compile(const Input &input) {
+std::shared_ptr<Unit> compile(const Input &input, bool optimised, bool withUnused) {
   auto unit = std::make_shared<Unit>();
   try {
-    CompileAction action(input, *unit);
-    run(input, action);
+    CompileAction action(input, withUnused, *unit);
+    runClang(input, action);
   } catch (const CompileError &error) {
-    if (!input.locateTokens || !StringRef(error.what()).contains("<tokens>")) throw;
+    if (!input.located || !StringRef(error.what()).contains("<tokens>")) throw;
     // Moved tokens make for diagnostics that name no real line.
-    compile({input.path, input.text, input.flags, input.level});
+    compile({input.path, input.text, input.flags}, optimised, withUnused);
     throw;
   }
-  if (input.level)
-    for (Reference &reference : unit->references) optimizeAlone(reference);
+  for (Scope &scope : unit->scopes) {
+    scope.optimised = optimised;
+    scope.withheld = &unit->madeByOptimiser;
+  }
   return unit;
+}
+
+const Reference &Unit::reference(size_t function) {
+  Reference &reference = references.at(function);
+  if (!reference.body) throw std::logic_error("Clang's body of this function has been replaced");
+  if (scopes[function].optimised && !std::exchange(reference.optimised, true))
+    optimizeAlone(reference, madeByOptimiser);
+  return reference;
 }
 
 std::string preprocess(const Input &input) {
   PreprocessAction action;
-  run(input, action);
+  runClang(input, action);
   return action.text;
 }
 

@@ -4,27 +4,12 @@
 #include <llvm/IR/Module.h>
 
 #include <memory>
-#include <optional>
-#include <stdexcept>
 
+#include "frontend.h"
 #include "reference.h"
 #include "scope.h"
 
 namespace codegen_ll {
-
-// Holds diagnostics that name the file and line.
-struct CompileError : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
-struct Input {
-  std::string path;
-  std::optional<std::string> text;  // read from `path` where absent
-  std::vector<std::string> flags;
-  int level = 0;
-  bool locateTokens = false;  // give each instruction the token it came from, for training
-  bool withUnused = true;     // emit the static functions that nothing calls, too
-};
 
 // A translation unit: its module, and a scope and a reference for each function that it defines.
 struct Unit {
@@ -32,11 +17,17 @@ struct Unit {
   std::unique_ptr<llvm::BasicBlock> nowhere{llvm::BasicBlock::Create(context)};
   std::unique_ptr<llvm::Module> module;
   TypePool types;
+  llvm::DenseSet<const llvm::Value *> madeByOptimiser;
   std::vector<Scope> scopes;
   std::vector<Reference> references;
+
+  // It is optimised when it is first asked for: many never are.
+  const Reference &reference(size_t function);
 };
 
-std::shared_ptr<Unit> compile(const Input &input);
+// Where the input is `located`, each instruction's line names the token that it came from.
+// `withUnused` emits the static functions that nothing calls, too.
+std::shared_ptr<Unit> compile(const Input &input, bool optimised, bool withUnused);
 std::string preprocess(const Input &input);
 
 }  // namespace codegen_ll

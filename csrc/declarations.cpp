@@ -4,6 +4,7 @@
 #include <clang/AST/GlobalDecl.h>
 #include <clang/AST/RecordLayout.h>
 #include <clang/Basic/Builtins.h>
+#include <clang/Basic/TargetInfo.h>
 #include <clang/CodeGen/CodeGenABITypes.h>
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/InstIterator.h>
@@ -199,7 +200,10 @@ Symbol Declarations::field(llvm::ArrayRef<const FieldDecl *> innermostFirst) {
       symbol.bits = {unsigned(ast.getFieldOffset(hop) - start), hop->getBitWidthValue(ast),
                      storage};
       type = pool_.plain(llvm::IntegerType::get(module_.getContext(), std::max(storage, 1u)));
+      symbol.declared = type;
     }
+    if (placed)
+      symbol.offset += module_.getDataLayout().getStructLayout(record)->getElementOffset(index);
     if (!parent->isUnion() || hop == &own)
       symbol.hops.push_back({placed ? record : nullptr, index, type});
   }
@@ -216,7 +220,7 @@ uint16_t Declarations::fieldFeatures(const Symbol &field, const FieldDecl &decl)
   uint64_t align = llvm::MinAlign(recordAlign, (ast.getFieldOffset(&decl) - bits.offset) / 8);
   uint64_t natural = bits.width ? llvm::PowerOf2Ceil(bits.storage / 8) : field.declared->align;
   if (align < natural) features |= (std::min(llvm::Log2_64(align), 2u) + 1) << 9;
-  return features;
+  return features | (field.offset == 0) << 11;
 }
 
 Symbol Declarations::string(const clang::StringLiteral &literal) {
@@ -234,6 +238,22 @@ Symbol Declarations::string(const clang::StringLiteral &literal) {
     global->setAlignment(llvm::Align(literal.getCharByteWidth()));
   }
   return {Symbol::Data, "", type, global};
+}
+
+// Only the letters. Whether the operand is an output, or passed by its address, is for the model.
+Symbol Declarations::constraint(const GCCAsmStmt &statement, StringRef written) const {
+  std::string terminated = written.str(), text;
+  for (const char *letter = terminated.c_str(); *letter; letter++) {
+    if (StringRef rest = letter; rest.consume_front("[") && rest.contains(']')) {
+      text += std::to_string(statement.getNamedOperand(rest.split(']').first));
+      letter += rest.find(']') + 1;
+    } else if (!StringRef("=+*?!").contains(*letter)) {
+      text += *letter == 'g'   ? "imr"
+              : *letter == ',' ? "|"
+                               : ast.getTargetInfo().convertConstraint(letter);
+    }
+  }
+  return {Symbol::Text, text};
 }
 
 Symbol Declarations::initialData(const VarDecl &decl) {

@@ -39,6 +39,7 @@ class Declarations {
   Symbol field(llvm::ArrayRef<const clang::FieldDecl *> innermostFirst);
   uint16_t fieldFeatures(const Symbol &field, const clang::FieldDecl &decl) const;
   Symbol string(const clang::StringLiteral &literal);
+  Symbol constraint(const clang::GCCAsmStmt &statement, llvm::StringRef written) const;
   Symbol initialData(const clang::VarDecl &decl);
   std::optional<Symbol> constant(const clang::Expr &expr);
 

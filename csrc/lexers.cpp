@@ -24,12 +24,17 @@ const char *kindName(lltok::Kind kind) {
     NAMED(GlobalID)
     NAMED(GlobalVar)
     NAMED(LocalVarID)
-            NAMED(LocalVar) NAMED(AttrGrpID) NAMED(SummaryID) NAMED(ComdatVar) NAMED(MetadataVar)
-                NAMED(StringConstant) NAMED(Type) NAMED(APFloat) NAMED(APSInt)
+    NAMED(LocalVar)
+    NAMED(AttrGrpID)
+    NAMED(SummaryID)
+    NAMED(ComdatVar)
+    NAMED(MetadataVar)
+    NAMED(StringConstant)
+    NAMED(Type)
+    NAMED(APFloat)
+    NAMED(APSInt)
 #undef NAMED
-                    default : return kind < lltok::kw_vscale
-        ? "Punctuation"
-        : "Keyword";
+    default: return kind < lltok::kw_vscale ? "Punctuation" : "Keyword";
   }
 }
 

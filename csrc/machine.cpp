@@ -31,6 +31,8 @@ void Machine::run(Op op, int position) {
     kind_ = op - Op::FirstKind;
     return;
   }
+  operands_ = 0;
+  followsValue_ = std::exchange(madeValue_, false);
   dispatch(op);
   require(argument_.empty(), "a number that nothing takes");
   require(kind_ < 0, "a kind that no label takes");
@@ -38,16 +40,22 @@ void Machine::run(Op op, int position) {
 }
 
 void Machine::dispatch(Op op) {
-  if (op < Op::Mark)
+  if (op < Op::Bind)
     runOperand(op);
+  else if (op < Op::Mark)
+    runName(op);
   else if (op < Op::Void)
     runStack(op);
   else if (op < Op::NSW)
     runType(op);
   else if (op < Op::Load)
     runPrefix(op);
-  else if (op >= Op::Gep && op <= Op::GepList)
+  else if (op >= Op::Gep && op <= Op::Advance)
     runAddress(op);
+  else if (op == Op::Offset || op == Op::Stride)
+    runOffset(op);
+  else if (op == Op::Live || op == Op::Dead)
+    runLifetime(op);
   else if (op < Op::FNeg)
     runMemory(op);
   else if (op < Op::Callee)
@@ -139,6 +147,7 @@ const Machine::Entry &Machine::peek(size_t depth) const {
 Machine::Entry Machine::pop() {
   Entry top = peek(0);
   stack_.pop_back();
+  if (top.id != -1) operands_ = hash_combine(operands_, top.id);
   return top;
 }
 
@@ -151,18 +160,22 @@ Machine::Entry Machine::pop(Entry::Kind kind) {
 std::vector<Machine::Entry> Machine::popTo(Entry::Kind kind) {
   size_t count = 0;
   while (peek(count).kind != kind) count++;
-  std::vector<Entry> above(stack_.end() - count, stack_.end());
-  stack_.resize(stack_.size() - count);
+  std::vector<Entry> above(count);
+  for (Entry &entry : reverse(above)) entry = pop();
   return above;
 }
 
-Value *Machine::valueOf(const Entry &entry, Type *type) const {
+Value *Machine::valueOf(const Entry &entry, Type *type, int usedIn) const {
   if (entry.kind == Entry::Number) {
     Constant *constant = entry.literal.as(type ? type : entry.literal.ownType);
     require(constant, "a number where none fits");
     return constant;
   }
   require(entry.kind == Entry::Value, "an operand that is no value");
+  require(!entry.intrinsic, "an intrinsic that is not called");
+  require(!entry.offset, "an offset that is never added");
+  require(dominates(entry.block, usedIn < 0 ? placed_.back() : usedIn),
+          "a value that not every path has made");
   require(type ? entry.value->getType() == type : !entry.value->getType()->isMetadataTy(),
           "an operand of the wrong type");
   return entry.value;
@@ -195,6 +208,13 @@ const Declared *Machine::impliedType(Op op) const {
     case Op::Gep:
     case Op::Index: return peek(1).target;
     case Op::Store: return peek(1).kind == Entry::Value ? common(1, 1) : peek(0).target;
+    case Op::GepList:
+      for (size_t depth = 0;; depth++)
+        if (peek(depth).kind == Entry::Mark) return peek(depth + 1).target;
+    case Op::PhiList:
+      for (size_t depth = 0; peek(depth).kind != Entry::Mark; depth++)
+        if (peek(depth).kind == Entry::Value) return common(depth, depth);
+      return nullptr;
     case Op::Call:
       for (const Entry &entry : reverse(stack_))
         if (entry.kind == Entry::Callee) return entry.target;
@@ -228,15 +248,23 @@ Value *Machine::place(Instruction *instruction) {
   blockHasBody_ |= !isa<PHINode>(instruction);
   if (!output_)
     return instruction->getType()->isVoidTy() ? nullptr : PoisonValue::get(instruction->getType());
-  BasicBlock *block = labels_[placed_.back()].block;
+  BasicBlock *block = here().block;
   instruction->insertInto(block, block->end());
   return owned.release();
 }
 
 void Machine::emit(Instruction *instruction, const Declared *target) {
   bool hasResult = !instruction->getType()->isVoidTy();
+  size_t operation = operationOf(*instruction);
   Value *result = place(instruction);
-  if (hasResult) push(result, target);
+  if (!hasResult) return;
+  stack_.push_back({.kind = Entry::Value,
+                    .value = result,
+                    .target = target,
+                    .id = ids_++,
+                    .block = placed_.back()});
+  define({stack_.back(), position_, -1, operation});
+  madeValue_ = true;
 }
 
 MachineState Machine::state() const {
@@ -272,7 +300,9 @@ MachineState Machine::state() const {
           terminated_,
           uint16_t(stack_.size()),
           uint16_t(open_.size()),
-          openExits()};
+          openExits(),
+          phiFacts(),
+          valueFacts()};
 }
 
 }  // namespace codegen_ll

@@ -14,6 +14,17 @@ SyncScope::ID Machine::syncScope() {
   return flag(Op::SingleThread) ? SyncScope::SingleThread : SyncScope::System;
 }
 
+void Machine::checkAtomic(Type *type, AtomicOrdering ordering, AtomicOrdering barred) const {
+  if (ordering == AtomicOrdering::NotAtomic) return;
+  require(ordering != barred &&
+              (barred == AtomicOrdering::Unordered || ordering != AtomicOrdering::AcquireRelease),
+          "no such ordering");
+  require((type->isIntOrPtrTy() || type->isFloatingPointTy()) &&
+              layout_->getTypeSizeInBits(type) >= 8 &&
+              isPowerOf2_64(layout_->getTypeSizeInBits(type)),
+          "an atomic access to the wrong type");
+}
+
 void Machine::runMemory(Op op) {
   auto ordering = AtomicOrdering(std::exchange(prefix_.ordering, {}).value_or(0));
   require(isValidAtomicOrdering(unsigned(ordering)), "no such ordering");
@@ -22,6 +33,7 @@ void Machine::runMemory(Op op) {
       const Declared *type = mainType(op);
       Align align = alignment(type->type);
       Value *address = popPointer();
+      checkAtomic(type->type, ordering, AtomicOrdering::Release);
       return emit(
           new LoadInst(type->type, address, "", flag(Op::Volatile), align, ordering, syncScope()),
           type->type->isPointerTy() ? type->inner : nullptr);
@@ -30,6 +42,7 @@ void Machine::runMemory(Op op) {
       Type *type = mainType(op)->type;
       Align align = alignment(type);
       Value *address = popPointer(), *value = popValue(type);
+      checkAtomic(type, ordering, AtomicOrdering::Acquire);
       return emit(new StoreInst(value, address, flag(Op::Volatile), align, ordering, syncScope()));
     }
     case Op::Alloca: {
@@ -43,6 +56,11 @@ void Machine::runMemory(Op op) {
       auto operation = AtomicRMWInst::BinOp(number(AtomicRMWInst::LAST_BINOP));
       Value *value = popValue(), *address = popPointer();
       require(isStrongerThanUnordered(ordering), "an atomic without an ordering");
+      checkAtomic(value->getType(), ordering, AtomicOrdering::Unordered);
+      require(operation == AtomicRMWInst::Xchg ||
+                  (AtomicRMWInst::isFPOperation(operation) ? value->getType()->isFloatingPointTy()
+                                                           : value->getType()->isIntegerTy()),
+              "an operator on the wrong type");
       auto *update = new AtomicRMWInst(operation, address, value, alignment(value->getType()),
                                        ordering, syncScope());
       update->setVolatile(flag(Op::Volatile));
@@ -55,6 +73,8 @@ void Machine::runMemory(Op op) {
                   AtomicCmpXchgInst::isValidSuccessOrdering(ordering) &&
                   AtomicCmpXchgInst::isValidFailureOrdering(onFailure),
               "an atomic without an ordering");
+      checkAtomic(wanted->getType(), ordering, AtomicOrdering::Unordered);
+      require(wanted->getType()->isIntOrPtrTy(), "an operator on the wrong type");
       auto *exchange =
           new AtomicCmpXchgInst(address, expected, wanted, alignment(wanted->getType()), ordering,
                                 onFailure, syncScope());
@@ -62,7 +82,9 @@ void Machine::runMemory(Op op) {
       exchange->setWeak(flag(Op::Weak));
       return emit(exchange);
     }
-    case Op::Fence: return emit(new FenceInst(*context_, ordering, syncScope()));
+    case Op::Fence:
+      require(isStrongerThanMonotonic(ordering), "no such ordering");
+      return emit(new FenceInst(*context_, ordering, syncScope()));
     default: {
       Type *type = popType()->type;
       require(type->isSized(), "an argument without a size");
@@ -88,10 +110,16 @@ void Machine::runAddress(Op op) {
     source = field.record;
     target = field.declared;
     indices = {ConstantInt::get(i32, 0), ConstantInt::get(i32, field.index)};
+  } else if (op == Op::Advance) {
+    require(peek(0).kind == Entry::Value && peek(0).offset, "no offset to add");
+    source = Type::getInt8Ty(*context_);
+    target = peek(0).target;
+    indices = {ConstantInt::get(i64, std::exchange(stack_.back().offset, 0))};
   } else if (op == Op::GepList) {
-    source = popType()->type;
+    source = mainType(op)->type;
     for (const Entry &entry : popTo(Entry::Mark)) {
       addIndex(entry);
+      target = entry.constant ? entry.target : nullptr;
       // A value in place of a member's number would pass here as poison, and not when built.
       Type *outer = GetElementPtrInst::getIndexedType(source, ArrayRef(indices).drop_back());
       require(indices.size() == 1 || entry.constant || !isa_and_nonnull<StructType>(outer),
@@ -121,6 +149,24 @@ void Machine::runAddress(Op op) {
          true);
   else
     emit(GetElementPtrInst::Create(source, base, indices, flags), target);
+}
+
+// Optimised IR adds up the constant parts of an address, in bytes. `advance` makes the instruction.
+void Machine::runOffset(Op op) {
+  uint64_t count = 0;
+  if (op == Op::Stride) {
+    auto *steps = dyn_cast<ConstantInt>(valueOf(pop(Entry::Number), Type::getInt64Ty(*context_)));
+    count = steps->getZExtValue();
+  }
+  require(peek(0).kind == Entry::Value && peek(0).value->getType()->isPointerTy(),
+          "an address that is no pointer");
+  Entry &address = stack_.back();
+  require(op == Op::Stride || symbol().kind == Symbol::Field, "not a field");
+  address.target = op == Op::Stride ? elementOf(address.target) : symbol().declared;
+  require(op == Op::Offset || (address.target && address.target->type->isSized()),
+          "nothing that has a size");
+  address.offset +=
+      op == Op::Stride ? count * layout_->getTypeAllocSize(address.target->type) : symbol().offset;
 }
 
 void Machine::runBinary(Instruction::BinaryOps opcode) {
@@ -216,10 +262,28 @@ void Machine::runValue(Op op) {
   }
 }
 
+void Machine::checkIntrinsic(Intrinsic::ID intrinsic, ArrayRef<Entry> given) const {
+  AttributeList attributes = Intrinsic::getAttributes(*context_, intrinsic);
+  for (auto [index, entry] : enumerate(given))
+    require(!attributes.hasParamAttr(index, Attribute::ImmArg) || entry.kind == Entry::Number ||
+                (entry.constant && isa<ConstantInt, ConstantFP>(entry.value)),
+            "an argument that must be a number");
+  require(intrinsic != Intrinsic::vastart || scope_->function->isVarArg(),
+          "no arguments to go through");
+  auto *global = intrinsic == Intrinsic::threadlocal_address
+                     ? dyn_cast_or_null<GlobalValue>(given[0].value)
+                     : nullptr;
+  require(intrinsic != Intrinsic::threadlocal_address || (global && global->isThreadLocal()),
+          "an address that is not a thread's own");
+}
+
 void Machine::runCall(Op op) {
   if (op == Op::Callee) {
-    const Declared *target = peek(0).target;
-    return stack_.push_back({Entry::Callee, popPointer(), target});
+    Entry callee = peek(0);
+    stack_.back().intrinsic = 0;
+    callee.value = popPointer();
+    callee.kind = Entry::Callee;
+    return stack_.push_back(callee);
   }
   std::vector<BasicBlock *> destinations;
   if (op == Op::CallBr) {
@@ -232,11 +296,20 @@ void Machine::runCall(Op op) {
   require(type, "a call of what is no function");
   std::vector<Entry> given;
   Value *callee;
+  Intrinsic::ID intrinsic;
+  auto popCallee = [&] {
+    intrinsic = peek(0).intrinsic;
+    require(!intrinsic || (peek(0).target->type == type && op != Op::CallBr),
+            "an intrinsic of another type");
+    stack_.back().intrinsic = 0;
+    callee = popPointer();
+  };
   if (op == Op::Call) {
     given = popTo(Entry::Callee);
-    callee = pop().value;
+    stack_.back().kind = Entry::Value;
+    popCallee();
   } else {
-    callee = popPointer();
+    popCallee();
     given.resize(type->getNumParams());
     for (Entry &entry : reverse(given)) entry = pop();
   }
@@ -247,6 +320,7 @@ void Machine::runCall(Op op) {
   for (auto [index, entry] : enumerate(given))
     arguments.push_back(
         valueOf(entry, index < type->getNumParams() ? type->getParamType(index) : nullptr));
+  if (intrinsic) checkIntrinsic(intrinsic, given);
 
   AttributeList attributes = abiOnly(*context_, signature->abi, arguments.size());
   for (auto [index, replacement] : std::exchange(prefix_.abi, {})) {

@@ -1,6 +1,7 @@
 // Operations that push a symbol, a slot, a constant or a type.
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/Support/Error.h>
+#include <llvm/Support/xxhash.h>
 
 #include "machine.h"
 
@@ -44,9 +45,12 @@ APInt bitFieldPart(const BitField &bits, BitsPart part, const APInt &value) {
     case BitsPart::Hole: return ~(mask << bits.offset);
     case BitsPart::LeftShift: return APInt(wide, bits.storage - bits.offset - bits.width);
     case BitsPart::RightShift: return APInt(wide, bits.storage - bits.width);
+    case BitsPart::PlacedMask: return mask << bits.offset;
     default: return (value.sextOrTrunc(wide) & mask) << bits.offset;
   }
 }
+
+static bool isSymbolName(StringRef name) { return !name.empty() && !name.contains('\0'); }
 
 static APInt fromBytes(StringRef bytes) {
   APInt value(8 * bytes.size() + 8, 0);
@@ -54,12 +58,25 @@ static APInt fromBytes(StringRef bytes) {
   return value;
 }
 
-void Machine::pushNumber(APInt value) {
+static Literal literalOf(LLVMContext &context, const APInt &value) {
   unsigned needed = value.getSignificantBits();
-  Type *own = IntegerType::get(*context_, needed <= 32 ? 32 : alignTo(needed, 64));
-  stack_.push_back({.kind = Entry::Number,
-                    .constant = true,
-                    .literal = {ConstantInt::get(*context_, value), own}});
+  return {ConstantInt::get(context, value),
+          IntegerType::get(context, needed <= 32 ? 32 : alignTo(needed, 64))};
+}
+
+Literal derived(const Literal &integer, Op op) {
+  APSInt narrow(cast<ConstantInt>(integer.number)->getValue(), !integer.isSigned);
+  APInt value = narrow.extend(narrow.getBitWidth() + 2);
+  return literalOf(integer.number->getContext(), op == Op::Minus      ? -value
+                                                 : op == Op::Next     ? value + 1
+                                                 : op == Op::Previous ? value - 1
+                                                 : op == Op::Not      ? ~value
+                                                                 : APInt(32, value.countr_zero()));
+}
+
+void Machine::pushNumber(APInt value) {
+  stack_.push_back(
+      {.kind = Entry::Number, .constant = true, .literal = literalOf(*context_, value)});
 }
 
 // Slots lie in the order that they were made in, but for `later` of them that go after this one.
@@ -84,7 +101,7 @@ Machine::Entry Machine::newSlot(const Declared *type, const Twine &name, size_t 
     slot = made;
   }
   if (counted) slots_.insert(slots_.begin() + index, slot);
-  return {Entry::Value, slot, type};
+  return {.kind = Entry::Value, .value = slot, .target = type, .id = ids_++};
 }
 
 const Declared *Machine::returnSlotType() const {
@@ -106,7 +123,8 @@ void Machine::pushSymbol() {
     case Symbol::Parameter:
     case Symbol::Local:
       require(slotOf_.contains(id), "a variable that has no slot yet");
-      return push(slotOf_[id], named.declared);
+      return stack_.push_back(
+          {.kind = Entry::Value, .value = slotOf_[id], .target = named.declared, .id = -2 - id});
     case Symbol::Global:
     case Symbol::Data:
       // Whether Clang kept the data of an initialiser must not show in what the search may pick.
@@ -141,15 +159,31 @@ void Machine::pushAggregate() {
        nullptr, true);
 }
 
+StringRef Machine::popText() {
+  auto *text = dyn_cast<MDString>(
+      cast<MetadataAsValue>(popValue(Type::getMetadataTy(*context_)))->getMetadata());
+  require(text, "an operand that is no text");
+  return text->getString();
+}
+
+void Machine::pushText(const Twine &text) {
+  push(MetadataAsValue::get(*context_, MDString::get(*context_, text.str())));
+}
+
+void Machine::pushData(Constant *contents) {
+  Value *address = PoisonValue::get(PointerType::get(*context_, 0));
+  if (output_) {
+    auto *global = new GlobalVariable(*output_->getParent(), contents->getType(), true,
+                                      GlobalValue::PrivateLinkage, contents, "data");
+    global->setUnnamedAddr(GlobalValue::UnnamedAddr::Global);
+    address = global;
+  }
+  push(address, scope_->types->plain(contents->getType()), true);
+}
+
 void Machine::pushAssembly() {
   unsigned options = number(15);
   const Declared *signature = popType();
-  auto popText = [&] {
-    auto *text = dyn_cast<MDString>(
-        cast<MetadataAsValue>(popValue(Type::getMetadataTy(*context_)))->getMetadata());
-    require(text, "assembly that is no text");
-    return text->getString();
-  };
   StringRef constraints = popText(), text = popText();
   auto *type = dyn_cast<FunctionType>(signature->type);
   require(type && !errorToBool(InlineAsm::verify(type, constraints)),
@@ -168,12 +202,17 @@ void Machine::runOperand(Op op) {
     require(type->isSized(), "a value of a type that has none");
     return type;
   };
+  // While nothing is built, poison stands for them all, so the name must tell them apart.
+  auto pushNamed = [&](StringRef name, Value *global, const Declared *target) {
+    push(global, target, true);
+    stack_.back().id = INT_MIN + (xxh3_64bits(name) >> 34);
+  };
   switch (op) {
     case Op::Sym: return pushSymbol();
     case Op::Declare: {
       const Symbol &variable = symbol();
       int id = scope_->tokens[position_].symbol;
-      require(variable.kind <= Symbol::Local && !slotOf_.contains(id), "nothing to declare");
+      require(variable.isVariable() && !slotOf_.contains(id), "nothing to declare");
       const char *suffix = variable.kind == Symbol::Parameter ? ".addr" : "";
       slotOf_[id] = newSlot(variable.declared, variable.name + suffix, number()).value;
       return;
@@ -206,12 +245,42 @@ void Machine::runOperand(Op op) {
     case Op::Int:
       require(argument_.size() <= 1024, "a number out of range");
       return pushNumber(fromBytes(std::exchange(argument_, {})));
-    case Op::Minus: {
+    case Op::Minus:
+    case Op::Next:
+    case Op::Previous:
+    case Op::Log2:
+    case Op::Not: {
       Literal literal = pop(Entry::Number).literal;
-      auto *integer = dyn_cast<ConstantInt>(literal.number);
-      require(integer, "not an integer");
-      APSInt value(integer->getValue(), !literal.isSigned);
-      return pushNumber(-value.extend(value.getBitWidth() + 1));
+      require(isa<ConstantInt>(literal.number), "not an integer");
+      return stack_.push_back(
+          {.kind = Entry::Number, .constant = true, .literal = derived(literal, op)});
+    }
+    case Op::Length:
+      require(symbol().string().has_value(), "not a string");
+      return pushNumber(APInt(65, symbol().string()->size()));
+    case Op::Ordinal: {
+      require(!symbol().hops.empty(), "not a field");
+      const FieldHop &field = symbol().hops[0];
+      return push(ConstantInt::get(Type::getInt32Ty(*context_), field.index), field.declared, true);
+    }
+    case Op::Line: {
+      StringRef text = symbol().string().value_or("");
+      require(text.consume_back("\n"), "not a line");
+      return pushData(ConstantDataArray::getString(*context_, text));
+    }
+    case Op::Data:
+      pushData(PoisonValue::get(popSizedType()));
+      stack_.back().label = 0;  // only such an entry may be filled
+      return;
+    case Op::Fill: {
+      require(peek(0).constant && peek(1).kind == Entry::Value && peek(1).label == 0,
+              "nothing to fill");
+      auto *contents = cast<Constant>(popValue(peek(1).target->type));
+      if (!output_) return;
+      auto *table = cast<GlobalVariable>(peek(0).value);
+      require(table->getValueType() == contents->getType(), "contents of the wrong type");
+      table->setInitializer(contents);
+      return;
     }
     case Op::As: {
       Type *type = popType()->type;
@@ -234,23 +303,35 @@ void Machine::runOperand(Op op) {
     case Op::Aggregate: return pushAggregate();
     case Op::Global: {
       std::string name = std::exchange(argument_, {});
-      Value *global =
-          output_ ? static_cast<Value *>(module.getNamedValue(name)) : PoisonValue::get(pointer);
-      require(global, "no global has that name");
-      return push(global, nullptr, true);
+      require(isSymbolName(name) && !StringRef(name).starts_with("llvm."), "not a name");
+      Value *global = output_ ? module.getOrInsertGlobal(name, Type::getInt8Ty(*context_))
+                              : static_cast<Constant *>(PoisonValue::get(pointer));
+      require(!scope_->withheld->contains(global), "no global has that name");
+      return pushNamed(name, global, nullptr);
     }
     case Op::Function: {
       std::string name = std::exchange(argument_, {});
       const Declared *signature = popType();
       auto *type = dyn_cast<FunctionType>(signature->type);
-      require(type && !name.empty() && !StringRef(name).contains('\0'), "not a function");
-      return push(
+      require(type && isSymbolName(name), "not a function");
+      Intrinsic::ID intrinsic = Function::lookupIntrinsicID(name);
+      SmallVector<Type *> overloads;
+      require(!StringRef(name).starts_with("llvm.") ||
+                  (intrinsic && Intrinsic::getIntrinsicSignature(intrinsic, type, overloads) &&
+                   Intrinsic::getName(intrinsic, overloads, &module, type) == name),
+              "no such intrinsic");
+      pushNamed(
+          name,
           output_ ? module.getOrInsertFunction(name, type).getCallee() : PoisonValue::get(pointer),
-          signature, true);
+          signature);
+      stack_.back().intrinsic = intrinsic;
+      return;
     }
-    case Op::Text:
-      return push(
-          MetadataAsValue::get(*context_, MDString::get(*context_, std::exchange(argument_, {}))));
+    case Op::Text: return pushText(std::exchange(argument_, {}));
+    case Op::Append: return pushText(popText() + std::exchange(argument_, {}));
+    case Op::Quote:
+      require(symbol().kind == Symbol::Text, "nothing to quote");
+      return pushText(popText() + symbol().name);
     case Op::Node: {
       Metadata *inner =
           cast<MetadataAsValue>(popValue(Type::getMetadataTy(*context_)))->getMetadata();
@@ -263,33 +344,13 @@ void Machine::runOperand(Op op) {
       return pushNumber(APInt(65, layout_->getTypeAllocSize(target->type)));
     }
     case Op::Bits: {
-      auto part = BitsPart(number(unsigned(BitsPart::Placed)));
+      auto part = BitsPart(number(unsigned(BitsPart::Count) - 1));
       require(symbol().bits.width, "not a bit-field");
       APInt value;
       if (part == BitsPart::Placed)
         value =
             cast<ConstantInt>(valueOf(pop(Entry::Number), Type::getInt64Ty(*context_)))->getValue();
       return pushNumber(bitFieldPart(symbol().bits, part, value));
-    }
-    case Op::Forward: {
-      Value *stand_in = PoisonValue::get(popSizedType());
-      if (output_) stand_in = new FreezeInst(stand_in, "", labels_[placed_.back()].block);
-      forwards_.push_back(stand_in);
-      return push(stand_in);
-    }
-    case Op::Resolve: {
-      size_t rank = number();
-      require(rank < forwards_.size(), "no such forward value");
-      auto awaited = forwards_.end() - 1 - rank;
-      Value *value = valueOf(peek(0), (*awaited)->getType());
-      if (output_ && value != *awaited) {
-        (*awaited)->replaceAllUsesWith(value);
-        for (Entry &entry : stack_)
-          if (entry.value == *awaited) entry.value = value;
-        cast<Instruction>(*awaited)->eraseFromParent();
-      }
-      forwards_.erase(awaited);
-      return;
     }
     default: {
       int label = pop(Entry::Label).label;

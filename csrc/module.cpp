@@ -1,6 +1,7 @@
 // The Python bindings. codegen_ll/_native.pyi has their types.
 #include <clang/Basic/TokenKinds.h>
 #include <llvm/Config/llvm-config.h>
+#include <llvm/IR/Verifier.h>
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
@@ -9,6 +10,7 @@
 #include "encoder.h"
 #include "ir.h"
 #include "lexers.h"
+#include "modules.h"
 
 namespace py = pybind11;
 using namespace codegen_ll;
@@ -49,6 +51,14 @@ py::list lexemes(const std::string &text) {
   return found;
 }
 
+py::list listed(const std::vector<Graph> &graphs) {
+  py::list all;
+  for (const Graph &graph : graphs)
+    all.append(py::make_tuple(lenient(graph.name), lenient(graph.file), graph.line,
+                              py::bytes(graph.instructions), graph.blockSizes, graph.jumps));
+  return all;
+}
+
 struct UnitFunction {
   std::shared_ptr<Unit> unit;
   size_t index;
@@ -87,9 +97,7 @@ struct UnitFunction {
   }
 
   py::tuple encoded() const {
-    if (!unit->references.at(index).body)
-      throw std::logic_error("Clang's body of this function has been replaced");
-    std::vector<Step> steps = encode(scope(), unit->references[index]);
+    std::vector<Step> steps = encode(scope(), unit->reference(index));
     py::list words;
     py::array_t<uint16_t> states({steps.size(), MachineState().size()});
     uint16_t *cell = states.mutable_data();
@@ -103,21 +111,63 @@ struct UnitFunction {
   }
 };
 
-struct Hypothesis {
-  UnitFunction function;
-  Machine machine;
+// A machine for each hypothesis of a search.
+class Machines {
+ public:
+  using Indices = py::array_t<int64_t, py::array::c_style | py::array::forcecast>;
+  using Pieces = std::vector<std::pair<std::string, bool>>;  // codes, and whether they end a word
+  enum Outcome : int8_t { Refused, Allowed, Finished };
 
-  std::optional<Hypothesis> after(int position, std::string_view codes, bool endsWord) const {
-    function.scope();  // throws once the unit is finished
-    Hypothesis next = *this;
-    try {
-      next.machine.run(unpack(position, codes));
-    } catch (const InvalidProgram &) {
-      return std::nullopt;
-    }
-    if (endsWord && !next.machine.betweenInstructions()) return std::nullopt;
-    return next;
+  Machines(std::vector<UnitFunction> functions, const Pieces &pieces)
+      : functions_(std::move(functions)) {
+    for (const UnitFunction &function : functions_) rows_.emplace_back(function.scope());
+    for (const auto &[codes, endsWord] : pieces)
+      pieces_.emplace_back(unpack(0, codes).ops, endsWord);
   }
+
+  // Each step is made on a copy of its row's machine. The copies are numbered on from the last
+  // call's.
+  // One that is `closing` must bring its function nearer to an end.
+  py::array_t<int8_t> attempt(const Indices &rows, const Indices &positions, const Indices &pieces,
+                              const Indices &closing) {
+    for (const UnitFunction &function : functions_)
+      function.scope();  // throws once a unit is finished
+    py::array_t<int8_t> outcomes(rows.size());
+    for (py::ssize_t index = 0; index < rows.size(); index++) {
+      const auto &[ops, endsWord] = pieces_.at(pieces.at(index));
+      std::optional<Machine> &copy = attempts_.emplace_back(rows_.at(rows.at(index)));
+      try {
+        for (Op op : ops) copy->run(op, positions.at(index));
+        if (endsWord && !copy->betweenInstructions()) copy.reset();
+        if (copy && closing.at(index) && !copy->finished() &&
+            copy->distanceToEnd() >= rows_[rows.at(index)].distanceToEnd())
+          copy.reset();
+      } catch (const InvalidProgram &) {
+        copy.reset();
+      }
+      outcomes.mutable_at(index) = !copy ? Refused : copy->finished() ? Finished : Allowed;
+    }
+    return outcomes;
+  }
+
+  // These copies become the rows. Returns their states.
+  py::array_t<int64_t> keep(const Indices &attempts) {
+    py::array_t<int64_t> states({size_t(attempts.size()), MachineState().size()});
+    int64_t *cell = states.mutable_data();
+    rows_.clear();
+    for (py::ssize_t index = 0; index < attempts.size(); index++) {
+      rows_.push_back(std::exchange(attempts_.at(attempts.at(index)), std::nullopt).value());
+      cell = llvm::copy(rows_.back().state(), cell);
+    }
+    attempts_.clear();
+    return states;
+  }
+
+ private:
+  std::vector<UnitFunction> functions_;
+  std::vector<std::pair<std::vector<Op>, bool>> pieces_;
+  std::vector<Machine> rows_;
+  std::deque<std::optional<Machine>> attempts_;
 };
 
 }  // namespace
@@ -137,6 +187,7 @@ PYBIND11_MODULE(_native, module) {
 
   module.attr("LLVM_VERSION") = LLVM_VERSION_STRING;
   module.attr("CLANG_PATH") = CLANG_PATH;
+  module.attr("CLANG_RESOURCE_DIR") = CLANG_RESOURCE_DIR;
   module.attr("OPERATIONS") = opNames();
   module.def("lex_ir", lexemes<lexIR>);
   module.def("lex_c", lexemes<lexC>);
@@ -151,10 +202,16 @@ PYBIND11_MODULE(_native, module) {
   module.attr("DRAFT_NAME") = DraftName;
 
   py::class_<Input>(module, "Input")
-      .def(py::init<std::string, std::optional<std::string>, std::vector<std::string>, int, bool,
-                    bool>());
+      .def(py::init<std::string, std::string, std::vector<std::string>, bool>());
   module.def("preprocess", [](const Input &input) { return py::bytes(preprocess(input)); });
   module.def("compile", compile, Unlocked());
+  module.def("text_of_source", [](const Input &input) { return lenient(textOfSource(input)); });
+  module.def("precompile", precompile, Unlocked());
+  module.def("graphs_of_source",
+             [](const Input &input, bool raw) { return listed(graphsOfSource(input, raw)); });
+  module.def("graphs_of_ir", [](const std::string &path, const std::string &contents, bool raw) {
+    return listed(graphsOfIR(path, contents, raw));
+  });
 
   py::class_<Unit, std::shared_ptr<Unit>>(module, "Unit")
       .def_property_readonly("functions",
@@ -164,10 +221,17 @@ PYBIND11_MODULE(_native, module) {
                                  functions.push_back({unit, index});
                                return functions;
                              })
-      .def("finish", [](Unit &unit) { return lenient(finish(unit)); });
+      .def("finish", [](Unit &unit) {
+        std::string text = finish(unit), problems;
+        llvm::raw_string_ostream stream(problems);
+        llvm::verifyModule(*unit.module, &stream);
+        return py::make_tuple(lenient(text), lenient(problems));
+      });
 
   py::class_<ForeignModule, std::shared_ptr<ForeignModule>>(module, "ForeignModule")
-      .def(py::init<std::shared_ptr<Unit>, std::string>());
+      .def(py::init<std::shared_ptr<Unit>, std::string>())
+      .def_property_readonly("problem",
+                             [](const ForeignModule &self) { return lenient(self.problem); });
 
   using F = const UnitFunction &;
   py::class_<UnitFunction>(module, "Function")
@@ -180,7 +244,6 @@ PYBIND11_MODULE(_native, module) {
       .def_property_readonly("line", [](F self) { return self.scope().line; })
       .def_property_readonly("in_main_file", [](F self) { return self.scope().inMainFile; })
       .def("tokens", &UnitFunction::tokens)
-      .def("start", [](F self) { return Hypothesis{self, Machine(self.scope())}; })
       .def("encode", &UnitFunction::encoded)
       .def(
           "reference",
@@ -210,9 +273,8 @@ PYBIND11_MODULE(_native, module) {
       .def("leave_declared", [](F self) { leaveDeclared(*self.unit, self.index); })
       .def("mark_as_clangs", [](F self) { markAsClangs(*self.unit, self.index); });
 
-  py::class_<Hypothesis>(module, "Machine")
-      .def("after", &Hypothesis::after)
-      .def_property_readonly("state", [](const Hypothesis &self) { return self.machine.state(); })
-      .def_property_readonly("finished",
-                             [](const Hypothesis &self) { return self.machine.finished(); });
+  py::class_<Machines>(module, "Machines")
+      .def(py::init<std::vector<UnitFunction>, Machines::Pieces>())
+      .def("attempt", &Machines::attempt)
+      .def("keep", &Machines::keep);
 }

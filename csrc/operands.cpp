@@ -7,21 +7,6 @@ namespace codegen_ll {
 using namespace llvm;
 namespace {
 
-// Whether the short `phi` fits: one value from the last edge, one from all the others.
-bool isPlainPhi(const PHINode &phi) {
-  std::vector<const BasicBlock *> edges;
-  for (const BasicBlock *from = phi.getParent()->getPrevNode();
-       from && edges.size() < phi.getNumIncomingValues(); from = from->getPrevNode())
-    for (const BasicBlock *to : successors(from)) {
-      if (to != phi.getParent()) continue;
-      if (!isa<BranchInst>(from->getTerminator())) return false;
-      edges.push_back(from);
-    }
-  if (edges.size() < 2) return false;
-  std::rotate(edges.begin(), edges.begin() + 1, edges.end());
-  return equal(edges, phi.blocks()) && all_equal(drop_end(phi.incoming_values()));
-}
-
 // The model has no reason to expect an intrinsic or assembly until it has the arguments.
 bool calleeComesLast(const CallBase &call) {
   const Function *callee = call.getCalledFunction();
@@ -93,7 +78,23 @@ std::optional<Align> underAlignment(const Instruction &instruction) {
   return {};
 }
 
-bool casesFollowBlocks(const SwitchInst &instruction) {
+bool isPlainPhi(const PHINode &phi, const Scope &scope) {
+  if (scope.optimised) return false;
+  std::vector<const BasicBlock *> edges;
+  for (const BasicBlock *from = phi.getParent()->getPrevNode();
+       from && edges.size() < phi.getNumIncomingValues(); from = from->getPrevNode())
+    for (const BasicBlock *to : successors(from)) {
+      if (to != phi.getParent()) continue;
+      if (!isa<BranchInst>(from->getTerminator())) return false;
+      edges.push_back(from);
+    }
+  if (edges.size() < 2) return false;
+  std::rotate(edges.begin(), edges.begin() + 1, edges.end());
+  return equal(edges, phi.blocks()) && all_equal(drop_end(phi.incoming_values()));
+}
+
+bool casesFollowBlocks(const SwitchInst &instruction, const Scope &scope) {
+  if (scope.optimised) return false;
   auto next = instruction.case_begin();
   bool hasDefault = false;
   for (const BasicBlock *block = instruction.getParent()->getNextNode(); block;
@@ -113,6 +114,7 @@ std::vector<Operand> operandsOf(const Instruction &instruction, const Speller &s
   if (auto *address = dyn_cast<GEPOperator>(&instruction)) {
     auto [form, unsaid] = speller.addressForm(*address);
     add(address->getPointerOperand());
+    if (speller.byteOffset(*address)) return operands;
     if (form == Op::GepList) mark();
     for (const Use &index : drop_begin(address->indices(), unsaid))
       operands.push_back({index, false, Type::getInt64Ty(instruction.getContext())});
@@ -127,16 +129,16 @@ std::vector<Operand> operandsOf(const Instruction &instruction, const Speller &s
       for (const BasicBlock *block : successors(call)) add(block);
     }
   } else if (auto *phi = dyn_cast<PHINode>(&instruction)) {
-    if (isPlainPhi(*phi)) return {{phi->getIncomingValue(0)}, {phi->incoming_values().end()[-1]}};
-    mark();
-    for (auto [value, block] : zip(phi->incoming_values(), phi->blocks())) add(value), add(block);
+    if (isPlainPhi(*phi, speller.scope()))
+      return {{phi->getIncomingValue(0)}, {phi->incoming_values().end()[-1]}};
   } else if (auto *branch = dyn_cast<BranchInst>(&instruction)) {
     if (branch->isConditional()) add(branch->getCondition());
     for (unsigned index = 0; index < branch->getNumSuccessors(); index++)
       add(branch->getSuccessor(index));
   } else if (isa<SwitchInst, IndirectBrInst>(instruction)) {
     add(instruction.getOperand(0), isa<IndirectBrInst>(instruction));
-    if (isa<SwitchInst>(instruction) && casesFollowBlocks(cast<SwitchInst>(instruction)))
+    if (isa<SwitchInst>(instruction) &&
+        casesFollowBlocks(cast<SwitchInst>(instruction), speller.scope()))
       return operands;
     mark();
     for (const Use &operand : drop_begin(instruction.operands())) add(operand);
@@ -199,12 +201,15 @@ void writeOperation(const Instruction &instruction, int field, Speller &speller)
   switch (instruction.getOpcode()) {
     case Instruction::Select: return finish(inferred(Op::Select, &instruction));
     case Instruction::PHI:
-      return finish(isPlainPhi(cast<PHINode>(instruction)) ? inferred(Op::Phi, &instruction)
-                                                           : spelled(Op::PhiList));
+      return finish(
+          inferred(isPlainPhi(cast<PHINode>(instruction), speller.scope()) ? Op::Phi : Op::PhiList,
+                   &instruction));
     case Instruction::Br:
       return finish(cast<BranchInst>(instruction).isConditional() ? Op::CondBr : Op::Br);
     case Instruction::Switch:
-      return finish(casesFollowBlocks(cast<SwitchInst>(instruction)) ? Op::Switch : Op::SwitchList);
+      return finish(casesFollowBlocks(cast<SwitchInst>(instruction), speller.scope())
+                        ? Op::Switch
+                        : Op::SwitchList);
     case Instruction::VAArg: return finish(spelled(Op::VAArg));
     case Instruction::Ret: return finish(Op::Ret);
     case Instruction::IndirectBr: return finish(Op::IndirectBr);

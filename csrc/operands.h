@@ -13,7 +13,10 @@ struct Operand {
 };
 
 // Whether a switch's cases can be added, in their order, as their blocks begin.
-bool casesFollowBlocks(const llvm::SwitchInst &instruction);
+bool casesFollowBlocks(const llvm::SwitchInst &instruction, const Scope &scope);
+// Whether the short `phi` fits: one value from the last edge, one from all the others.
+bool isPlainPhi(const llvm::PHINode &phi, const Scope &scope);
+// None for a phi that is not plain: its list names its values.
 std::vector<Operand> operandsOf(const llvm::Instruction &instruction, const Speller &speller);
 // `field` is the position of the member that the instruction addresses, or -1.
 void writeOperation(const llvm::Instruction &instruction, int field, Speller &speller);

@@ -14,8 +14,11 @@ namespace codegen_ll {
   X(Param, "param") X(Argument, "argument") X(Int, "int") X(Minus, "minus") X(As, "as") \
   X(FloatBits, "float.bits") X(Undef, "undef") X(Poison, "poison") X(Zero, "zero") \
   X(Aggregate, "aggregate") X(Global, "global") X(Function, "function") X(Text, "text") \
-  X(Node, "node") X(Asm, "asm") X(Size, "size") X(Bits, "bits") X(Forward, "forward") \
-  X(Resolve, "resolve") X(BlockAddress, "blockaddress") \
+  X(Append, "append") X(Quote, "quote") X(Node, "node") X(Asm, "asm") X(Size, "size") \
+  X(Bits, "bits") X(Next, "next") X(Previous, "previous") X(Log2, "log2") X(Not, "not") \
+  X(Length, "length") X(Ordinal, "ordinal") X(Line, "line") X(Data, "data") X(Fill, "fill") \
+  X(BlockAddress, "blockaddress") \
+  X(Bind, "bind") X(Var, "var") X(Own, "own") X(Value, "value") X(Same, "same") \
   X(Mark, "mark") X(Drop, "drop") X(Take, "take") X(Copy, "copy") \
   X(Void, "void") X(I1, "i1") X(I8, "i8") X(I16, "i16") X(I32, "i32") X(I64, "i64") X(Ptr, "ptr") \
   X(Half, "half") X(BFloat, "bfloat") X(Float, "float") X(Double, "double") X(FP80, "x86_fp80") \
@@ -28,17 +31,19 @@ namespace codegen_ll {
   X(FastMath, "fastmath") X(Align, "align") X(Atomic, "atomic") X(Tail, "tail") \
   X(Convention, "convention") X(Abi, "abi") \
   X(Load, "load") X(Store, "store") X(Gep, "gep") X(Index, "index") X(Member, "member") \
-  X(Field, "field") X(GepList, "gep.list") X(Alloca, "alloca") X(AtomicRMW, "atomicrmw") \
+  X(Field, "field") X(GepList, "gep.list") X(Advance, "advance") X(Offset, "offset") \
+  X(Stride, "stride") X(Live, "live") X(Dead, "dead") X(Alloca, "alloca") X(AtomicRMW, "atomicrmw") \
   X(CmpXchg, "cmpxchg") X(Fence, "fence") X(VAArg, "va_arg") \
   X(FNeg, "fneg") X(Freeze, "freeze") X(Select, "select") X(ExtractValue, "extractvalue") \
   X(InsertValue, "insertvalue") X(ExtractElement, "extractelement") \
   X(InsertElement, "insertelement") X(ShuffleVector, "shufflevector") \
   X(Callee, "callee") X(Call, "call") X(Apply, "apply") X(CallBr, "callbr") \
-  X(Phi, "phi") X(PhiList, "phi.list") X(Ret, "ret") X(Br, "br") X(CondBr, "condbr") \
+  X(Phi, "phi") X(PhiList, "phi.list") X(PhiOf, "phi.of") X(From, "from") X(Later, "later") \
+  X(Feed, "feed") X(Ret, "ret") X(Br, "br") X(CondBr, "condbr") \
   X(Switch, "switch") X(Case, "case") X(Default, "default") X(EndSwitch, "endswitch") \
   X(SwitchList, "switch.list") X(IndirectBr, "indirectbr") X(Unreachable, "unreachable") \
   X(New, "new") X(Open, "open") X(Back, "back") X(Ago, "ago") X(Block, "block") \
-  X(Merge, "merge") X(End, "end")
+  X(Ahead, "ahead") X(Merge, "merge") X(End, "end")
 
 // `if.false` is where an `if` goes when its condition fails, with or without an `else`.
 constexpr const char *LabelKinds[] = {
@@ -72,7 +77,7 @@ constexpr unsigned labelKind(std::string_view name) {
 }
 
 // What `bits` gives for a bit-field.
-enum class BitsPart { Offset, Mask, Hole, LeftShift, RightShift, Placed, Count };
+enum class BitsPart { Offset, Mask, Hole, LeftShift, RightShift, Placed, PlacedMask, Count };
 
 // The attributes of an argument that the ABI depends on.
 constexpr llvm::Attribute::AttrKind AbiAttributes[] = {

@@ -1,7 +1,11 @@
 #include "optimizer.h"
 
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Passes/PassBuilder.h>
+
+#include <deque>
 
 #include "importer.h"
 #include "ir.h"
@@ -29,7 +33,6 @@ class LabelAddresses {
   }
 
   void restore(Reference &reference, Importer &back) const {
-    reference.symbolOf.clear();
     for (const Label &label : labels_) {
       Value *address = MapValue(label.tracker->getInitializer(), back.copies);
       if (auto *kept = dyn_cast<BlockAddress>(address))
@@ -45,6 +48,62 @@ class LabelAddresses {
     GlobalVariable *tracker, *standIn;
   };
   std::vector<Label> labels_;
+};
+
+// Handles follow a value through its replacements, and so tell which of the optimised values each
+// slot, assignment and expression of the source has become.
+class SourceValues {
+ public:
+  SourceValues(const Reference &reference, Importer &out) {
+    auto variableAt = [&](const Value *address) {
+      auto named = reference.symbolOf.find(address);
+      return named == reference.symbolOf.end() ? -1 : named->second;
+    };
+    auto readsVariable = [&](const Value *value) {
+      return isa<LoadInst>(value) && variableAt(getLoadStorePointerOperand(value)) >= 0;
+    };
+    for (Instruction &instruction : instructions(*reference.body)) {
+      Value *copy = out.copies[&instruction];
+      if (variableAt(&instruction) >= 0) slots_.push_back({copy, -1, variableAt(&instruction)});
+      int position = reference.landmarks.tokenOf(instruction);
+      auto *store = dyn_cast<StoreInst>(&instruction);
+      if (position < 0) continue;
+      if (store && variableAt(store->getPointerOperand()) >= 0)
+        stored_.push_back({cast<StoreInst>(copy)->getValueOperand(), position,
+                           variableAt(store->getPointerOperand()),
+                           readsVariable(store->getValueOperand())});
+      else if (!instruction.getType()->isVoidTy())
+        expressions_.push_back({copy, position});
+    }
+  }
+
+  void restore(Reference &reference, Importer &back) const {
+    auto outcome = [&](const Tracked &tracked) -> const Value * {
+      return isa_and_nonnull<Instruction, Argument>(tracked.value)
+                 ? back.copies.lookup(tracked.value)
+                 : nullptr;
+    };
+    DenseSet<int> inMemory;
+    for (const Tracked &slot : slots_)
+      if (const Value *kept = outcome(slot); isa_and_nonnull<AllocaInst>(kept)) {
+        reference.symbolOf[kept] = slot.variable;
+        inMemory.insert(slot.variable);
+      }
+    for (const Tracked &store : stored_)
+      if (const Value *value = outcome(store); value && !inMemory.contains(store.variable))
+        reference.assignments.push_back({store.position, store.variable, value, store.isCopy});
+    for (const Tracked &expression : expressions_)
+      if (const Value *value = outcome(expression))
+        reference.mentions[value].push_back(expression.position);
+  }
+
+ private:
+  struct Tracked {
+    WeakTrackingVH value;
+    int position, variable = -1;
+    bool isCopy = false;
+  };
+  std::deque<Tracked> slots_, stored_, expressions_;
 };
 
 void runPipeline(Module &module) {
@@ -66,7 +125,7 @@ void runPipeline(Module &module) {
 
 }  // namespace
 
-void optimizeAlone(Reference &reference) {
+void optimizeAlone(Reference &reference, DenseSet<const Value *> &madeGlobals) {
   Function &function = *reference.body;
   Module &home = *function.getParent(), alone("", function.getContext());
   alone.setDataLayout(home.getDataLayout());
@@ -77,6 +136,7 @@ void optimizeAlone(Reference &reference) {
   Importer out(alone, true), back(home, false);
   out.copyBody(function, *copy);
   LabelAddresses labels(reference, out, alone);
+  SourceValues values(reference, out);
   runPipeline(alone);
 
   for (auto [original, imported] : out.imported)
@@ -87,7 +147,11 @@ void optimizeAlone(Reference &reference) {
   GlobalValue::UnnamedAddr addressMatters = function.getUnnamedAddr();
   function.dropAllReferences();
   back.copyBody(*copy, function);
+  reference.symbolOf.clear();
   labels.restore(reference, back);
+  values.restore(reference, back);
+  for (auto [made, imported] : back.imported)
+    if (isa<GlobalVariable>(made) && made->hasPrivateLinkage()) madeGlobals.insert(imported);
   function.setAttributes(declared);
   function.setUnnamedAddr(addressMatters);
 }

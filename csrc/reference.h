@@ -4,6 +4,7 @@
 
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/IR/Function.h>
+#include <llvm/IR/Instruction.h>
 
 #include <map>
 #include <vector>
@@ -26,6 +27,25 @@ struct Landmarks {
   std::map<int, Span> conditionals;                         // `?` and `:`
   std::map<int, int> conditionEnds;                         // the `)` of an `if`
   std::vector<Span> elseBranches;                           // innermost first
+
+  // The token that Clang located an instruction at, or -1.
+  int tokenOf(const llvm::Instruction &instruction) const {
+    const llvm::DebugLoc &location = instruction.getDebugLoc();
+    if (!location || !location.getLine() || location.getCol() != 1) return -1;
+    size_t offset = (location.getLine() - 1 - firstRawToken) % TokensPerBuffer;
+    return offset < positionOfRawToken.size() ? positionOfRawToken[offset] : -1;
+  }
+  Span extentOf(int position) const {
+    auto found = extent.find(position);
+    return found == extent.end() ? Span{position, position} : found->second;
+  }
+};
+
+// A store to a variable that the optimiser has put in a register.
+struct Assignment {
+  int position, variable;
+  const llvm::Value *value;
+  bool isCopy;  // of another variable
 };
 
 struct Reference {
@@ -33,6 +53,10 @@ struct Reference {
   llvm::DenseMap<const llvm::Value *, int> symbolOf =
       decltype(symbolOf)();  // for slots and labelled blocks
   Landmarks landmarks;
+  bool optimised = false;
+  // What became of the source's assignments and expressions in an optimised body.
+  std::vector<Assignment> assignments;
+  llvm::DenseMap<const llvm::Value *, llvm::SmallVector<int, 2>> mentions = decltype(mentions)();
 };
 
 }  // namespace codegen_ll

@@ -70,20 +70,28 @@ class CommonNames final : public ValueMapTypeRemapper, public ValueMaterializer 
   DenseMap<Type *, Type *> types_;
 };
 
-void describe(const Constant &value, raw_ostream &stream, unsigned depth) {
-  constexpr unsigned MostDepth = 16;  // constants can point at each other
+// `within` has the globals that are being described: constants can point at each other.
+void describe(const Constant &value, raw_ostream &stream, SmallVector<const Constant *> &within) {
+  constexpr unsigned MostDepth = 16;
   auto *global = dyn_cast<GlobalVariable>(&value);
-  if (global && global->hasPrivateLinkage() && global->isConstant() && depth < MostDepth)
-    return describe(*global->getInitializer(), stream << '&', depth + 1);
-  if (isa<GlobalValue>(value))
+  if (auto *again = find(within, &value); again != within.end()) {
+    stream << '^' << within.end() - again;
+  } else if (global && global->hasPrivateLinkage() && global->isConstant() &&
+             within.size() < MostDepth) {
+    within.push_back(global);
+    describe(*global->getInitializer(), stream << '&', within);
+    within.pop_back();
+  } else if (isa<GlobalValue>(value)) {
     stream << value.getName();
-  else if (isa<ConstantAggregateZero>(value))
+  } else if (isa<ConstantAggregateZero>(value)) {
     stream << "zero " << DataLayout("").getTypeAllocSize(value.getType());
-  else if (!isa<ConstantAggregate, ConstantExpr>(value))
+  } else if (!isa<ConstantAggregate, ConstantExpr>(value)) {
     value.printAsOperand(stream, !value.getType()->isStructTy());
-  else
+  } else {
+    if (auto *expression = dyn_cast<ConstantExpr>(&value)) stream << expression->getOpcodeName();
     for (const Use &part : value.operands())
-      describe(*cast<Constant>(part), stream << '(', depth), stream << ')';
+      describe(*cast<Constant>(part), stream << '(', within), stream << ')';
+  }
 }
 
 }  // namespace
@@ -91,7 +99,8 @@ void describe(const Constant &value, raw_ostream &stream, unsigned depth) {
 std::string commonName(const GlobalValue &global) {
   std::string text;
   raw_string_ostream stream(text);
-  describe(global, stream, 0);
+  SmallVector<const Constant *> within;
+  describe(global, stream, within);
   return text == global.getName() ? text : "data." + digestOf(text);
 }
 

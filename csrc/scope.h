@@ -3,8 +3,11 @@
 #pragma once
 
 #include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/IR/Attributes.h>
+#include <llvm/IR/Constants.h>
 #include <llvm/IR/Function.h>
+#include <llvm/IR/GlobalVariable.h>
 
 #include <array>
 #include <deque>
@@ -59,15 +62,26 @@ struct BitField {
 };
 
 struct Symbol {
-  enum Kind { Parameter, Local, Global, Field, Label, Number, Data, Type } kind;
-  std::string name;
+  enum Kind { Parameter, Local, Global, Field, Label, Number, Data, Type, Text } kind;
+  std::string name;  // for Text, a string of an `asm` statement as LLVM spells it
   const Declared *declared = nullptr;
   llvm::Constant *address = nullptr;  // Global and Data
   Literal literal;                    // Number
   std::vector<FieldHop> hops;         // Field: its own hop, then those of anonymous records
+  uint64_t offset = 0;                // Field: in bytes, over all its hops
   BitField bits;                      // Field
   std::vector<unsigned> arguments;    // Parameter: the IR arguments that carry it
   bool addressTaken = false;          // Label
+
+  bool isVariable() const { return kind == Parameter || kind == Local; }
+  // The text of a plain string literal, without its zero.
+  std::optional<llvm::StringRef> string() const {
+    auto *global = kind == Data ? llvm::dyn_cast_or_null<llvm::GlobalVariable>(address) : nullptr;
+    auto *bytes =
+        global ? llvm::dyn_cast<llvm::ConstantDataArray>(global->getInitializer()) : nullptr;
+    if (!bytes || !bytes->isCString()) return std::nullopt;
+    return bytes->getAsCString();
+  }
 };
 
 // Kinds from FirstClangKind on are Clang's own token kinds. The model relies on the first seven.
@@ -120,6 +134,9 @@ struct Scope {
   std::string preprocessed;  // its tokens, one a line, for the representations that are text
   unsigned line = 0;
   bool inMainFile = false;
+  bool optimised = false;  // whether the body is to be
+  // Tables and strings that Clang's optimiser made. A candidate must make its own.
+  const llvm::DenseSet<const llvm::Value *> *withheld = nullptr;
 
   const Symbol *symbolAt(int position) const {
     int index = tokens[position].symbol;

@@ -2,6 +2,7 @@
 
 #include <clang/AST/Attr.h>
 #include <clang/AST/Stmt.h>
+#include <clang/Basic/TargetInfo.h>
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/Instructions.h>
 
@@ -10,7 +11,8 @@ using namespace clang;
 namespace {
 
 constexpr uint16_t Identities = 32;
-constexpr uint16_t NoReturn = 1, FirstBuiltin = 2;
+constexpr uint16_t NoReturn = 1, FirstBuiltin = 2, Const = 1 << 14, Pure = 1 << 15;
+constexpr uint16_t AsmTemplate = 16, AsmClobber = 17, AsmConstraint = 32;
 
 uint16_t plainKind(tok::TokenKind kind) {
   constexpr tok::TokenKind structural[] = {tok::l_paren,  tok::l_square, tok::l_brace, tok::r_paren,
@@ -24,7 +26,21 @@ uint16_t valueClass(const Literal &literal) {
   auto *integer = dyn_cast<llvm::ConstantInt>(literal.number);
   if (!integer) return 4;
   if (integer->isOne()) return 2;
-  return literal.isSigned && integer->isNegative() ? 3 : 4;
+  if (literal.isSigned && integer->isNegative()) return integer->isMinusOne() ? 7 : 3;
+  return integer->getValue().isPowerOf2() ? 5 : integer->getValue().isMask() ? 6 : 4;
+}
+
+// What decides whether a call of `printf` and its like can be a simpler one.
+uint16_t stringClass(const Symbol &symbol) {
+  StringRef text = symbol.string().value_or("");
+  return text.contains('%') | text.ends_with("\n") << 1 | (text.size() <= 1) << 2 |
+         llvm::is_contained({"%s", "%c", "%s\n"}, text) << 3;
+}
+
+uint16_t constraintClass(StringRef text) {
+  auto has = [&](StringRef letters) { return text.find_first_of(letters) != StringRef::npos; };
+  return AsmConstraint +
+         (has("=") | has("+") << 1 | has("mo") << 2 | has("rgq") << 3 | has("0123456789[") << 4);
 }
 
 // The syntax tree only says which tokens are names, types and constants. Their order is the
@@ -166,6 +182,32 @@ class SourceReader {
       put(last(node), label(*jump->getLabel(), LabelUse));
     } else if (auto *attributed = dyn_cast<AttributedStmt>(node)) {
       show(first(node), first(attributed->getSubStmt()) - 1, false);
+    } else if (auto *assembly = dyn_cast<GCCAsmStmt>(node)) {
+      visitAssembly(*assembly);
+      noteExtent(first(node), node);
+    }
+  }
+
+  void visitAssembly(const GCCAsmStmt &statement) {
+    auto quote = [&](const clang::StringLiteral *literal, Symbol text, uint16_t detail) {
+      fold(first(literal), last(literal), {StringLiteral, {}, detail, 0, add(std::move(text))});
+    };
+    auto constrain = [&](const clang::StringLiteral *literal) {
+      StringRef text = literal->getString();
+      quote(literal, declarations_.constraint(statement, text), constraintClass(text));
+    };
+    quote(statement.getAsmString(), {Symbol::Text, statement.generateAsmString(declarations_.ast)},
+          AsmTemplate);
+    for (unsigned index = 0; index < statement.getNumOutputs(); index++)
+      constrain(statement.getOutputConstraintLiteral(index));
+    for (unsigned index = 0; index < statement.getNumInputs(); index++)
+      constrain(statement.getInputConstraintLiteral(index));
+    const TargetInfo &target = declarations_.ast.getTargetInfo();
+    for (unsigned index = 0; index < statement.getNumClobbers(); index++) {
+      StringRef name = statement.getClobber(index);
+      if (target.isValidGCCRegisterName(name)) name = target.getNormalizedGCCRegisterName(name);
+      quote(statement.getClobberStringLiteral(index), {Symbol::Text, ("~{" + name + "}").str()},
+            AsmClobber);
     }
   }
 
@@ -214,7 +256,9 @@ class SourceReader {
       uint16_t detail = valueClass(number->literal);
       fold(from, to, typed(NumberLiteral, expr.getType(), add(*number))).detail = detail;
     } else if (auto *text = dyn_cast<clang::StringLiteral>(&expr)) {
-      fold(from, to, typed(StringLiteral, expr.getType(), add(declarations_.string(*text))));
+      Token &token =
+          fold(from, to, typed(StringLiteral, expr.getType(), add(declarations_.string(*text))));
+      token.detail = stringClass(scope_.symbols.back());
     } else if (auto *use = dyn_cast<DeclRefExpr>(&expr)) {
       visitName(*use->getDecl(), from);
     } else if (auto *member = dyn_cast<MemberExpr>(&expr)) {
@@ -264,7 +308,9 @@ class SourceReader {
     } else if (auto *callee = dyn_cast<FunctionDecl>(&decl)) {
       Token token = typed(FunctionUse, decl.getType(), add(declarations_.function(*callee)));
       unsigned builtin = callee->getBuiltinID();
-      token.detail = (callee->isNoReturn() ? NoReturn : 0) + builtin * FirstBuiltin;
+      token.detail = (callee->isNoReturn() ? NoReturn : 0) + builtin * FirstBuiltin +
+                     (callee->hasAttr<ConstAttr>() ? Const : 0) +
+                     (callee->hasAttr<PureAttr>() ? Pure : 0);
       put(index, token);
     }
   }

@@ -1,6 +1,5 @@
 #include "speller.h"
 
-#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/Operator.h>
 
 namespace codegen_ll {
@@ -71,9 +70,10 @@ void Speller::structuralType(Type *type) {
 void Speller::mainType(Op op, Type *wanted) {
   const Declared *implied = machine.impliedType(op);
   if (implied && implied->type == wanted) return;
-  // A union's member makes no instruction, but it does say what lies at the address.
+  // A member at offset 0 may make no instruction, but it does say what lies at the address.
   const Symbol *here = scope_.symbolAt(position_);
-  if (op == Op::Load && here && here->kind == Symbol::Field && here->declared->type == wanted)
+  if ((op == Op::Load || op == Op::Store) && here && here->kind == Symbol::Field &&
+      here->declared->type == wanted)
     return write(Op::TypeOf);
   type(wanted);
 }
@@ -108,6 +108,9 @@ void Speller::constant(const Value &value, const Origins &origins, Type *adopted
       moveTo(origin->second.bitField);
       write(Op::Bits, unsigned(BitsPart::Placed));
     }
+    if (isa<GlobalVariable>(value)) firstMembers();
+  } else if (scope_.withheld->contains(&value)) {
+    table(cast<GlobalVariable>(value), origins);
   } else if (isa<ConstantInt, ConstantFP, ConstantPointerNull>(value)) {
     number(cast<Constant>(value));
   } else if (auto *global = dyn_cast<GlobalValue>(&value)) {
@@ -128,12 +131,8 @@ void Speller::constant(const Value &value, const Origins &origins, Type *adopted
   } else if (auto *address = dyn_cast<BlockAddress>(&value)) {
     label(*address->getBasicBlock());
     write(Op::BlockAddress);
-  } else if (auto *assembly = dyn_cast<InlineAsm>(&value)) {
-    write(Op::Text, StringRef(assembly->getAsmString()));
-    write(Op::Text, StringRef(assembly->getConstraintString()));
-    structuralType(assembly->getFunctionType());
-    write(Op::Asm, assembly->hasSideEffects() | assembly->isAlignStack() << 1 |
-                       assembly->getDialect() << 2 | assembly->canThrow() << 3);
+  } else if (auto *code = dyn_cast<InlineAsm>(&value)) {
+    assembly(*code);
   } else {
     auto *wrapped = dyn_cast<MetadataAsValue>(&value);
     auto *node = wrapped ? dyn_cast<MDNode>(wrapped->getMetadata()) : nullptr;
@@ -151,15 +150,145 @@ void Speller::constant(const Value &value, const Origins &origins, Type *adopted
     typed(Op::As);
 }
 
+// A table of relative addresses holds its own.
+void Speller::table(const GlobalVariable &global, const Origins &origins) {
+  auto [open, isNew] = beingFilled_.try_emplace(&global, machine.stack().size());
+  if (!isNew) return write(Op::Copy, machine.stack().size() - 1 - open->second);
+  type(global.getValueType());
+  write(Op::Data);
+  constant(*global.getInitializer(), origins, nullptr, true);
+  write(Op::Fill);
+  beingFilled_.erase(open);
+}
+
+void Speller::assembly(const InlineAsm &value) {
+  auto textAt = [&](int at) -> std::optional<StringRef> {
+    const Symbol *symbol = scope_.symbolAt(at);
+    return symbol && symbol->kind == Symbol::Text ? std::optional<StringRef>(symbol->name)
+                                                  : std::nullopt;
+  };
+  auto append = [&](StringRef text, int quoted) {
+    if (quoted >= 0) moveTo(quoted), text = text.drop_back(textAt(quoted)->size());
+    if (!text.empty()) write(Op::Append, text);
+    if (quoted >= 0) write(Op::Quote);
+  };
+  int at =
+      nearestToken(scope_, position_, [&](int at) { return textAt(at) == value.getAsmString(); });
+  if (at >= 0) moveTo(at);
+  write(Op::Text);
+  append(value.getAsmString(), at);
+  write(Op::Text);
+  std::vector<int> strings;  // of the statement, after its template
+  for (int depth = 1; at >= 0 && depth && ++at < int(scope_.tokens.size());) {
+    depth += (scope_.tokens[at].kind == LParen) - (scope_.tokens[at].kind == RParen);
+    if (depth == 1 && textAt(at)) strings.push_back(at);
+  }
+  // Each part keeps the comma before it. A string comes again for an operand that is also read.
+  auto next = strings.begin();
+  for (StringRef rest = value.getConstraintString(); !rest.empty();) {
+    StringRef part = rest.take_front(rest.find(',', 1));
+    rest = rest.drop_front(part.size());
+    auto fits = [&](int string) { return part.ltrim(",=*") == *textAt(string); };
+    auto found = std::find_if(next, strings.end(), fits);
+    if (found != strings.end())
+      next = found + 1;
+    else
+      found = find_if(strings, fits);
+    append(part, found == strings.end() ? -1 : *found);
+  }
+  endWord();
+  structuralType(value.getFunctionType());
+  write(Op::Asm, value.hasSideEffects() | value.isAlignStack() << 1 | value.getDialect() << 2 |
+                     value.canThrow() << 3);
+}
+
+// A constant address of a first member or element is that of the whole. The model goes through
+// them all the same, as it would for any other.
+void Speller::firstMembers() {
+  for (int at = position_ + 1; !scope_.optimised && at + 2 < int(scope_.tokens.size()); at++) {
+    uint16_t kind = scope_.tokens[at].kind;
+    const Symbol *symbol = scope_.symbolAt(kind == LSquare ? at + 1 : at);
+    const Declared *target = machine.stack().back().target;
+    if (kind == RSquare && at == position_ + 1) continue;
+    if (kind == DotField && all_of(symbol->hops, [](const FieldHop &hop) { return !hop.index; })) {
+      for (size_t hop = symbol->hops.size(); hop--;) {
+        if (!symbol->hops[hop].record) continue;
+        moveTo(at);
+        write(Op::InBounds);
+        write(Op::Field, hop);
+      }
+    } else if (kind == LSquare && symbol && symbol->kind == Symbol::Number &&
+               symbol->literal.number->isNullValue() && scope_.tokens[at + 2].kind == RSquare &&
+               target && target->type->isArrayTy()) {
+      moveTo(++at);
+      for (Op op : {Op::Sym, Op::InBounds, Op::Index}) write(op);
+    } else {
+      return;
+    }
+  }
+}
+
+std::optional<int64_t> Speller::byteOffset(const GEPOperator &address) const {
+  auto *offset =
+      address.getNumIndices() == 1 ? dyn_cast<ConstantInt>(address.getOperand(1)) : nullptr;
+  if (!scope_.optimised || !offset || offset->isZero() || offset->getBitWidth() != 64 ||
+      !address.getSourceElementType()->isIntegerTy(8) || address.getType()->isVectorTy() ||
+      isa<ConstantPointerNull, ConstantExpr>(address.getPointerOperand()))
+    return std::nullopt;
+  return offset->getSExtValue();
+}
+
+void Speller::advance(const GEPOperator &address, const Path &path, Span extent) {
+  auto *offset = cast<ConstantInt>(address.getOperand(1));
+  for (int position : path) {
+    moveTo(position);
+    bool isField = scope_.symbolAt(position)->kind == Symbol::Field;
+    if (!isField) write(Op::Sym);
+    write(isField ? Op::Offset : Op::Stride);
+  }
+  if (path.empty()) {
+    const Declared *element = elementOf(machine.stack().back().target);
+    int64_t size = element && element->type->isSized()
+                       ? scope_.function->getDataLayout().getTypeAllocSize(element->type)
+                       : 0;
+    if (!size || offset->getSExtValue() % size) {
+      number(*offset);
+      return this->address(address, -1);
+    }
+    APInt count = offset->getValue().sdiv(size);
+    auto counts = [&](int at) {
+      const Symbol *symbol = scope_.symbolAt(at);
+      return symbol && symbol->kind == Symbol::Number &&
+             symbol->literal.as(offset->getType()) ==
+                 ConstantInt::get(offset->getType(), count.abs());
+    };
+    while (extent.last >= extent.first && !counts(extent.last)) extent.last--;
+    if (extent.last < extent.first) {
+      write(Op::Int, count.abs());
+    } else {
+      moveTo(extent.last);
+      write(Op::Sym);
+    }
+    if (count.isNegative()) write(Op::Minus);
+    write(Op::Stride);
+  }
+  flags(address);
+  write(Op::Advance);
+}
+
 void Speller::expression(const ConstantExpr &value, const Origins &origins) {
   if (auto *gep = dyn_cast<GEPOperator>(&value)) {
     auto [form, unsaid] = addressForm(*gep);
     constant(*gep->getPointerOperand(), origins, nullptr, true);
+    if (auto offset = byteOffset(*gep))
+      return advance(*gep, pathFrom(scope_, position_ + 1, machine.stack().back().target, *offset),
+                     {0, -1});
     if (form == Op::GepList) write(Op::Mark);
     for (const Use &index : drop_begin(gep->indices(), unsaid))
       constant(*index, origins, Type::getInt64Ty(value.getContext()), false);
     auto field = origins.of.find(&value);
-    return address(*gep, field == origins.of.end() ? -1 : field->second.position);
+    address(*gep, field == origins.of.end() ? -1 : field->second.position);
+    return firstMembers();
   }
   for (const Use &operand : value.operands()) constant(*operand, origins, nullptr, false);
   if (value.isCast())
@@ -226,8 +355,6 @@ void Speller::address(const GEPOperator &address, int field) {
   Op form = addressForm(address).first;
   if (field >= 0)
     moveTo(field);
-  else if (form == Op::GepList)
-    type(address.getSourceElementType());
   else
     mainType(form, address.getSourceElementType());
   flags(address);

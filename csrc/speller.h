@@ -2,8 +2,11 @@
 // writes, and so knows what the decoder would infer and what must be spelled out.
 #pragma once
 
+#include <llvm/IR/InlineAsm.h>
+
 #include "alignment.h"
 #include "machine.h"
+#include "paths.h"
 
 namespace codegen_ll {
 
@@ -49,7 +52,14 @@ class Speller {
   std::pair<Op, unsigned> addressForm(const llvm::GEPOperator &address) const;
   // `field` is the position of the member's name, or -1.
   void address(const llvm::GEPOperator &address, int field);
+  // The constant that optimised IR adds to an address, where that is all that it does.
+  std::optional<int64_t> byteOffset(const llvm::GEPOperator &address) const;
+  // Adds it to the address on the stack. `extent` may have the number of elements that it stands
+  // for.
+  void advance(const llvm::GEPOperator &address, const Path &path, Span extent);
   int hopOf(int position, const llvm::GEPOperator &address) const;
+
+  const Scope &scope() const { return scope_; }
 
   std::function<void(const llvm::BasicBlock &)> label;
   Machine machine;
@@ -59,8 +69,12 @@ class Speller {
   void structuralType(llvm::Type *type);
   void number(const llvm::Constant &value);
   void expression(const llvm::ConstantExpr &value, const Origins &origins);
+  void table(const llvm::GlobalVariable &global, const Origins &origins);
+  void assembly(const llvm::InlineAsm &value);
+  void firstMembers();
 
   const Scope &scope_;
+  std::map<const llvm::Value *, size_t> beingFilled_;  // tables, with their place on the stack
   int position_ = 0;
   bool split_ = true;
 };

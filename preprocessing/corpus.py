@@ -2,16 +2,19 @@
 
 import hashlib
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 from codegen_ll import native
 from codegen_ll.errors import InputError
+from codegen_ll.graphs import GraphExample, shard_kind
 from codegen_ll.preprocessing.extraction import Extracted, Recipe, extract
+from codegen_ll.preprocessing.graph_extraction import FUNCTIONS, split_of
 from codegen_ll.preprocessing.sources import SourceFile, SourceFiles
-from codegen_ll.preprocessing.workers import Failure, Workforce
 from codegen_ll.shards import MANIFEST, Dataset, Example, Manifest
+from codegen_ll.workers import Failure, Workforce
 
 REJECTION_LOG = "rejected.log"
 _TOKENS_PER_SHARD = 4_000_000
@@ -34,7 +37,7 @@ def _digest(files: Sequence[SourceFile], held_out: Collection[str], longest: int
     digest = hashlib.sha256(ascii((sorted(held_out), longest)).encode())
     for source in files:
         digest.update(
-            ascii((source.project, source.name, list(source.file.flags), source.size)).encode()
+            ascii((source.project, source.name, list(source.file.flags), source.file.size)).encode()
         )
     return digest.hexdigest()
 
@@ -46,7 +49,7 @@ def _open_or_create(folder: Path, wanted: Manifest) -> Dataset:
         folder.mkdir(parents=True, exist_ok=True)
         Dataset(folder, wanted).commit()
     dataset = Dataset.open(folder)
-    for setting in ("representation", "level", "operations", "sources"):
+    for setting in ("representation", "level", "operations", "reading", "sources"):
         if getattr(dataset.manifest, setting) != getattr(wanted, setting):
             raise InputError(
                 f"{folder} holds a data set that differs in its {setting}; choose a new folder"
@@ -58,13 +61,12 @@ class _Builder:
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
         self.manifest = dataset.manifest
-        shards = dataset.shards("train") + dataset.shards("valid")
-        self.seen = {known for shard in shards for known in shard.fingerprints.tolist()}
+        self.seen = set(dataset.fingerprints(*self.manifest.shards).tolist())
         self.rejected = Counter(self.manifest.rejected)
         self._start_shard()
 
     def _start_shard(self) -> None:
-        self.pending: dict[str, list[Example]] = {"train": [], "valid": []}
+        self.pending: dict[str, list[Example | GraphExample]] = defaultdict(list)
         self.pending_tokens = 0
         self.log: list[str] = []
         self.started = time.monotonic()
@@ -79,14 +81,14 @@ class _Builder:
         self.rejected["functions: not encodable"] += len(outcome.not_encodable)
         self.rejected["functions: too long"] += outcome.too_long
         self.log += outcome.not_encodable
-        counts = self.manifest.projects[split]
+        counts = self.manifest.projects.setdefault(split, {})
         for example in outcome.examples:
             if example.fingerprint in self.seen:
                 self.rejected["functions: duplicate"] += 1
                 continue
             self.seen.add(example.fingerprint)
             self.pending[split].append(example)
-            self.pending_tokens += len(example.tokens) or len(example.words)
+            self.pending_tokens += example.size
             counts[source.project] = counts.get(source.project, 0) + 1
         if (
             self.pending_tokens > _TOKENS_PER_SHARD
@@ -96,8 +98,7 @@ class _Builder:
 
     def commit(self) -> None:
         for split, examples in self.pending.items():
-            if examples:
-                self.dataset.add(split, examples)
+            self.dataset.add(split, shard_kind(self.manifest).of(examples))
         with (self.dataset.folder / REJECTION_LOG).open("a", errors="backslashreplace") as log:
             log.writelines(f"{line}\n" for line in self.log)
         self.manifest.rejected = dict(+self.rejected)
@@ -121,13 +122,16 @@ def build(
         recipe.representation,
         recipe.level,
         native.LLVM_VERSION,
-        native.OPERATIONS,
+        [] if recipe.reading else native.OPERATIONS,
         _digest(files, held_out, recipe.longest),
+        reading=asdict(recipe.reading) if recipe.reading else {},
     )
     builder = _Builder(_open_or_create(folder, wanted))
     remaining = files[builder.manifest.files_done :]
     for source, outcome in extract(remaining, recipe, workforce):
-        builder.add(source, "valid" if source.project in held_out else "train", outcome)
+        by_file = recipe.reading and recipe.reading.kind != FUNCTIONS
+        by_project = "valid" if source.project in held_out else "train"
+        builder.add(source, split_of(source) if by_file else by_project, outcome)
     builder.manifest.complete = True
     builder.commit()
     return builder.dataset

@@ -3,16 +3,23 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from tqdm import tqdm
 
 from codegen_ll import native
+from codegen_ll.errors import CompileError
+from codegen_ll.graphs import GraphExample
+from codegen_ll.preprocessing.graph_extraction import Reading, graph_examples
 from codegen_ll.preprocessing.sources import SourceFile
-from codegen_ll.preprocessing.workers import Failure, Workforce, in_order
 from codegen_ll.representations import compact
 from codegen_ll.representations.fingerprint import fingerprint
 from codegen_ll.representations.interface import representation
 from codegen_ll.shards import Example
+from codegen_ll.workers import Failure, Workforce, batches_of, in_batches
+
+_BYTES_PER_BATCH, _FILES_PER_BATCH = 50_000, 32
 
 
 @dataclass(frozen=True)
@@ -22,11 +29,13 @@ class Recipe:
     time_limit: float
     longest: int | None = None
     """The most LLLexer tokens in the reference of a function that is kept."""
+    reading: Reading | None = None
+    """For graphs."""
 
 
 @dataclass
 class Extracted:
-    examples: list[Example] = field(default_factory=list)
+    examples: list[Example | GraphExample] = field(default_factory=list)
     repeats: int = 0
     too_long: int = 0
     not_encodable: list[str] = field(default_factory=list)
@@ -36,7 +45,13 @@ class Extracted:
 _from_headers: set[int] = set()
 
 
-def _extract(source: SourceFile, recipe: Recipe) -> Extracted:
+def _extract(source: SourceFile, recipe: Recipe, scratch: Path) -> Extracted:
+    if recipe.reading:
+        graphs = graph_examples(source, recipe.reading, scratch)
+        kept = [
+            one for one in graphs if len(one.forms[0].instructions) <= (recipe.longest or one.size)
+        ]
+        return Extracted([*kept], too_long=len(graphs) - len(kept))
     encode = representation(recipe.representation).encode
     extracted = Extracted()
     for function in native.compile_c(source.file, recipe.level, for_training=True).functions:
@@ -59,9 +74,30 @@ def _extract(source: SourceFile, recipe: Recipe) -> Extracted:
     return extracted
 
 
+def _extract_each(
+    sources: Sequence[SourceFile], recipe: Recipe, scratch: Path
+) -> list[Extracted | Failure]:
+    outcomes: list[Extracted | Failure] = []
+    for source in sources:
+        try:
+            outcomes.append(_extract(source, recipe, scratch))
+        except CompileError as error:
+            outcomes.append(Failure.of(error))
+    return outcomes
+
+
+def _extract_in_workers(
+    recipe: Recipe, files: Sequence[SourceFile], workers: int
+) -> Iterator[Extracted | Failure]:
+    batches = batches_of(files, lambda source: source.file.size, _BYTES_PER_BATCH, _FILES_PER_BATCH)
+    with TemporaryDirectory(prefix="codegen-ll-") as scratch:
+        work = partial(_extract_each, recipe=recipe, scratch=Path(scratch))
+        yield from in_batches(work, batches, workers, recipe.time_limit)
+
+
 def extract(
     files: Sequence[SourceFile], recipe: Recipe, workforce: Workforce
 ) -> Iterator[tuple[SourceFile, Extracted | Failure]]:
-    work = partial(in_order, partial(_extract, recipe=recipe), time_limit=recipe.time_limit)
+    work = partial(_extract_in_workers, recipe)
     outcomes = workforce.run(work, files)
     return zip(files, tqdm(outcomes, total=len(files), unit="file", disable=None), strict=True)

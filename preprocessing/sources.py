@@ -17,7 +17,7 @@ from codegen_ll.errors import InputError
 from codegen_ll.files import reading
 from codegen_ll.native import CFile
 
-_C_SUFFIXES = (".c", ".i")
+C_SUFFIXES = (".c", ".i")
 _CODENET = "data/p00000"  # in Project CodeNet, each problem under data/ is a project
 # Only what decides the text that Clang parses is taken from a build; nothing that it could run.
 _PATH_FLAGS = ("-isystem", "-iquote", "-idirafter", "-include", "-imacros", "-I")
@@ -31,10 +31,6 @@ class SourceFile:
     name: str
     """The path within the project."""
     file: CFile
-
-    @property
-    def size(self) -> int | None:
-        return self.file.path.stat().st_size if self.file.path.exists() else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,19 +87,23 @@ def preprocessor_flags(arguments: Sequence[str], directory: Path) -> list[str]:
     return kept
 
 
-def _from_database(database: Path, flags: Sequence[str]) -> Iterator[_Entry]:
+def _from_database(
+    database: Path, flags: Sequence[str], suffixes: tuple[str, ...]
+) -> Iterator[_Entry]:
     home = database.resolve().parent
     project = home.parent.name if home.name == "build" else home.name
     with reading(str(database)):
         for entry in json.loads(database.read_bytes()):
             directory = home / entry["directory"]
             arguments = entry.get("arguments") or shlex.split(entry["command"])
-            if entry["file"].endswith(_C_SUFFIXES):
+            if entry["file"].endswith(suffixes):
                 own_flags = preprocessor_flags(arguments[1:], directory)
                 yield _Origin(project, directory, [*own_flags, *flags]), entry["file"]
 
 
-def _from_folder(folder: Path, project: str, flags: Sequence[str], alone: bool) -> Iterator[_Entry]:
+def _from_folder(
+    folder: Path, project: str, flags: Sequence[str], alone: bool, suffixes: tuple[str, ...]
+) -> Iterator[_Entry]:
     if alone and (folder / _CODENET).is_dir():
         folder = (folder / _CODENET).parent
     for parent, folders, names in os.walk(folder):
@@ -111,7 +111,7 @@ def _from_folder(folder: Path, project: str, flags: Sequence[str], alone: bool) 
         within = Path(parent).relative_to(folder)
         origin = _Origin(within.parts[0] if alone and within.parts else project, folder, flags)
         yield from (
-            (origin, str(within / name)) for name in sorted(names) if name.endswith(_C_SUFFIXES)
+            (origin, str(within / name)) for name in sorted(names) if name.endswith(suffixes)
         )
 
 
@@ -126,9 +126,16 @@ def _unpack(archive: Path, folder: Path) -> Path:
     return entries[0] if len(entries) == 1 and entries[0].is_dir() else folder
 
 
+def _kinds(suffixes: tuple[str, ...]) -> str:
+    return "C" if suffixes == C_SUFFIXES else "/".join(suffixes)
+
+
 @contextmanager
 def listed(
-    sources: Sequence[Path], flags: Sequence[str] = (), scratch_in: Path | None = None
+    sources: Sequence[Path],
+    flags: Sequence[str] = (),
+    scratch_in: Path | None = None,
+    suffixes: tuple[str, ...] = C_SUFFIXES,
 ) -> Iterator[SourceFiles]:
     """Each source is a project. Where one folder or archive is all there is, its subfolders are."""
     files: list[_Entry] = []
@@ -138,10 +145,10 @@ def listed(
             if not source.exists():
                 raise InputError(f"{source}: no such file or folder")
             if source.is_dir():
-                files += _from_folder(source, source.resolve().name, flags, alone)
+                files += _from_folder(source, source.resolve().name, flags, alone, suffixes)
             elif source.suffix == ".json":
-                files += _from_database(source, flags)
-            elif source.suffix in _C_SUFFIXES:
+                files += _from_database(source, flags, suffixes)
+            elif source.suffix in suffixes:
                 files.append(
                     (_Origin(source.resolve().parent.name, source.parent, flags), source.name)
                 )
@@ -149,11 +156,12 @@ def listed(
                 folder = Path(scratch, str(number))
                 folder.mkdir()
                 project = source.stem.removesuffix(".tar")
-                files += _from_folder(_unpack(source, folder), project, flags, alone)
+                files += _from_folder(_unpack(source, folder), project, flags, alone, suffixes)
             else:
                 raise InputError(
-                    f"{source} is not a C file, a folder, an archive or a compile_commands.json"
+                    f"{source} is not a {_kinds(suffixes)} file, a folder, an archive "
+                    "or a compile_commands.json"
                 )
         if not files:
-            raise InputError(f"no C files in {', '.join(map(str, sources))}")
+            raise InputError(f"no {_kinds(suffixes)} files in {', '.join(map(str, sources))}")
         yield SourceFiles(files)

@@ -38,10 +38,10 @@ def compiled(text, level=0, **options):
     return native.compile_c(native.CFile(Path("test.c"), text=text.encode()), level, **options)
 
 
-def output_of(source, folder):
+def output_of(source, folder, *flags):
     """Builds a C or IR file with the real Clang, and runs it."""
     program = folder / f"{source.name}.exe"
-    subprocess.run([native.CLANG_PATH, "-w", source, "-o", program, "-lm"], check=True)
+    subprocess.run([native.CLANG_PATH, "-w", *flags, source, "-o", program, "-lm"], check=True)
     return subprocess.run([program], check=True, capture_output=True, timeout=20).stdout
 
 

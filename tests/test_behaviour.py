@@ -10,14 +10,14 @@ PRELUDE = "struct s { int a, b; struct s *next; }; int g(int); void fill(int *);
 def compare(reference, candidate):
     unit = compiled(PRELUDE + reference)
     return unit.functions[0].try_out(
-        native.ForeignModule(unit, compiled(PRELUDE + candidate).finish()), 200
+        native.ForeignModule(unit, compiled(PRELUDE + candidate).finish()[0]), 200
     )
 
 
 @pytest.mark.parametrize("path", [*PROGRAMS, EXAMPLE], ids=lambda path: path.stem)
 def test_clangs_o1_behaves_as_its_o0(path):
     unit = native.compile_c(native.CFile(path))
-    optimised = native.ForeignModule(unit, native.compile_c(native.CFile(path), 1).finish())
+    optimised = native.ForeignModule(unit, native.compile_c(native.CFile(path), 1).finish()[0])
     outcomes = {function.name: function.try_out(optimised, 200) for function in unit.functions}
     assert {name: difference for name, (_, difference) in outcomes.items() if difference} == {}
     assert sum(compared > 0 for compared, _ in outcomes.values()) > len(outcomes) / 2

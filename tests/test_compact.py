@@ -1,12 +1,14 @@
 import random
 import re
 import subprocess
+from collections import Counter
 
 import numpy as np
 import pytest
 from conftest import EXAMPLE, PROGRAMS, compiled, output_of
 
 from codegen_ll import native
+from codegen_ll.preprocessing import generator
 from codegen_ll.representations import compact
 
 CODES = {name: np.uint16(code).tobytes() for code, name in enumerate(native.OPERATIONS)}
@@ -35,9 +37,9 @@ def test_decoded_programs_print_what_clangs_print(path, level, tmp_path):
     for teacher, function in zip(encoded.functions, unit.functions, strict=True):
         program = teacher.encode()[0]
         assert np.array_equal(teacher.tokens(), function.tokens())
-        assert function.judge(program) == (function.reference(), "")
+        assert native.is_exact(function, program)
         function.install(program)
-    (tmp_path / "decoded.ll").write_text(unit.finish())
+    (tmp_path / "decoded.ll").write_text(unit.finish()[0])
     assert output_of(tmp_path / "decoded.ll", tmp_path) == output_of(path, tmp_path)
 
 
@@ -125,10 +127,68 @@ def test_old_c_and_unused_static_functions_are_kept():
     assert len(compact.encode(function).words) > 0
 
 
+def test_the_words_of_an_optimised_function():
+    text = """struct s { int a, b; }; int g(void);
+        int f(struct s *p, int x) { if (p->b < x) { x = g(); p->b = 0; } return x; }"""
+    (function,) = compiled(text, 1, for_training=True).functions
+    assert " | ".join(spelled(function)) == (
+        "var | offset inbounds advance | load | var | icmp.slt | "
+        "%if.then new %return open condbr %if.then open block | "
+        "sym callee | #1 tail call | bind | sym | var | offset inbounds advance | same | store | "
+        "%return open br %return open block | "
+        "phi.of | from own | from own | phi.list | var | ret end"
+    )
+
+
+@pytest.mark.parametrize("level", [0, 1])
+def test_generated_programs_come_back_exactly(level):
+    functions = [
+        one
+        for seed in range(40)
+        for one in compiled(generator.program(seed), level, for_training=True).functions
+    ]
+    assert len(functions) == 40 * generator.FUNCTIONS_PER_FILE
+    assert all(native.is_exact(one, one.encode()[0]) for one in functions)
+    ir = "".join(one.reference() for one in functions)
+    for sign in (
+        "atomicrmw",
+        "volatile",
+        "x86_fp80",
+        "i128",
+        "byval",
+        " asm ",
+        "va_start",
+        "unreachable",
+    ):
+        assert sign in ir
+
+
+@pytest.mark.parametrize("flags", [[], ["-fno-pic"]])
+def test_tables_that_the_optimiser_makes_come_back(flags, tmp_path):
+    cases = "".join(f'case {n}: return "{"x" * n}";' for n in range(1, 30))
+    text = f"const char *f(int k) {{ switch (k) {{ {cases} }} return 0; }}".encode()
+    (function,) = native.compile_c(
+        native.CFile(tmp_path / "a.c", flags, text), 1, for_training=True
+    ).functions
+    assert "table" in function.reference()
+    assert native.is_exact(function, function.encode()[0])
+
+
+def test_a_value_that_only_one_branch_made_is_refused():
+    (function,) = compiled(
+        "int f(int a, int b, int c) { return a ? b : c; }", for_training=True
+    ).functions
+    assert (
+        function.judge(rewritten(function, "phi ", "#1 take phi "))[1]
+        == "a value that not every path has made"
+    )
+
+
+@pytest.mark.parametrize("level", [0, 1])
 @pytest.mark.parametrize("path", PROGRAMS, ids=lambda path: path.stem)
-def test_damaged_words_are_refused_or_judged_and_never_crash(path):
+def test_damaged_words_are_refused_or_judged_and_never_crash(path, level):
     chance = random.Random(path.name)
-    functions = native.compile_c(native.CFile(path), for_training=True).functions
+    functions = native.compile_c(native.CFile(path), level, for_training=True).functions
     words = [word for function in functions for _, word in function.encode()[0]]
     verdicts = set()
     for function in functions:
@@ -145,3 +205,43 @@ def test_damaged_words_are_refused_or_judged_and_never_crash(path):
             assert decoded or problem
             verdicts.add("refused" if problem else "same" if decoded == reference else "other")
     assert {"refused", "other"} <= verdicts
+
+
+def wander(function, pieces, chance):
+    """The function's own words, with others among them, as far as the machine allows each."""
+    own = [(at, pieces.setdefault(word, len(pieces))) for at, word in function.encode()[0]]
+    words = list(pieces)
+    machines, program = native.Machines([function], [(word, True) for word in words]), []
+    for step in own:
+        for position, piece in [
+            *(
+                (chance.choice([step[0], chance.choice(own)[0]]), chance.randrange(len(words)))
+                for _ in range(chance.choice([0, 0, 0, 40]))
+            ),
+            step,
+        ]:
+            if outcome := machines.attempt([0], [position], [piece], [False])[0]:
+                machines.keep([0])
+                program.append((position, words[piece]))
+                if outcome == 2:
+                    return program
+            else:
+                machines.attempt([0], [0], [0], [False])
+                machines.keep([1])
+    return None
+
+
+@pytest.mark.parametrize("level", [0, 1])
+def test_what_the_machine_allows_builds_and_nearly_always_verifies(level):
+    chance = random.Random(level)
+    singles = [code for name, code in CODES.items() if name and name[0] not in "#%"]
+    pieces = {word: number for number, word in enumerate([b"", *singles])}
+    functions = [
+        one
+        for seed in range(30)
+        for one in compiled(generator.program(seed), level, for_training=True).functions
+    ]
+    ended = [(one, program) for one in functions if (program := wander(one, pieces, chance))]
+    problems = [problem for one, program in ended if (problem := one.judge(program)[1])]
+    assert len(ended) > 100
+    assert len(problems) <= 0.01 * len(ended), Counter(one.split("\n")[0] for one in problems)

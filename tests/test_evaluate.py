@@ -8,8 +8,9 @@ from conftest import EXAMPLE, compiled
 from test_translate import ADD, BEYOND_THE_MODEL
 
 from codegen_ll import native
-from codegen_ll.evaluation import metrics, scoring
+from codegen_ll.evaluation import metrics
 from codegen_ll.evaluation.compiling import compiling
+from codegen_ll.translation.proposals import PointingWriter
 
 
 @pytest.fixture
@@ -41,14 +42,14 @@ def test_every_function_counts_once(evaluate):
 
 
 def test_a_crash_makes_misses_of_its_own_file_only(evaluate, monkeypatch):
-    propose = scoring.propose
+    propose = PointingWriter.propose
 
     def crashing(model, functions, beam):
         if any(function.name == "fatal" for function in functions):
             os.kill(os.getpid(), 9)
         return propose(model, functions, beam)
 
-    monkeypatch.setattr(scoring, "propose", crashing)
+    monkeypatch.setattr(PointingWriter, "propose", crashing)
     report = evaluate(a_c=ADD, b_c=ADD.replace("add", "fatal"))
     assert {key: report["all"][key] for key in ("count", "exact", "compiles")} == {
         "count": 2,

@@ -9,7 +9,6 @@ from conftest import EXAMPLE, PROGRAMS, ROOT, compiled
 
 from codegen_ll import native
 from codegen_ll.translation import Mode, Translator
-from codegen_ll.translation.proposals import propose
 
 
 def test_an_untrained_model_scores_under_five_percent(cli, untrained, tmp_path):
@@ -25,16 +24,19 @@ def test_an_untrained_model_scores_under_five_percent(cli, untrained, tmp_path):
     assert shipped["all"]["exact"] > 30
 
 
+@pytest.mark.parametrize("level", [0, 1])
 @pytest.mark.parametrize("path", [*PROGRAMS, EXAMPLE], ids=lambda path: path.stem)
-def test_all_is_the_same_with_clangs_bodies_erased(path, translator):
-    whole, erased = (native.compile_c(native.CFile(path)).functions for _ in range(2))
+def test_all_is_the_same_with_clangs_bodies_erased(path, level):
+    translator = Translator(level=level)
+    whole, erased = (native.compile_c(native.CFile(path), level).functions for _ in range(2))
+    assert all(function.reference() for function in whole)
     for function in erased:
         function.leave_declared()
         with pytest.raises(RuntimeError, match="has been replaced"):
             function.reference()
     assert all(np.array_equal(a.tokens(), b.tokens()) for a, b in zip(whole, erased, strict=True))
-    found = propose(translator.model, whole, 2)
-    assert propose(translator.model, erased, 2) == found
+    found = translator.writer.propose(whole, 2)
+    assert translator.writer.propose(erased, 2) == found
     assert any(found)
     for a, b, programs in zip(whole, erased, found, strict=True):
         for program in programs:
@@ -69,8 +71,23 @@ def test_names_in_code_that_clang_dropped_can_be_pointed_at():
     ).functions
     assert "@" not in function.reference().partition("\n")[2]
     sym = np.uint16(native.OPERATIONS.index("sym")).tobytes()
-    positions = range(len(function.tokens()))
-    assert sum(function.start().after(at, sym, True) is not None for at in positions) == 4
+    positions = np.arange(len(function.tokens()))
+    machines = native.Machines([function], [(sym, True)])
+    assert machines.attempt(0 * positions, positions, 0 * positions, 0 * positions).sum() == 4
+
+
+def test_a_string_that_clangs_optimiser_made_cannot_be_borrowed():
+    text = 'int printf(const char *, ...); void f(void) { printf("hello\\n"); }'
+    (function,) = compiled(text, 1, for_training=True).functions
+    assert "@puts(ptr @str)" in function.reference()
+    program = function.encode()[0]
+    assert native.is_exact(function, program)
+    line, by_name = (
+        np.array(one, np.uint16).tobytes()
+        for one in ([native.OPERATIONS.index("line")], [*b"str", native.OPERATIONS.index("global")])
+    )
+    borrowed = [(at, by_name if word == line else word) for at, word in program]
+    assert function.judge(borrowed) == ("", "no global has that name")
 
 
 def test_an_untrained_models_unchecked_module_has_none_of_clangs_instructions(untrained):

@@ -2,21 +2,22 @@ import ast
 import subprocess
 import sys
 
-from conftest import ROOT
+import pytest
+from conftest import EXAMPLE, ROOT
 
-from codegen_ll.models.stored import shipped_folder
+from codegen_ll.models.folder import SHIPPED
 
 PACKAGE = ROOT / "codegen_ll"
 # A part may import its own modules and the parts listed before it.
 PARTS = [
-    "__init__", "errors", "slurm", "files", "shards", "_native", "native", "representations",
-    "packing", "models", "search", "training", "translation", "driver", "preprocessing",
-    "evaluation", "cli", "__main__",
+    "__init__", "errors", "slurm", "workers", "files", "shards", "graphs", "_native", "native",
+    "representations", "packing", "models", "runtime", "search", "training", "translation",
+    "embedding", "driver", "preprocessing", "evaluation", "tasks", "cli", "__main__",
 ]  # fmt: skip
 
 
 def imports_by_part():
-    for path in [*PACKAGE.glob("*.py"), *PACKAGE.glob("*/*.py")]:
+    for path in [*PACKAGE.glob("*.py"), *PACKAGE.glob("*/**/*.py")]:
         part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("codegen_ll"):
@@ -52,7 +53,47 @@ def test_training_needs_no_llvm(cli, data, tmp_path):
     assert "needs the LLVM 19 extension" in translated.stderr
 
 
-def test_the_shipped_model_is_small_and_holds_no_pickle():
-    files = list(shipped_folder(0).iterdir())
-    assert sum(file.stat().st_size for file in files) <= 25e6
-    assert {file.suffix for file in files} == {".json", ".safetensors", ".npy", ".md"}
+@pytest.mark.parametrize("name", ["O0", "O1", "eecs"])
+def test_a_shipped_model_is_small_and_holds_no_pickle(name):
+    files = [path for path in (SHIPPED / name).rglob("*") if path.is_file()]
+    assert sum(file.stat().st_size for file in files) <= 15e6
+    assert {file.suffix for file in files} == {".json", ".safetensors", ".npy", ".onnx"}
+    assert not any(b"site-packages" in file.read_bytes() for file in files)
+
+
+def without(module, *arguments, cwd):
+    script = (
+        f"import sys; sys.modules[{module!r}] = None;"
+        "from codegen_ll.cli import main; sys.exit(main())"
+    )
+    command = [sys.executable, "-c", script, *arguments]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["translate", "-O1", "--fallback", "clang"],
+        ["evaluate"],
+        ["embed", "-o", "a.npz"],
+        ["preprocess", "-o", "data"],
+    ],
+    ids=lambda words: words[0],
+)
+def test_the_shipped_models_need_no_torch(arguments, tmp_path):
+    done = without("torch", *arguments, EXAMPLE, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_missing_extra_is_named(data, tmp_path):
+    done = without("torch", "train", data, "-o", "run", cwd=tmp_path)
+    assert done.returncode == 2
+    assert done.stderr.endswith("pip install 'codegen_ll[train]'\n")
+
+
+def test_doctor_tells_what_is_broken_from_what_is_optional(tmp_path):
+    lean, broken = (without(one, "doctor", cwd=tmp_path) for one in ("torch", "codegen_ll._native"))
+    assert (lean.returncode, broken.returncode) == (0, 1)
+    assert "ok       translate -O1" in lean.stdout
+    assert "missing  extra: train" in lean.stdout
+    assert "BROKEN   translate -O0      this needs the LLVM 19 extension" in broken.stdout

@@ -56,7 +56,7 @@ def test_diagnostics_name_the_file_and_line(for_training):
 
 
 def test_the_verifier_reports_and_does_not_abort():
-    assert native.verify_ir(native.compile_c(native.CFile(PROGRAMS[0])).finish()) == ""
+    assert native.verify_ir(native.compile_c(native.CFile(PROGRAMS[0])).finish()[0]) == ""
     assert "expected type" in native.verify_ir("define @f")
     undominated = "define i32 @f() {\n %a = add i32 %b, 1\n %b = add i32 %a, 1\n ret i32 %a\n}"
     debug_version = '\n!llvm.module.flags = !{!0}\n!0 = !{i32 2, !"Debug Info Version", i32 3}'

@@ -18,8 +18,28 @@ DOUBLING = "#define M0 1,\n" + "".join(f"#define M{n + 1} M{n} M{n}\n" for n in 
             "`else` and `case` in one function",
         ),
         (DOUBLING + "int many[] = {M40};", "tokens after preprocessing"),
+        (DOUBLING + "#define F(x) x\nint many[] = {F(M40)};", "to expand one macro"),
+        (DOUBLING.replace("1,", "1+") + "#if M40 1\n#endif", "to expand one macro"),
+        (DOUBLING.replace("1,", "") + "M40", "to expand one macro"),
+        ("#define D(x) x x\n" + "D(" * 60 + ";" + ")" * 60, "to expand one macro"),
+        ("#define D(x) x\n" + "D(" * 50_000 + ";" + ")" * 50_000, "to expand one macro"),
+        ('#include "a.c"\n#include "a.c"', "nested too deeply"),
+        ("int " + "*" * 50_000 + "p;", "tokens in one expression"),
     ],
-    ids=["prefixes", "chain", "brackets", "else-if", "macros"],
+    ids=[
+        "prefixes",
+        "chain",
+        "brackets",
+        "else-if",
+        "macros",
+        "argument",
+        "condition",
+        "nothing",
+        "doubling",
+        "nested",
+        "include",
+        "pointer",
+    ],
 )
 def test_input_past_a_limit_is_refused_quickly(tmp_path, text, cause):
     (tmp_path / "a.c").write_text(text)
@@ -32,6 +52,14 @@ def test_input_past_a_limit_is_refused_quickly(tmp_path, text, cause):
     )
     assert done.returncode == 2
     assert cause in done.stderr
+
+
+def test_a_huge_file_is_refused_unread(cli, tmp_path):
+    with (tmp_path / "a.c").open("wb") as file:
+        file.truncate(1 << 40)
+    for path in (tmp_path / "a.c", "/dev/zero"):
+        status, _, messages = cli("translate", path)
+        assert (status, messages) == (2, f"{path}: error: more than 256 MiB\n")
 
 
 def test_deep_input_within_the_limits_compiles():

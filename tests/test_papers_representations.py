@@ -120,7 +120,7 @@ def test_each_representation_returns_to_a_program_that_runs(name, level, tmp_pat
         unit = native.compile_c(native.CFile(path), level)
         for function in unit.functions:
             function.install(Text(name).decode(function, Text(name).encode(function).program))
-        (tmp_path / "back.ll").write_text(unit.finish())
+        (tmp_path / "back.ll").write_text(unit.finish()[0])
         assert output_of(tmp_path / "back.ll", tmp_path) == output_of(path, tmp_path)
 
 
@@ -142,4 +142,4 @@ def test_damaged_text_is_refused_or_judged_and_leaves_the_module_whole(name):
             )
             problems.add(bool(function.judge(codec.decode(function, damaged))[1]))
     assert problems == {True, False}
-    assert unit.finish() == native.compile_c(native.CFile(EXAMPLE)).finish()
+    assert unit.finish()[0] == native.compile_c(native.CFile(EXAMPLE)).finish()[0]

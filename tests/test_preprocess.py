@@ -13,8 +13,8 @@ from conftest import EXAMPLE, PROGRAMS
 
 from codegen_ll import packing
 from codegen_ll.preprocessing import corpus, debian, sources
-from codegen_ll.preprocessing.workers import Failure, in_order
 from codegen_ll.shards import Dataset, Shard
+from codegen_ll.workers import Failure, in_order
 
 
 def fingerprints(folder, split):
@@ -26,10 +26,10 @@ def fingerprints(folder, split):
 @pytest.fixture
 def projects(tmp_path):
     files = {
-        "one/a.c": "int a(int x) { return x + 2; } long b(long y) { return -y; }",
+        "one/a.c": "int a(int x) { return x + 5; } long b(long y) { return -y; }",
         "one/deep/bad.c": "int broken( {",
         "one/lost.c": '#include "lost.h"',
-        "two/a.c": "int renamed(int z) { return z + 3; } void c(char *p) { *p = 0; }",
+        "two/a.c": "int renamed(int z) { return z + 6; } void c(char *p) { *p = 0; }",
     }
     for name, text in files.items():
         path = tmp_path / "projects" / name

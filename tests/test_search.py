@@ -1,76 +1,138 @@
+import shutil
+
 import numpy as np
 import pytest
 import torch
-from conftest import EXAMPLE, PROGRAMS
+from conftest import EXAMPLE, PROGRAMS, compiled
 
 from codegen_ll import native
+from codegen_ll.models.folder import shipped_folder
+from codegen_ll.models.stored import Model
+from codegen_ll.preprocessing import generator
 from codegen_ll.representations import compact
-from codegen_ll.search import search_pointing
-from codegen_ll.search.pointing import PointingBeam
+from codegen_ll.runtime import EXPORT
+from codegen_ll.runtime.eager import Eager
+from codegen_ll.runtime.exported import Exported
+from codegen_ll.search import pointing
+from codegen_ll.search.pointing import search_pointing
 from codegen_ll.shards import Shard
 from codegen_ll.training.batches import Examples
+from codegen_ll.training.lessons import sums_by_function
 from codegen_ll.training.objective import Translation
+from codegen_ll.translation.proposals import load_writer
 
 
-def search(model, functions, beam):
-    return search_pointing(model.network, model.form.vocabulary, functions, beam)
+class Stricter:
+    """One function's constraints, which also refuse the steps that `allows` does not."""
 
-
-class Constrained:
-    """A function whose constraints also refuse the steps that `allows` does not."""
-
-    def __init__(self, inner, allows, step=0):
-        self.inner, self.allows, self.step = inner, allows, step
-
-    def __getattr__(self, name):
-        return getattr(self.inner, name)
-
-    def start(self):
-        return Constrained(self.inner.start(), self.allows)
-
-    def after(self, position, codes, ends_word):
-        following = self.allows(self.step, position, codes) and self.inner.after(
-            position, codes, ends_word
+    def __init__(self, function, vocabulary, allows):
+        self.pieces, self.allows, self.step = vocabulary.pieces, allows, 0
+        self.inner = native.Machines(
+            [function], [(one.codes, one.ends_word) for one in self.pieces]
         )
-        return Constrained(following, self.allows, self.step + 1) if following else None
+
+    def attempt(self, rows, positions, pieces, closing):
+        steps = zip(positions, pieces, strict=True)
+        allowed = [self.allows(self.step, at, self.pieces[piece].codes) for at, piece in steps]
+        return self.inner.attempt(rows, positions, pieces, closing) * np.array(allowed, bool)
+
+    def keep(self, attempts):
+        self.step += 1
+        return self.inner.keep(attempts)
 
 
-def test_cached_steps_score_as_training_does(translator):
-    model = translator.model.form
-    functions = native.compile_c(native.CFile(EXAMPLE), for_training=True).functions
-    encoded = [compact.encode(one) for one in functions]
-    examples = Examples([Shard.of(encoded)], model.vocabulary)
-    assert examples.steps.max() > model.network.shape.window
-    forced = [
-        Constrained(
-            function, lambda step, *written, program=example.program: program[step] == written
-        )
-        for function, example in zip(functions, encoded, strict=True)
-    ]
-    with torch.inference_mode():
-        losses, _ = Translation(model.network)(examples.batch(np.arange(len(functions)), 384, 256))
-        done = PointingBeam(model.network, model.vocabulary, forced, 1).run()
-    expected = [-part.sum() for part in np.split(losses.numpy(), np.cumsum(examples.steps))[:-1]]
-    assert [best.score for (best,) in done] == pytest.approx(expected, abs=1e-3)
+def search(writer, function, allows, beam=1):
+    def constrain(_):
+        return Stricter(function, writer.model.vocabulary, allows)
+
+    return search_pointing(writer.model, [function.tokens()], constrain, beam)[0]
+
+
+def test_cached_steps_agree_with_training_on_what_is_right():
+    """The -O1 model makes enough mistakes for the counts to tell."""
+    form = Model.load(shipped_folder(1)).form
+    functions = compiled(generator.program(9001), 1, for_training=True).functions
+    encoded = [compact.encode(one) for one in functions if len(one.tokens()) <= 256]
+    examples = Examples([Shard.of(encoded)], form.vocabulary)
+    assert examples.steps.max() > 2 * form.network.shape.window
+    wrong = []
+    for number in range(len(encoded)):
+        batch = examples.batch(np.array([number]), 256, 512)
+        with torch.inference_mode():
+            wrong.append(int(sums_by_function(batch, Translation(form.network)(batch)[1])[0, 0]))
+    assert sum(wrong) > 20
+    counts = load_writer(shipped_folder(1)).right_and_all(encoded)
+    assert [total - right for right, total in counts] == wrong
+
+
+@pytest.mark.parametrize("level", [0, 1])
+def test_the_export_writes_what_float32_torch_writes(level, tmp_path):
+    plain = shutil.copytree(
+        shipped_folder(level), tmp_path / "m", ignore=shutil.ignore_patterns(EXPORT)
+    )
+    fast, slow = load_writer(shipped_folder(level)), load_writer(plain)
+    assert isinstance(fast.model.runtime, Exported)
+    assert isinstance(slow.model.runtime, Eager)
+    texts = map(generator.program, range(9000, 9014 - 10 * level))
+    functions = [one for text in texts for one in compiled(text, level).functions]
+    firsts = ([found[:1] for found in one.propose(functions, 2)] for one in (fast, slow))
+    assert sum(one != other for one, other in zip(*firsts, strict=True)) <= 0.003 * len(functions)
+
+
+def test_an_export_follows_the_weights_of_its_run(cli, data, tmp_path):
+    train = ["train", data, "-o", tmp_path, "--preset", "tiny", "--max-steps"]
+    assert cli(*train, 1)[0] == cli("export", tmp_path)[0] == cli(*train, 30)[0] == 0
+    functions = native.compile_c(native.CFile(PROGRAMS[0]), for_training=True).functions
+    examples = [compact.encode(one) for one in functions]
+    exported = load_writer(tmp_path).right_and_all(examples)
+    shutil.rmtree(tmp_path / EXPORT)
+    assert exported == load_writer(tmp_path).right_and_all(examples)
+    assert sum(right for right, _ in exported) > 20
 
 
 def test_a_function_gets_the_same_answer_alone_and_in_a_batch(translator):
     functions = native.compile_c(native.CFile(PROGRAMS[1])).functions
-    together = search(translator.model, functions, 1)
-    assert together == [search(translator.model, [function], 1)[0] for function in functions]
+    together = translator.writer.propose(functions, 3)
+    assert together == [translator.writer.propose([function], 3)[0] for function in functions]
 
 
 def test_a_refused_word_gives_way_to_a_less_likely_one(translator, tmp_path):
     file = native.CFile(tmp_path / "a.c", ["-fwrapv"], b"int f(int a, int b) { return a + b; }")
     (function,) = native.compile_c(file, for_training=True).functions
     wrapping = function.encode()[0]
-    assert search(translator.model, [function], 1) != [[wrapping]]
-    forced = Constrained(function, lambda step, *written: wrapping[step] == written)
-    assert search(translator.model, [forced], 1) == [[wrapping]]
+    assert translator.writer.propose([function], 1) != [[wrapping]]
+    assert search(
+        translator.writer, function, lambda step, *written: wrapping[step] == written
+    ) == [wrapping]
 
 
 def test_a_function_that_cannot_be_ended_gets_no_program(translator):
     function = native.compile_c(native.CFile(EXAMPLE)).functions[0]
     end = native.OPERATIONS.index("end")
-    endless = Constrained(function, lambda _, at, codes: end not in np.frombuffer(codes, np.uint16))
-    assert search(translator.model, [endless], 2) == [[]]
+    assert (
+        search(
+            translator.writer,
+            function,
+            lambda _, at, codes: end not in np.frombuffer(codes, np.uint16),
+            2,
+        )
+        == []
+    )
+
+
+def test_a_function_that_goes_on_too_long_is_steered_to_valid_ir(translator, monkeypatch):
+    functions = native.compile_c(native.CFile(EXAMPLE)).functions
+    monkeypatch.setattr(pointing, "free_steps", lambda tokens: tokens // 3)
+    for function, (program,) in zip(
+        functions, translator.writer.propose(functions, 1), strict=True
+    ):
+        assert function.judge(program)[1] == ""
+        assert not native.is_exact(function, program)
+
+
+def test_a_loop_far_longer_than_a_step_looks_finds_its_start(translator):
+    body = "".join(f"x += a[{n}] * 3;" for n in range(1, 120))
+    loop = f"for (int i = 0; i < x; i++) {{ {body} if (x) continue; {body} }}"
+    text = f"int f(int *a, int x) {{ {loop} return x; }}"
+    (function,) = compiled(text).functions
+    assert native.is_exact(function, translator.writer.propose([function], 1)[0][0])

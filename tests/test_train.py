@@ -18,7 +18,8 @@ from safetensors.torch import load
 from tensorboardX.proto.event_pb2 import Event
 
 from codegen_ll.cli import main
-from codegen_ll.models.stored import Model, shipped_folder
+from codegen_ll.models.folder import shipped_folder
+from codegen_ll.models.stored import Model
 from codegen_ll.shards import Dataset
 from codegen_ll.training.batches import Examples
 from codegen_ll.training.curriculum import PointingCurriculum

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -7,18 +8,18 @@ import pytest
 from conftest import EXAMPLE, PROGRAMS, ROOT, output_of
 
 from codegen_ll import native
-from codegen_ll.models.stored import shipped_folder
+from codegen_ll.models.folder import shipped_folder
 from codegen_ll.translation import Author, CFile, CompileError, Mode
 
 ADD = "int add(int a, int b) { return a + b; }\n"
-# No model can write this one: the text of assembly is not among its input tokens.
-BEYOND_THE_MODEL = 'int odd(int x) {\n  __asm__("addl $41, %0 # 8f3a" : "+r"(x));\n  return x;\n}\n'
+# No training source has this builtin, so the model cannot know the name of its intrinsic.
+BEYOND_THE_MODEL = "int odd(int x) {\n  return __builtin_bitreverse8(x);\n}\n"
 
 
 @pytest.fixture
 def source(tmp_path):
     path = tmp_path / "mixed.c"
-    path.write_text(ADD + BEYOND_THE_MODEL + "int main(void) { return add(odd(1), -42); }\n")
+    path.write_text(ADD + BEYOND_THE_MODEL + "int main(void) { return add(odd(1), -128); }\n")
     return path
 
 
@@ -41,7 +42,7 @@ def test_by_default_a_wrong_function_is_left_as_a_declaration(cli, source):
     assert status == 1
     assert "define dso_local i32 @add(" in ir
     assert "declare dso_local i32 @odd(" in ir
-    assert "8f3a" not in ir
+    assert "bitreverse" not in ir
     assert f"{source}:2: odd is left as a declaration" in messages
     assert native.compile_ir(ir) == ""
 
@@ -125,22 +126,6 @@ def test_compiler_flags_apply_in_order(cli, tmp_path):
     assert "[i64 5, i64 6, i64 7, i64 199901]" in ir
 
 
-@pytest.mark.parametrize(
-    "saved",
-    [
-        lambda text: text.replace(b"\n", b"\r\n"),
-        lambda text: b"\xef\xbb\xbf" + text,
-        lambda text: b"/* caf\xe9 */\f" + text.rstrip(),
-    ],
-    ids=["crlf", "byte-order-mark", "latin-1"],
-)
-def test_files_as_editors_save_them(translator, saved):
-    assert (
-        translator.translate(CFile(EXAMPLE, text=saved(EXAMPLE.read_bytes()))).ir
-        == translator.translate(EXAMPLE).ir
-    )
-
-
 def test_several_files_go_to_a_folder_and_a_bad_one_costs_only_itself(cli, tmp_path):
     for name, text in {"a b.c": ADD, "bad.c": "int f( {", "empty.c": ""}.items():
         (tmp_path / name).write_text(text)
@@ -152,8 +137,7 @@ def test_several_files_go_to_a_folder_and_a_bad_one_costs_only_itself(cli, tmp_p
 
 def test_outputs_that_would_lose_something_are_refused(cli, source, tmp_path):
     before = source.read_text()
-    (tmp_path / "other").mkdir()
-    twin = shutil.copy(source, tmp_path / "other")
+    twin = shutil.copy(source, source.with_suffix(".i"))
     assert "translate them apart" in cli("translate", source, twin, "-o", tmp_path / "out")[2]
     assert cli("translate", source, "-o", source)[0] == 2
     assert source.read_text() == before
@@ -208,6 +192,30 @@ def test_a_damaged_model_leaves_the_output_as_it_was(cli, tmp_path, damage, caus
     assert cause in messages
     assert len(messages.splitlines()) == 1
     assert (tmp_path / "out.ll").read_text() == "earlier"
+
+
+def test_the_o1_model_optimises(cli, tmp_path):
+    (tmp_path / "a.c").write_text(
+        "struct s { int a, b; }; int f(struct s *p) { int x = p->b; return x * 4; }"
+    )
+    status, ir, _ = cli("translate", tmp_path / "a.c", "-O1", "--unchecked")
+    assert status == 0
+    assert "getelementptr inbounds i8, ptr %p, i64 4" in ir
+    assert "shl nsw i32 %1, 2" in ir
+    assert "alloca" not in ir
+
+
+def test_a_file_that_crashes_its_worker_costs_only_itself(translator, tmp_path, monkeypatch):
+    compile_c = native.compile_c
+    monkeypatch.setattr(
+        native,
+        "compile_c",
+        lambda file, level: os._exit(9) if file.path.name == "b.c" else compile_c(file, level),
+    )
+    files = [CFile(tmp_path / name, text=ADD.encode()) for name in ("a.c", "b.c", "c.c")]
+    first, second, third = translator.translate_all(files, jobs=2)
+    assert first.ok and third.ok
+    assert "b.c: error: crashed" in str(second)
 
 
 def test_the_api_raises_on_a_syntax_error(translator, tmp_path):

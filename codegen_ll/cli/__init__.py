@@ -10,13 +10,20 @@ from collections.abc import Sequence
 from codegen_ll import __version__
 from codegen_ll.cli import (
     cc,
+    classify,
     corpus,
     csmith,
+    devmap,
+    doctor,
+    embed,
     evaluate,
+    export,
     finetune,
     pack,
     preprocess,
+    recover,
     roundtrip,
+    similar,
     status,
     train,
     translate,
@@ -24,7 +31,8 @@ from codegen_ll.cli import (
 from codegen_ll.cli.exits import exit_status
 
 _COMMANDS = (
-    translate, cc, evaluate, preprocess, corpus, csmith, pack, train, finetune, status, roundtrip,
+    translate, cc, evaluate, preprocess, corpus, csmith, pack, train, finetune, export, status,
+    roundtrip, embed, similar, classify, devmap, recover, doctor,
 )  # fmt: skip
 
 

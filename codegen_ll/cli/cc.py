@@ -32,8 +32,6 @@ def run(arguments: Namespace) -> int:
 def drive(arguments: Sequence[str]) -> int:
     from codegen_ll.driver import compile_and_link
 
-    # A build runs many compilers at once, and torch's threads would then only wait for each other.
-    os.environ.setdefault("OMP_NUM_THREADS", "1")
     tally = os.environ.get("CODEGEN_LL_TALLY")
     return compile_and_link(
         arguments, os.environ.get("CODEGEN_LL_MODEL"), Path(tally) if tally else None

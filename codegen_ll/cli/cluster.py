@@ -11,8 +11,8 @@ from codegen_ll.cli.options import positive
 from codegen_ll.errors import InputError
 
 if TYPE_CHECKING:
-    from codegen_ll.preprocessing.workers import Workforce
     from codegen_ll.slurm import Cluster
+    from codegen_ll.workers import Workforce
 
 _NEED_SLURM = (
     "partition",
@@ -86,7 +86,7 @@ def cluster_for(arguments: Namespace, folder: Path, name: str, **layout: Any) ->
 
 def with_workforce(arguments: Namespace, name: str, command: Callable[["Workforce"], int]) -> int:
     """Runs a command with workers on this machine or, with --slurm, in a job array."""
-    from codegen_ll.preprocessing.workers import JobArray, Workforce
+    from codegen_ll.workers import JobArray, Workforce
 
     if not wanted(arguments):
         return command(Workforce(arguments.jobs))

@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from codegen_ll.cli import options, preprocess
+from codegen_ll.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -29,23 +30,40 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-O", dest="level", type=int, choices=(0, 1), default=0, help="the level of the IR"
     )
-    options.add_representation(parser)
+    parser.add_argument(
+        "--generated",
+        type=int,
+        default=50_000,
+        metavar="N",
+        help="random functions to add, rich in the rarer parts of C (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--only", nargs="+", metavar="PACKAGE", help="train on these packages alone"
+    )
+    options.add_representation(parser, graphs=True)
     options.add_longest(parser)
     options.add_jobs(parser)
     options.add_time_limit(parser)
 
 
 def run(arguments: Namespace) -> int:
-    from codegen_ll.preprocessing import debian
-    from codegen_ll.preprocessing.workers import Workforce
+    from codegen_ll.preprocessing import debian, generator
+    from codegen_ll.workers import Workforce
 
     trees = debian.SourceTrees(arguments.trees)
     packages = debian.pinned_packages(arguments.list or debian.PINNED_LIST)
+    if unknown := set(arguments.only or ()) - {package.name for package in packages}:
+        raise InputError(f"the list has no package called {', '.join(sorted(unknown))}")
+    packages = [
+        one for one in packages if one.role != "train" or one.name in (arguments.only or [one.name])
+    ]
     for package in packages:
         if package.role == "test":
             print(f"test project: {trees.prepare(package)}")
     if not arguments.output:
         return 0
-    databases = [trees.prepare(package) for package in packages if package.role != "test"]
+    sources = [trees.prepare(package) for package in packages if package.role != "test"]
+    if arguments.generated > 0:
+        sources.append(generator.generate(trees.folder / "generated", arguments.generated))
     held_out = [package.name for package in packages if package.role == "valid"]
-    return preprocess.build(databases, [], held_out, arguments, Workforce(arguments.jobs))
+    return preprocess.build(sources, [], held_out, arguments, Workforce(arguments.jobs))

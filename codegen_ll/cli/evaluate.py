@@ -4,7 +4,7 @@ example: codegen-ll evaluate examples --json scores.json --html scores.html
 """
 
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,7 @@ from codegen_ll.files import write_json, write_text
 
 if TYPE_CHECKING:
     from codegen_ll.evaluation.scoring import Subject
-    from codegen_ll.preprocessing.workers import Workforce
+    from codegen_ll.workers import Workforce
 
 _MOST_FILES_NAMED = 5
 
@@ -30,7 +30,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="DIR",
         help="score these .ll files, one for each C file, and no model",
     )
-    add("--no-execution", action="store_true", help="do not run the functions")
+    add(
+        "--no-execution",
+        action="store_true",
+        help="be quick: neither run the functions nor count token accuracy",
+    )
+    add("--token-accuracy", action=BooleanOptionalAction, help="default: as execution")
     add("--json", type=options.output_file, metavar="FILE", help="write all the figures here")
     add(
         "--html",
@@ -45,10 +50,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 def _subject(arguments: Namespace) -> tuple["Subject", set[int] | None]:
     """What is to be scored, and the fingerprints of the functions that it was trained on."""
     from codegen_ll.evaluation.scoring import Subject
-    from codegen_ll.models.stored import load_fingerprints
+    from codegen_ll.models.folder import load_fingerprints
     from codegen_ll.translation import Translator
 
-    asked = {"executes": not arguments.no_execution, "keeps_sides": bool(arguments.html)}
+    asked = {
+        "executes": not arguments.no_execution,
+        "keeps_sides": bool(arguments.html),
+        "counts_tokens": not arguments.no_execution
+        if arguments.token_accuracy is None
+        else arguments.token_accuracy,
+    }
     if arguments.candidates:
         if arguments.model:
             raise InputError("give --candidates or --model, not both")
@@ -56,7 +67,7 @@ def _subject(arguments: Namespace) -> tuple["Subject", set[int] | None]:
             raise InputError(f"{arguments.candidates} is not a folder")
         return Subject(arguments.level or 0, None, 1, arguments.candidates, **asked), None
     translator = Translator(arguments.model, level=arguments.level, beam=arguments.beam)
-    subject = Subject(translator.model.level, translator.model, translator.beam, None, **asked)
+    subject = Subject(translator.writer.level, translator.writer, translator.beam, None, **asked)
     return subject, set(load_fingerprints(translator.folder).tolist())
 
 
@@ -68,14 +79,17 @@ def _evaluate(arguments: Namespace, workforce: "Workforce") -> int:
     subject, trained_on = _subject(arguments)
     with sources.listed(arguments.sources, arguments.flags, workforce.scratch) as files:
         evaluation = evaluate(files, subject, workforce)
-    if refused := evaluation.refused:
-        named = refused[:_MOST_FILES_NAMED]
-        print(
-            f"Clang refused {len(refused)} of {len(files)} files:",
-            *named,
-            sep="\n  ",
-            file=sys.stderr,
-        )
+    for what, lines in {
+        "Clang refused": evaluation.refused,
+        "LLVM refused the candidates for": evaluation.unreadable,
+    }.items():
+        if lines:
+            print(
+                f"{what} {len(lines)} of {len(files)} files:",
+                *lines[:_MOST_FILES_NAMED],
+                sep="\n  ",
+                file=sys.stderr,
+            )
     if not evaluation.scores:
         raise InputError("there is no function to evaluate")
     report = {
@@ -83,7 +97,7 @@ def _evaluate(arguments: Namespace, workforce: "Workforce") -> int:
         "beam": subject.beam,
         **metrics.report(evaluation.scores, trained_on),
         "files": len(files),
-        "files_without_reference": refused,
+        "files_without_reference": evaluation.refused,
     }
     for name, *cells in metrics.table(report):
         print(f"{name:31}" + "".join(f"{cell:>10}" for cell in cells))

@@ -17,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from codegen_ll.preprocessing.workers import Workforce
+    from codegen_ll.workers import Workforce
 
     arguments.data = arguments.output / run_folder.DATA
     here = Namespace(**vars(arguments) | {"output": arguments.data})

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from codegen_ll import DEFAULT_BEAM, representations
+from codegen_ll import DEFAULT_BEAM, LEVELS, representations
 
 Number = TypeVar("Number", int, float)
 
@@ -38,14 +38,16 @@ def output_file(text: str) -> Path:
     return path
 
 
-def add_compiler_flags(parser: ArgumentParser, default_level: int | None) -> None:
+def add_compiler_flags(
+    parser: ArgumentParser, default_level: int | None = None, *, any_level: bool = False
+) -> None:
     """Gathers `flags`, in the order given, and `level`."""
     group = parser.add_argument_group("compiler flags")
     group.add_argument(
         "-O",
         dest="level",
-        type=int,
-        choices=(0, 1),
+        type=str if any_level else int,
+        choices=LEVELS if any_level else (0, 1),
         default=default_level,
         help="the level of the IR",
     )
@@ -82,12 +84,36 @@ def add_sources(parser: ArgumentParser) -> None:
     )
 
 
-def add_representation(parser: ArgumentParser) -> None:
+def add_representation(parser: ArgumentParser, *, graphs: bool = False) -> None:
     parser.add_argument(
         "--representation",
-        choices=representations.NAMES,
+        choices=[*representations.NAMES, *[representations.GRAPHS] * graphs],
         default=representations.COMPACT,
-        help="how C and IR are written",
+        help="how C and IR are written" + "; graphs are for the embedding model" * graphs,
+    )
+    if graphs:
+        add_reading(parser, "0,2")
+
+
+def _levels(text: str) -> list[str]:
+    levels = [level.strip().removeprefix("-").removeprefix("O") for level in text.split(",")]
+    if not set(levels) <= set(LEVELS):
+        raise ArgumentTypeError(f"the levels are {', '.join(LEVELS)}")
+    return list(dict.fromkeys(levels))
+
+
+def add_reading(parser: ArgumentParser, levels: str) -> None:
+    parser.add_argument(
+        "--levels",
+        type=_levels,
+        default=levels,
+        metavar="A,B",
+        help="for graphs: the levels to compile at (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--raw-registers",
+        action="store_true",
+        help="for graphs: LLVM's numbers in place of BID-i and SID-i",
     )
 
 

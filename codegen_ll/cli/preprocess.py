@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 
 from codegen_ll.cli import cluster, options
 from codegen_ll.errors import InputError
+from codegen_ll.representations import GRAPHS
 
 if TYPE_CHECKING:
-    from codegen_ll.preprocessing.workers import Workforce
+    from codegen_ll.workers import Workforce
 
 
 def add_build_arguments(parser: ArgumentParser) -> None:
@@ -22,7 +23,7 @@ def add_build_arguments(parser: ArgumentParser) -> None:
         metavar="PROJECT",
         help="hold this project out (default: the smallest, up to 5%% of the files)",
     )
-    options.add_representation(parser)
+    options.add_representation(parser, graphs=True)
     options.add_longest(parser)
     options.add_compiler_flags(parser, default_level=0)
     options.add_jobs(parser)
@@ -44,19 +45,30 @@ def build(
     held_out: Collection[str] | None,
     arguments: Namespace,
     workforce: "Workforce",
+    kind: str = "functions",
 ) -> int:
     from codegen_ll.preprocessing import corpus, sources
     from codegen_ll.preprocessing.extraction import Recipe
+    from codegen_ll.preprocessing.graph_extraction import Reading
 
-    with sources.listed(paths, flags, workforce.scratch) as files:
+    reading = None
+    if arguments.representation == GRAPHS:
+        reading = Reading(kind, arguments.levels, arguments.raw_registers)
+    suffixes = reading.suffixes if reading else sources.C_SUFFIXES
+    with sources.listed(paths, flags, workforce.scratch, suffixes) as files:
         if held_out is None:
             held_out = corpus.smallest_projects(files)
         recipe = Recipe(
-            arguments.representation, arguments.level, arguments.time_limit, arguments.longest
+            arguments.representation,
+            arguments.level,
+            arguments.time_limit,
+            arguments.longest,
+            reading,
         )
         manifest = corpus.build(files, held_out, arguments.output, recipe, workforce).manifest
     for split, projects in manifest.projects.items():
-        print(f"{split}: {sum(projects.values())} functions from {len(projects)} projects")
+        what = f"functions from {len(projects)} projects" if kind == "functions" else "programs"
+        print(f"{split}: {sum(projects.values())} {what}")
     for reason, count in sorted(manifest.rejected.items()):
         print(f"rejected {reason}: {count}")
     log = arguments.output / corpus.REJECTION_LOG

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from codegen_ll.cli import cluster, options
 from codegen_ll.cli.exits import INTERRUPTED, exit_status
 from codegen_ll.errors import InputError
-from codegen_ll.representations import COMPACT
+from codegen_ll.representations import COMPACT, GRAPHS, PAPERS
 from codegen_ll.training import folder as run_folder
 from codegen_ll.training.launch import in_processes, listen_for_stop
 
@@ -37,6 +37,7 @@ _SETTINGS = {
     "longest_function": _WHOLE,
     "vocabulary_words": _WHOLE,
     "learning_rate": _REAL,
+    "easy_share": options.share,
     "seed": int,
 }
 _OBJECTIVES: dict[str, Any] = {
@@ -47,6 +48,11 @@ _OBJECTIVES: dict[str, Any] = {
     },
     "mlm_share": options.share,
 }
+_DESIGN = dict.fromkeys(("graph", "buckets"), "")
+_EECS_OBJECTIVES = {
+    "contrast": "which levels are of one program",
+    "recovery": "to recover the source",
+}
 _TRANSCODER = {"width": "--emb_dim", "longest_function": "--max_len"}
 SHIPPED = "shipped"
 
@@ -56,8 +62,8 @@ def add_run_arguments(parser: ArgumentParser) -> None:
     add("-o", dest="output", type=Path, required=True, metavar="RUN", help="the run's folder")
     add(
         "--preset",
-        choices=("tiny", "cpu", "gpu", "small", "paper"),
-        help="default: cpu; for text, small",
+        choices=("tiny", "cpu", "gpu", "small", "paper", "eecs", "eecs-paper"),
+        help="default: cpu; for text, small; for graphs, eecs",
     )
     add(
         "--from",
@@ -118,6 +124,24 @@ def add_run_arguments(parser: ArgumentParser) -> None:
         metavar="NAME=A,B",
         help="a run for each combination, in folders under RUN",
     )
+    eecs = parser.add_argument_group("EECS")
+    eecs.add_argument(
+        "--graph", choices=("gat", "gcn", "ggnn", "none"), help="what guides the attention"
+    )
+    eecs.add_argument(
+        "--buckets",
+        type=_WHOLE,
+        metavar="N",
+        help="rows that the words of instructions are hashed into",
+    )
+    for name, meaning in _EECS_OBJECTIVES.items():
+        eecs.add_argument(
+            f"--no-{name}",
+            dest=name,
+            action="store_false",
+            default=None,
+            help=f"do not learn {meaning}",
+        )
     cluster.add_arguments(parser, array=False)
 
 
@@ -151,24 +175,28 @@ def _swept(arguments: Namespace) -> list[Namespace]:
 
 
 def _plan(arguments: Namespace, manifest: "Manifest") -> "Plan":
-    from codegen_ll.models.stored import Model, shipped_folder
+    from codegen_ll.models.folder import SHIPPED_EMBEDDER, Description, shipped_folder
     from codegen_ll.training.settings import FINE_TUNING_RATE, PRESETS, Budget, Plan
 
     def given(names: dict[str, Any]) -> dict[str, Any]:
         return {name: value for name in names if (value := getattr(arguments, name)) is not None}
 
-    is_text, level = manifest.representation != COMPACT, manifest.level
-    if not is_text and (given(_OBJECTIVES) or arguments.codes):
+    kind = manifest.representation
+    is_graphs = kind == GRAPHS
+    if kind not in PAPERS and (given(_OBJECTIVES) or arguments.codes):
         raise InputError(
-            "objectives and BPE codes are for the text representations; this data set is compact"
+            f"objectives and BPE codes are for the text representations; this data set is {kind}"
         )
-    preset, start_from = PRESETS[arguments.preset or ("small" if is_text else "cpu")], None
+    name = arguments.preset or {COMPACT: "cpu", GRAPHS: "eecs"}.get(kind, "small")
+    if not is_graphs and (name.startswith("eecs") or given(_DESIGN | _EECS_OBJECTIVES)):
+        raise InputError(f"EECS needs a data set of graphs; this one is {kind}")
+    preset, start_from = PRESETS[name], None
     if arguments.start_from:
-        start_from = (
-            shipped_folder(level) if arguments.start_from == SHIPPED else Path(arguments.start_from)
-        )
+        start_from = Path(arguments.start_from)
+        if arguments.start_from == SHIPPED:
+            start_from = SHIPPED_EMBEDDER if is_graphs else shipped_folder(manifest.level)
         preset = replace(
-            preset, shape=Model.load(start_from).network.shape, learning_rate=FINE_TUNING_RATE
+            preset, shape=Description.load(start_from).shape, learning_rate=FINE_TUNING_RATE
         )
     layers = dict.fromkeys(
         ("encoder_layers", "decoder_layers") if arguments.layers else (), arguments.layers
@@ -180,7 +208,14 @@ def _plan(arguments: Namespace, manifest: "Manifest") -> "Plan":
         shape = replace(shape, head_width=shape.width // arguments.heads)
     stages: dict[str, Any] = {"mlm_steps": ""} if start_from else {}
     objectives = replace(preset.objectives, **stages | given(_OBJECTIVES))
-    settings = replace(preset, shape=shape, objectives=objectives, **given(_SETTINGS))
+    design = replace(preset.design, **given(_DESIGN))
+    settings = replace(
+        preset,
+        shape=shape,
+        objectives=objectives,
+        design=design,
+        **given(_SETTINGS | _EECS_OBJECTIVES),
+    )
     minutes = arguments.minutes or (None if arguments.max_steps else _DEFAULT_MINUTES)
     budget = Budget(arguments.max_steps, minutes, arguments.patience)
     return Plan(

@@ -3,6 +3,7 @@
 example: codegen-ll translate examples/sort.c -o sort.ll
 """
 
+import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections import Counter
@@ -30,6 +31,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     options.add_compiler_flags(parser, default_level=None)
     options.add_model(parser)
+    options.add_jobs(parser)
+    parser.add_argument(
+        "--device", choices=("cpu", "cuda"), default="cpu", help="default: %(default)s"
+    )
     modes = parser.add_mutually_exclusive_group()
     modes.add_argument(
         "--fallback",
@@ -50,6 +55,18 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
 
 
+def _names(files: list[Path]) -> list[Path]:
+    """Where base names clash, all keep their paths below the folder that they have in common."""
+    if len({file.stem for file in files}) == len(files):
+        return [Path(f"{file.stem}.ll") for file in files]
+    folders = [file.parent.resolve() for file in files]
+    common = os.path.commonpath(folders)
+    return [
+        folder.relative_to(common) / f"{file.stem}.ll"
+        for folder, file in zip(folders, files, strict=True)
+    ]
+
+
 def _destinations(files: list[Path], output: str | None) -> list[Path | None]:
     if output is None:
         if len(files) > 1:
@@ -59,14 +76,14 @@ def _destinations(files: list[Path], output: str | None) -> list[Path | None]:
     into_folder = len(files) > 1 or path.is_dir() or output.endswith("/")
     if into_folder and (path.is_file() or (path.suffix == ".ll" and not path.is_dir())):
         raise InputError(f"{path} is not a folder; each file makes a module of its own")
-    paths = [path / f"{file.stem}.ll" for file in files] if into_folder else [path]
+    paths = [path / name for name in _names(files)] if into_folder else [path]
     destination, count = Counter(paths).most_common(1)[0]
     if count > 1:
         raise InputError(
             f"{count} of the files would be written to {destination}; translate them apart"
         )
-    if into_folder:
-        path.mkdir(parents=True, exist_ok=True)
+    for folder in {one.parent for one in paths if into_folder}:
+        folder.mkdir(parents=True, exist_ok=True)
     return [*paths]
 
 
@@ -123,10 +140,11 @@ def run(arguments: Namespace) -> int:
         level=arguments.level,
         beam=arguments.beam,
         accept_tested=bool(arguments.accept),
+        device=arguments.device,
     )
     text = None if arguments.files else sys.stdin.buffer.read()
     outcomes = translator.translate_all(
-        (CFile(path, arguments.flags, text) for path in paths), mode
+        (CFile(path, arguments.flags, text) for path in paths), mode, arguments.jobs
     )
     status = 0
     report: list[dict[str, Any]] = []
@@ -141,13 +159,9 @@ def run(arguments: Namespace) -> int:
         else:
             sys.stdout.write(outcome.ir)
         _tell(outcome)
-        report.append(
-            {
-                "file": str(path),
-                "error": outcome.problem,
-                "functions": [*map(asdict, outcome.functions)],
-            }
-        )
+        if arguments.report:
+            functions = [*map(asdict, outcome.functions)]
+            report.append({"file": str(path), "error": outcome.problem, "functions": functions})
         status = max(status, int(not outcome.ok))
     if arguments.report:
         write_json(arguments.report, {"mode": mode, "files": report})

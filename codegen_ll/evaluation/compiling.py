@@ -9,7 +9,7 @@ def _compile_together(unit: native.Unit, bodies: dict[int, native.Body]) -> bool
             function.install(bodies[number])
         else:
             function.leave_declared()
-    return not native.compile_ir(unit.finish())
+    return not native.compile_ir(unit.finish()[0])
 
 
 def compiling(

@@ -21,6 +21,7 @@ _TITLES = {
     "count": "functions",
     "exact": "exact",
     "compiles": "compiles",
+    "steered": "steered",
     "behaves": "behaves",
     "not_run": "not run",
     "bleu": "BLEU",
@@ -56,6 +57,8 @@ class FunctionScore:
     bleu_counts: tuple[int, ...]
     mistake: str = ""
     compiles: bool = False
+    steered: bool = False
+    """Whether the model had not ended the function by itself in time."""
     behaviour: Behaviour | None = None
     token_counts: tuple[int, int] = (0, 0)
     """Right, and all."""
@@ -112,6 +115,7 @@ def summary(scores: Sequence[FunctionScore]) -> dict[str, Any]:
         "not_run": _percent(
             sum(score.behaviour is Behaviour.NOT_RUN for score in scores), executed
         ),
+        "steered": _percent(sum(score.steered for score in scores), count),
         "bleu": bleu,
         "token_accuracy": _percent(
             *(sum(score.token_counts[side] for score in scores) for side in (0, 1))

@@ -1,18 +1,17 @@
 """Scores the first choice for each function of a few files: a model's, or another system's."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence, Sized
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 from codegen_ll import native
 from codegen_ll.errors import CompileError
-from codegen_ll.evaluation import tokens
 from codegen_ll.evaluation.compiling import compiling
 from codegen_ll.evaluation.metrics import PAPER_LIMIT, Behaviour, FunctionScore, Sides, bleu_counts
 from codegen_ll.evaluation.mistakes import kind_of_mistake
-from codegen_ll.models.stored import Model
 from codegen_ll.native import Rendering
 from codegen_ll.preprocessing.sources import SourceFile
 from codegen_ll.representations import COMPACT
@@ -20,7 +19,8 @@ from codegen_ll.representations.compact import NotEncodable
 from codegen_ll.representations.fingerprint import fingerprint
 from codegen_ll.representations.interface import representation
 from codegen_ll.representations.text import source_words
-from codegen_ll.translation.proposals import propose
+from codegen_ll.search.pointing import free_steps
+from codegen_ll.translation.proposals import Writer
 
 INPUTS = 200
 _FIRST_INPUTS = 4
@@ -32,20 +32,24 @@ class Subject:
     """What is being scored. With neither a model nor a folder, every function is a miss."""
 
     level: int
-    model: Model | None = None
+    model: Writer | None = None
     beam: int = 1
     folder: Path | None = None
     """Holds a .ll file for each C file."""
     executes: bool = True
     keeps_sides: bool = False
+    counts_tokens: bool = False
 
 
 @dataclass
 class Scored:
+    """One file."""
+
     functions: list[FunctionScore]
-    refused: list[str]
-    """Clang's complaint about each file that has no reference."""
-    files: int
+    refused: str = ""
+    """Clang's complaint, where the file has no reference."""
+    unreadable: str = ""
+    """Why another system's module could not be read."""
 
 
 def behaviour_of(
@@ -91,6 +95,10 @@ def _score(
         ),
         mistake="" if exact else kind_of_mistake(reference, text, bool(bodies)),
     )
+    if bodies and subject.model and subject.model.representation == COMPACT:
+        score.steered = len(cast(Sized, bodies[0])) > free_steps(len(function.tokens()))
+    # Clang's own body compiles, unless it holds assembly that is wrong.
+    score.compiles = exact and not problem and " asm " not in reference
     if subject.executes:
         score.behaviour = behaviour_of(function, None if problem else bodies[0], exact)
     if subject.keeps_sides:
@@ -100,60 +108,69 @@ def _score(
     return score, not problem
 
 
-def _foreign(folder: Path, source: SourceFile, unit: native.Unit) -> list[native.Body]:
+def _foreign(
+    folder: Path, source: SourceFile, unit: native.Unit, complaints: list[str]
+) -> list[native.Body]:
     within = Path(source.name).with_suffix(".ll")
     for path in ([] if within.is_absolute() else [folder / within]) + [folder / within.name]:
         if path.is_file():
-            return [native.ForeignModule(unit, path.read_bytes())]
+            module = native.ForeignModule(unit, text := path.read_bytes())
+            if module.problem:
+                complaints.append(f"{path}: {native.why_unreadable(text)}")
+            return [module]
     return []
 
 
 def _add_token_accuracy(
-    model: Model, units: Sequence[tuple[SourceFile, native.Unit]], scores: Sequence[FunctionScore]
+    model: Writer, sources: Sequence[SourceFile], files: Sequence[Scored]
 ) -> None:
-    encode = representation(model.representation).encode
-    if model.representation == COMPACT:
-        units = [
-            (source, native.compile_c(source.file, model.level, for_training=True))
-            for source, _ in units
-        ]
-    examples = {}
-    for number, function in enumerate(one for _, unit in units for one in unit.functions):
-        with suppress(NotEncodable):
-            examples[number] = encode(function)
-    for number, counts in zip(
-        examples, tokens.right_and_all(model, list(examples.values())), strict=True
+    encode, scores, examples = representation(model.representation).encode, [], []
+    for source, scored in zip(sources, files, strict=True):
+        if not scored.functions:
+            continue
+        unit = native.compile_c(source.file, model.level, for_training=True)
+        for function, score in zip(unit.functions, scored.functions, strict=True):
+            with suppress(NotEncodable):
+                examples.append(encode(function))
+                scores.append(score)
+    for score, counts in zip(
+        scores, model.right_and_all(examples) if examples else [], strict=True
     ):
-        scores[number].token_counts = counts
+        score.token_counts = counts
 
 
-def score_files(sources: Sequence[SourceFile], subject: Subject) -> Scored:
-    scored, units = Scored([], [], len(sources)), []
-    for source in sources:
-        try:
-            units.append((source, native.compile_c(source.file, subject.level)))
-        except CompileError as error:
-            scored.refused.append(f"{source.name}: {error.first_line}")
-    functions = [function for _, unit in units for function in unit.functions]
+def _score_file(
+    source: SourceFile,
+    unit: native.Unit,
+    proposals: Iterator[Sequence[native.Body]],
+    subject: Subject,
+) -> Scored:
+    unreadable: list[str] = []
+    foreign = _foreign(subject.folder, source, unit, unreadable) if subject.folder else []
+    scores, doubtful = [], {}
+    for number, function in enumerate(unit.functions):
+        bodies = [*foreign, *next(proposals)]
+        score, verifies = _score(source.project, function, bodies, subject)
+        scores.append(score)
+        if verifies and not score.compiles:
+            doubtful[number] = bodies[0]
+    for number in compiling(source.file, subject.level, unit, doubtful):
+        scores[number].compiles = True
+    return Scored(scores, unreadable="".join(unreadable))
+
+
+def score_files(sources: Sequence[SourceFile], subject: Subject) -> list[Scored]:
+    units = [native.try_compiling(source.file, subject.level) for source in sources]
+    functions = [one for unit in units if isinstance(unit, native.Unit) for one in unit.functions]
     proposals = iter(
-        propose(subject.model, functions, subject.beam) if subject.model else [[]] * len(functions)
+        subject.model.propose(functions, subject.beam) if subject.model else [[]] * len(functions)
     )
-    verified: list[dict[int, native.Body]] = []
-    for source, unit in units:
-        foreign = _foreign(subject.folder, source, unit) if subject.folder else []
-        verified.append({})
-        for number, function in enumerate(unit.functions):
-            bodies = foreign + next(proposals)
-            score, verifies = _score(source.project, function, bodies, subject)
-            scored.functions.append(score)
-            if verifies:
-                verified[-1][number] = bodies[0]
-    if subject.model:
-        _add_token_accuracy(subject.model, units, scored.functions)
-    first = 0
-    for (source, unit), bodies_of in zip(units, verified, strict=True):
-        count = len(unit.functions)
-        for number in compiling(source.file, subject.level, unit, bodies_of):
-            scored.functions[first + number].compiles = True
-        first += count
-    return scored
+    files = [
+        Scored([], f"{source.name}: {unit.first_line}")
+        if isinstance(unit, CompileError)
+        else _score_file(source, unit, proposals, subject)
+        for source, unit in zip(sources, units, strict=True)
+    ]
+    if subject.model and subject.counts_tokens:
+        _add_token_accuracy(subject.model, sources, files)
+    return files

@@ -1,48 +1,58 @@
 """Lays functions end to end, as the Transformer reads them."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import cache
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from codegen_ll.models.vocabulary import Vocabulary
 from codegen_ll.shards import Array, offsets_of
 
 # Token kinds, as csrc/scope.h numbers them: three opening brackets, three closing, the semicolon.
 _OPENING, _CLOSING, _LEFT_BRACE, _RIGHT_BRACE, _SEMICOLON = range(3), range(3, 6), 2, 5, 6
+CONTINUE = 107  # FirstClangKind + tok::kw_continue
 # Kind, three levels of type, identity, depth. Then comes the detail, whose size the vocabulary has.
 SOURCE_SIZES = (640, 256, 256, 256, 33, 8)
 # The columns of MachineState in csrc/machine.h.
-STATE_SIZES = (64, 24, 64, 40, 48, 48, 2, 12, 8, 32)
+STATE_SIZES = (64, 24, 64, 40, 48, 48, 2, 12, 8, 32, 16, 32)
 STACK_DEPTH, OPEN_LABELS = 7, 8
+Table = TypeVar("Table")
 
 
-class Source(NamedTuple):
-    features: Tensor
+class Source(NamedTuple, Generic[Table]):
+    features: Table
     """Rows of the embedding table, which are summed for each token."""
-    coordinates: Tensor
+    coordinates: Table
     """A token's index, its depth in brackets and the number of its statement."""
-    links: Tensor
+    links: Table
     """For a bracket its partner; for another token the bracket that encloses it."""
-    functions: Tensor
+    functions: Table
     """Which function a token belongs to; -1 for padding."""
 
 
-def padded(array: Array, length: int, fill: int = 0) -> Tensor:
+def padded(array: Array, length: int, fill: int = 0) -> Array:
     result = np.full((length, *array.shape[1:]), fill, np.int64)
     result[: len(array)] = array
-    return torch.from_numpy(result)
+    return result
 
 
-def _table_rows(columns: Array, sizes: Sequence[int]) -> Array:
-    rows: Array = np.minimum(columns, np.array(sizes) - 1) + offsets_of(sizes)[:-1]
-    return rows
+@cache
+def _bounds(sizes: tuple[int, ...]) -> tuple[Array, Array]:
+    return np.array(sizes) - 1, offsets_of(sizes)[:-1]
+
+
+def _table_rows(columns: Array, sizes: tuple[int, ...]) -> Array:
+    largest, starts = _bounds(sizes)
+    return np.minimum(columns, largest) + starts
 
 
 def state_features(states: Array) -> Array:
     return _table_rows(states, STATE_SIZES)
+
+
+def step_coordinates(numbers: Array, states: Array) -> Array:
+    return np.column_stack([numbers, states[:, STACK_DEPTH], states[:, OPEN_LABELS]])
 
 
 def _brackets(kinds: Array, functions: Array, starts: Array) -> tuple[Array, Array]:
@@ -59,7 +69,7 @@ def _brackets(kinds: Array, functions: Array, starts: Array) -> tuple[Array, Arr
     return np.maximum(inside - opens - closes, 0), links
 
 
-def pack_source(tokens_of: Sequence[Array], vocabulary: Vocabulary, length: int) -> Source:
+def pack_source(tokens_of: Sequence[Array], vocabulary: Vocabulary, length: int) -> Source[Array]:
     tokens = np.concatenate(tokens_of)
     sizes = [len(one) for one in tokens_of]
     starts = offsets_of(sizes)[:-1]

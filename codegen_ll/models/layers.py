@@ -1,27 +1,14 @@
 """Transformer layers. Attention runs in blocks: a sliding window, or one sequence a block."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from codegen_ll.models.shape import Shape
+
 MASKED = -1e4
-
-
-@dataclass(frozen=True)
-class Shape:
-    width: int = 160
-    encoder_layers: int = 6
-    decoder_layers: int = 3
-    window: int = 32
-    """How far a pointing model's encoder sees each way. Its decoder sees twice as far back."""
-    head_width: int = 32
-    expansion: int = 3
-    gelu: bool = False
-    """In place of the squared ReLU."""
-    dropout: float = 0.0
 
 
 def norm(x: Tensor) -> Tensor:
@@ -85,7 +72,7 @@ def attend(
 ) -> Tensor:
     """All are (block, length, heads, width). On a CPU, torch's fused attention trains 5x slower."""
     scores = (query * query.shape[-1] ** -0.5).transpose(1, 2) @ keys.permute(0, 2, 3, 1)
-    weights = dropout(torch.where(visible, scores, MASKED).softmax(-1))
+    weights = dropout((scores + torch.where(visible, 0.0, MASKED).to(scores.dtype)).softmax(-1))
     attended: Tensor = (weights @ values.transpose(1, 2)).transpose(1, 2)
     return attended
 
@@ -111,6 +98,15 @@ class Attended(NamedTuple):
     keys: Tensor
     values: Tensor
     visible: Tensor
+
+
+class Past(NamedTuple):
+    """The earlier steps of one layer of a decoder, in any order: (row, heads, step, width)."""
+
+    keys: Tensor
+    values: Tensor
+    bias: Tensor
+    """0 for a step that is to be seen, and far below for one that is not."""
 
 
 class CrossAttention(nn.Module):
@@ -145,14 +141,13 @@ class Layer(nn.Module):
         self.feed_forward = FeedForward(shape)
 
     def _heads(self, x: Tensor, rotation: Tensor) -> list[Tensor]:
-        parts = self.project(norm(x)).view(
-            len(x), -1, x.shape[1] // self.head_width, self.head_width
-        )
-        query, key, *rest = parts.unbind(1)
+        width = self.output.in_features
+        heads = (self.project.out_features // width, width // self.head_width, self.head_width)
+        query, key, *rest = self.project(norm(x)).view(-1, *heads).unbind(1)
         return [rotate(query, rotation[:, None]), rotate(key, rotation[:, None]), *rest]
 
     def _finish(self, x: Tensor, attended: Tensor, source: Attended | None) -> Tensor:
-        x = x + self.dropout(self.output(attended.reshape(x.shape)))
+        x = x + self.dropout(self.output(attended.reshape(-1, x.shape[1])))
         result: Tensor = self.feed_forward(self.cross(x, source) if self.cross else x)
         return result
 
@@ -163,9 +158,18 @@ class Layer(nn.Module):
         mask: Tensor,
         links: Tensor | None = None,
         source: Attended | None = None,
+        guide: Tensor | None = None,
     ) -> Tensor:
-        """`x` is (token, width). The mask's shape, (block, 1, queries, keys), sets the blocks."""
+        """`x` is (token, width). The mask's shape, (block, 1, queries, keys), sets the blocks.
+
+        `guide` is added to the first head's query and key.
+        """
         query, key, value, *linked = self._heads(x, rotation)
+        if guide is not None:
+            query, key = (
+                torch.cat([part[:, :1] + own[:, None], part[:, 1:]], 1)
+                for part, own in zip((query, key), guide.chunk(2, 1), strict=True)
+            )
         block = mask.shape[2]
         keys, values = (
             _with_neighbours(part, block, mask.shape[3] // block) for part in (key, value)
@@ -176,13 +180,12 @@ class Layer(nn.Module):
         return self._finish(x, attended if links is None else attended + linked[0][links], source)
 
     def step(
-        self, x: Tensor, rotation: Tensor, cache: Tensor, step: int, source: Attended | None = None
-    ) -> Tensor:
-        """One step for each row. `cache` is a ring: (row, keys and values, heads, step, width)."""
+        self, x: Tensor, rotation: Tensor, past: Past, source: Attended | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """One step for each row. Also returns the step's key and value, for the caller to keep."""
         query, key, value = self._heads(x, rotation)
-        place = step % cache.shape[3]
-        cache[:, 0, :, place], cache[:, 1, :, place] = key, value
-        keys, values = cache[:, :, :, : step + 1].unbind(1)
-        return self._finish(
-            x, F.scaled_dot_product_attention(query[:, :, None], keys, values), source
-        )
+        query = query * self.head_width**-0.5
+        earlier = (past.keys @ query[..., None])[..., 0] + past.bias
+        weights = torch.cat([earlier, (query * key).sum(-1, keepdim=True)], -1).softmax(-1)
+        attended = (weights[:, :, None, :-1] @ past.values)[:, :, 0] + weights[..., -1:] * value
+        return self._finish(x, attended, source), key, value

@@ -3,6 +3,7 @@ picks a word to write there. The pointer is its attention to the source: hard, a
 alignments.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -13,13 +14,13 @@ from codegen_ll.models.inputs import SOURCE_SIZES, STATE_SIZES, Source
 from codegen_ll.models.layers import (
     MASKED,
     FeedForward,
-    Shape,
     embedding,
     linear,
     norm,
     rotate,
     window_mask,
 )
+from codegen_ll.models.shape import Shape
 from codegen_ll.models.transformer import Transformer
 from codegen_ll.models.vocabulary import Vocabulary
 
@@ -84,7 +85,7 @@ class PointingTransformer(Transformer):
         self.relation_head = linear(width, _RELATIONS + 1, zero=True)
         self.word_layer = FeedForward(shape)
 
-    def encode(self, source: Source) -> Memory:
+    def encode(self, source: Source[Tensor]) -> Memory:
         x = norm(self.source_embedding(source.features).sum(1))
         joined = (source.functions[1:] == source.functions[:-1])[:, None]
         before, after = F.pad(x[:-1] * joined, (0, 0, 1, 0)), F.pad(x[1:] * joined, (0, 0, 0, 1))
@@ -108,20 +109,24 @@ class PointingTransformer(Transformer):
         mask = window_mask(functions, 2 * self.shape.window, causal=True)
         return self.run_decoder(*self._embed(history, memory), mask)
 
-    def decode_step(self, history: History, memory: Memory, cache: Tensor, step: int) -> Tensor:
-        return self.step_decoder(*self._embed(history, memory), cache, step)
+    def decode_step(
+        self, history: History, memory: Memory, bias: Tensor, caches: Sequence[Tensor]
+    ) -> list[Tensor]:
+        return self.step_decoder(*self._embed(history, memory), bias, caches)
 
-    def point(self, x: Tensor, history: History, memory: Memory, candidates: Candidates) -> Tensor:
-        """Log-probabilities of the next position: (group, step, token)."""
-        groups = len(candidates.tokens)
+    def point(
+        self, x: Tensor, cursor: Tensor, frontier: Tensor, memory: Memory, candidates: Candidates
+    ) -> Tensor:
+        """Logits of the next position: (group, step, token)."""
+        steps = candidates.visited.shape[1]
         x = norm(x)
-        anchors = torch.stack([history.cursor, history.frontier], 1)
+        anchors = torch.stack([cursor, frontier], 1)
         query = rotate(self.query(x).unflatten(1, (2, HEAD_WIDTH)), memory.rotation[anchors])
         scores = (
-            query.view(groups, -1, 2 * HEAD_WIDTH) @ candidates.keys.mT
+            query.view(-1, steps, 2 * HEAD_WIDTH) @ candidates.keys.mT
         ).float() * HEAD_WIDTH**-0.5
         index = candidates.tokens[:, None]
-        cursor, frontier = history.cursor.view(groups, -1, 1), history.frontier.view(groups, -1, 1)
+        cursor, frontier = cursor.view(-1, steps, 1), frontier.view(-1, steps, 1)
         ahead, here = index > cursor, index == cursor
         relations = (
             candidates.visited,
@@ -130,7 +135,7 @@ class PointingTransformer(Transformer):
             index > frontier,
             index == memory.links[cursor],
         )
-        base, *weights = self.relation_head(x).float().view(groups, -1, _RELATIONS + 1, 1).unbind(2)
+        base, *weights = self.relation_head(x).float().view(-1, steps, _RELATIONS + 1, 1).unbind(2)
         scores = scores + base - 2
         for weight, holds in zip(weights, relations, strict=True):
             scores = scores + weight * holds
@@ -139,7 +144,7 @@ class PointingTransformer(Transformer):
         total = shadow.cumsum(-1)
         at_cursor = (total * here).sum(-1, keepdim=True)
         between = torch.where(ahead, total - shadow - at_cursor, at_cursor - total)
-        return torch.where(candidates.allowed, scores - between, MASKED).log_softmax(-1)
+        return torch.where(candidates.allowed, scores - between, MASKED)
 
     def choose(self, x: Tensor, memory: Memory, positions: Tensor) -> Tensor:
         """Log-probabilities of the piece to write at each of `positions`."""

@@ -1,35 +1,22 @@
-"""A model folder: model.json, model.safetensors, and the fingerprints of what it was trained on."""
+"""A model with its network in torch, and how it is saved and loaded."""
 
-import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from safetensors.torch import load, save
+from safetensors.torch import save
 
-from codegen_ll.errors import InputError
-from codegen_ll.files import check_format, reading, replacing, write_json
-from codegen_ll.models.layers import Shape
+from codegen_ll.files import replacing
+from codegen_ll.models.eecs import Eecs, EecsVocabulary
+from codegen_ll.models.folder import FINGERPRINTS, WEIGHTS, Description, damage_in, load_weights
 from codegen_ll.models.pointing import PointingTransformer
+from codegen_ll.models.shape import Shape
 from codegen_ll.models.text import TextTransformer, TextVocabulary
 from codegen_ll.models.vocabulary import Vocabulary
-from codegen_ll.representations import COMPACT, NAMES
+from codegen_ll.representations import COMPACT, GRAPHS
 from codegen_ll.shards import Array
-
-FORMAT_VERSION = 1
-DESCRIPTION, WEIGHTS, FINGERPRINTS = "model.json", "model.safetensors", "trained_on.npy"
-_SHIPPED = Path(__file__).parent.parent / "shipped"
-
-
-def shipped_folder(level: int) -> Path:
-    folder = _SHIPPED / f"O{level}"
-    if not folder.is_dir():
-        raise InputError(
-            f"no -O{level} model comes with codegen_ll; train one and give it with --model"
-        )
-    return folder
 
 
 def write_tensors(path: Path, tensors: dict[str, torch.Tensor]) -> None:
@@ -49,15 +36,28 @@ class Textual:
     vocabulary: TextVocabulary
 
 
-def untrained(shape: Shape, vocabulary: Vocabulary | TextVocabulary) -> Pointing | Textual:
+@dataclass
+class Embedding:
+    network: Eecs
+    vocabulary: EecsVocabulary
+
+
+Form = Pointing | Textual | Embedding
+AnyVocabulary = Vocabulary | TextVocabulary | EecsVocabulary
+_VOCABULARIES: dict[str, type[AnyVocabulary]] = {COMPACT: Vocabulary, GRAPHS: EecsVocabulary}
+
+
+def untrained(shape: Shape, vocabulary: AnyVocabulary) -> Form:
     if isinstance(vocabulary, Vocabulary):
         return Pointing(PointingTransformer(shape, vocabulary), vocabulary)
+    if isinstance(vocabulary, EecsVocabulary):
+        return Embedding(Eecs(shape, vocabulary), vocabulary)
     return Textual(TextTransformer(shape, vocabulary), vocabulary)
 
 
 @dataclass
 class Model:
-    form: Pointing | Textual
+    form: Form
     representation: str
     level: int
     llvm_version: str
@@ -65,7 +65,7 @@ class Model:
     """The settings and the projects that made it."""
 
     @property
-    def network(self) -> PointingTransformer | TextTransformer:
+    def network(self) -> PointingTransformer | TextTransformer | Eecs:
         return self.form.network
 
     def save(self, folder: Path, trained_on: Array) -> None:
@@ -73,43 +73,18 @@ class Model:
         with replacing(folder / FINGERPRINTS) as partial, partial.open("wb") as file:
             np.save(file, np.sort(trained_on))
         self.save_weights(folder)
-        description = {
-            "format_version": FORMAT_VERSION,
-            "representation": self.representation,
-            "level": self.level,
-            "llvm_version": self.llvm_version,
-            "shape": asdict(self.network.shape),
-            "training": self.training,
-            "vocabulary": self.form.vocabulary.to_json(),
-        }
-        write_json(folder / DESCRIPTION, description)
+        described = (self.representation, self.level, self.llvm_version, self.network.shape)
+        Description(*described, self.training, self.form.vocabulary.to_json()).save(folder)
 
     def save_weights(self, folder: Path) -> None:
         write_tensors(folder / WEIGHTS, self.network.state_dict())
 
     @classmethod
     def load(cls, folder: Path) -> "Model":
-        if not (folder / DESCRIPTION).is_file():
-            raise InputError(f"{folder} is not a model folder: it has no {DESCRIPTION}")
-        name = f"the model folder {folder}"
-        with reading(name):
-            content = json.loads((folder / DESCRIPTION).read_bytes())
-            check_format(content, FORMAT_VERSION, name)
-            if content["representation"] not in NAMES:
-                raise InputError(f"{name} was made for another representation")
-            kind = Vocabulary if content["representation"] == COMPACT else TextVocabulary
-            form = untrained(Shape(**content["shape"]), kind.from_json(content["vocabulary"]))
-            weights = load((folder / WEIGHTS).read_bytes())
-            if not all(tensor.isfinite().all() for tensor in weights.values()):
-                raise ValueError("some weights are not finite")
+        stored = Description.load(folder)
+        with damage_in(folder):
+            kind = _VOCABULARIES.get(stored.representation, TextVocabulary)
+            form = untrained(stored.shape, kind.from_json(stored.vocabulary))
+            weights = {name: torch.tensor(one) for name, one in load_weights(folder).items()}
             form.network.eval().load_state_dict(weights)
-            described = (
-                content[key] for key in ("representation", "level", "llvm_version", "training")
-            )
-            return cls(form, *described)
-
-
-def load_fingerprints(folder: Path) -> Array:
-    with reading(f"the model folder {folder}"):
-        fingerprints: Array = np.load(folder / FINGERPRINTS)
-        return fingerprints
+        return cls(form, stored.representation, stored.level, stored.llvm_version, stored.training)

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from codegen_ll.models.layers import Attended, CrossAttention, Shape, embedding, norm
+from codegen_ll.models.layers import Attended, CrossAttention, embedding, norm
+from codegen_ll.models.shape import Shape
 from codegen_ll.models.transformer import Transformer
 from codegen_ll.representations import subwords
 from codegen_ll.representations.subwords import Codes
@@ -45,17 +46,20 @@ class TextVocabulary:
         return cls(Codes.parse("\n".join(content["codes"])), int(content["longest"]))
 
 
-def in_rows(sequences: Sequence[Array], fill: int = PAD) -> Tensor:
-    rows = np.full((len(sequences), max(map(len, sequences))), fill, np.int64)
+def in_rows(sequences: Sequence[Array], fill: int = PAD, unit: int = 1) -> Tensor:
+    rows = np.full((len(sequences), -(-max(map(len, sequences)) // unit) * unit), fill, np.int64)
     for row, sequence in zip(rows, sequences, strict=True):
         row[: len(sequence)] = sequence
     return torch.from_numpy(rows)
 
 
+def speeds_for(shape: Shape) -> Tensor:
+    return 10000 ** -torch.linspace(0, 1, shape.head_width // 2)[None]
+
+
 class TextTransformer(Transformer):
     def __init__(self, shape: Shape, vocabulary: TextVocabulary) -> None:
-        speeds = 10000 ** -torch.linspace(0, 1, shape.head_width // 2)[None]
-        super().__init__(shape, len(vocabulary.pieces), speeds, points=False)
+        super().__init__(shape, len(vocabulary.pieces), speeds_for(shape), points=False)
         self.language_embedding = embedding(len(LANGUAGES), shape.width)
         self.dropout = torch.nn.Dropout(shape.dropout)
 
@@ -69,9 +73,14 @@ class TextTransformer(Transformer):
         mask = (pieces != PAD)[:, None, None].expand(-1, 1, pieces.shape[1], -1)
         return self.run_encoder(*self._embed(pieces, language), mask).unflatten(0, pieces.shape)
 
+    def attend_to(self, encoded: Tensor, visible: Tensor) -> list[Attended]:
+        return [
+            cast(CrossAttention, layer.cross).read(encoded, visible[:, None, None])
+            for layer in self.decoder
+        ]
+
     def read(self, pieces: Tensor, language: int) -> list[Attended]:
-        encoded, visible = self.encode(pieces, language), (pieces != PAD)[:, None, None]
-        return [cast(CrossAttention, layer.cross).read(encoded, visible) for layer in self.decoder]
+        return self.attend_to(self.encode(pieces, language), pieces != PAD)
 
     def decode(self, pieces: Tensor, language: int, sources: Sequence[Attended]) -> Tensor:
         length = pieces.shape[1]
@@ -79,10 +88,16 @@ class TextTransformer(Transformer):
         return self.run_decoder(*self._embed(pieces, language), causal, sources)
 
     def decode_step(
-        self, pieces: Tensor, language: int, sources: Sequence[Attended], cache: Tensor, step: int
-    ) -> Tensor:
+        self,
+        pieces: Tensor,
+        language: int,
+        step: int,
+        bias: Tensor,
+        caches: Sequence[Tensor],
+        sources: Sequence[Attended],
+    ) -> list[Tensor]:
         return self.step_decoder(
-            *self._embed(pieces[:, None], language, step), cache, step, sources
+            *self._embed(pieces[:, None], language, step), bias, caches, sources
         )
 
     def start_decoder_from_encoder(self) -> None:

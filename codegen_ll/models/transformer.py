@@ -5,7 +5,8 @@ from typing import cast
 
 from torch import Tensor, nn
 
-from codegen_ll.models.layers import Attended, Layer, Rotary, Shape, embedding, linear, norm
+from codegen_ll.models.layers import Attended, Layer, Past, Rotary, embedding, linear, norm
+from codegen_ll.models.shape import Shape
 
 
 class Transformer(nn.Module):
@@ -47,22 +48,17 @@ class Transformer(nn.Module):
         self,
         x: Tensor,
         rotation: Tensor,
-        cache: Tensor,
-        step: int,
+        bias: Tensor,
+        caches: Sequence[Tensor],
         sources: Sequence[Attended] = (),
-    ) -> Tensor:
-        for (layer, source), own in zip(
-            self._decoder_layers(sources), cache.unbind(1), strict=True
-        ):
-            x = layer.step(x, rotation, own, step, source)
-        return x
-
-    def new_cache(self, rows: int, steps: int) -> Tensor:
-        shape = self.shape
-        heads = shape.width // shape.head_width
-        return self.word_head.weight.new_empty(
-            rows, shape.decoder_layers, 2, heads, steps, shape.head_width
-        )
+    ) -> list[Tensor]:
+        """`caches` has each layer's keys and values. Returns the output, then a step for each."""
+        added = []
+        for number, (layer, source) in enumerate(self._decoder_layers(sources)):
+            past = Past(caches[2 * number], caches[2 * number + 1], bias)
+            x, *own = layer.step(x, rotation, past, source)
+            added += own
+        return [x, *added]
 
     def predict(self, x: Tensor) -> Tensor:
         """Log-probabilities of the pieces."""

@@ -3,3 +3,5 @@
 COMPACT = "compact"
 PAPERS = ("original", "cleaned", "prefix", "prefix-global")
 NAMES = (COMPACT, *PAPERS)
+GRAPHS = "graphs"
+"""The embedding model's, which has no way back to IR."""

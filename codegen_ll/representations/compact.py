@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from codegen_ll import native
+from codegen_ll.native import is_exact
 from codegen_ll.representations.difference import difference
 from codegen_ll.representations.fingerprint import fingerprint
 from codegen_ll.shards import Example
@@ -24,7 +25,8 @@ def encode(function: native.Function) -> Example:
         raise NotEncodable(str(error)) from None
     decoded, problem = function.judge(program)
     reference = function.reference()
-    if decoded != reference:
+    # A table that the optimiser made has another name in each body; only its contents count.
+    if decoded != reference and not is_exact(function, program):
         raise NotEncodable(problem or difference(reference, decoded))
     tokens = function.tokens()
     positions, words = zip(*program, strict=True)

@@ -2,178 +2,173 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import groupby
-from typing import Generic, TypeVar
+from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from codegen_ll.models.vocabulary import START
+from codegen_ll.shards import Array
 
-State = TypeVar("State")
 # A hypothesis this many nats behind its function's best is dropped. Most steps then keep just one.
 MARGIN = 5.0
-_Option = tuple[float, int, int, int]  # score, row, position, piece
+REFUSED, ALLOWED, FINISHED = range(3)
+_SPARE_OPTIONS = 3
+Steps = list[tuple[int, int]]
+"""The position and the piece of each step."""
 
 
-@dataclass(slots=True)
-class Hypothesis(Generic[State]):
-    function: int
-    state: State
-    row: int
-    """Its parent's row in the caches."""
-    score: float = 0.0
-    position: int = 0
-    piece: int = START
-    parent: "Hypothesis[State] | None" = None
+class Options(NamedTuple):
+    """Next steps, by function and then best first."""
 
-    def steps(self) -> list[tuple[int, int]]:
-        written, step = [], self
-        while step.parent:
-            written.append((step.position, step.piece))
-            step = step.parent
-        return written[::-1]
+    function: Array
+    row: Array
+    position: Array
+    piece: Array
+    score: Array
+    attempt: Array
 
+    def at(self, index: Array | slice) -> "Options":
+        return Options(*[column[index] for column in self])
 
-class Rows:
-    """A tensor with a row for each hypothesis. Most steps copy few rows, or none."""
+    def best(self, count: int) -> "Options":
+        first = np.searchsorted(self.function, self.function)
+        kept = (np.arange(len(first)) - first < count) & (self.score >= self.score[first] - MARGIN)
+        return self if kept.all() else self.at(kept)
 
-    def __init__(self, tensor: Tensor) -> None:
-        self.now = self._room = tensor
-
-    def follow(self, parents: Tensor) -> None:
-        moved = (parents != torch.arange(len(parents))).nonzero()[:, 0]
-        copies = self.now[parents[moved]]
-        if len(parents) > len(self._room):
-            self._room = self._room.new_empty(len(parents) * 3 // 2, *self.now.shape[1:])
-            self._room[: len(self.now)] = self.now
-        self.now = self._room[: len(parents)]
-        self.now[moved] = copies
+    def sorted(self) -> "Options":
+        return self.at(np.lexsort((-self.score, self.function)))
 
 
-def _in_their_parents_rows(children: list[Hypothesis[State]]) -> list[Hypothesis[State]]:
-    kept: dict[int, Hypothesis[State]] = {}
-    others = [
-        one
-        for one in children
-        if one.row >= len(children) or kept.setdefault(one.row, one) is not one
-    ]
-    return [kept.get(row) or others.pop() for row in range(len(children))]
+def _in_their_parents_rows(parents: Array) -> Array:
+    """An order of the children in which as many as can be have their parent's row."""
+    order = np.full(len(parents), -1)
+    fitting = np.flatnonzero(parents < len(parents))
+    order[parents[fitting]] = fitting
+    placed = np.zeros(len(parents) + 1, bool)
+    placed[order] = True
+    order[order < 0] = np.flatnonzero(~placed[:-1])
+    return order
 
 
-class Beam(ABC, Generic[State]):
-    def __init__(self, states: Sequence[State], size: int) -> None:
-        self.size = size
-        self.alive = [Hypothesis(number, state, number) for number, state in enumerate(states)]
-        self.done: list[list[Hypothesis[State]]] = [[] for _ in states]
-        self.functions = torch.arange(len(states))
-        """The function of each row."""
-        self.by_row: list[Rows] = []
-        """Caches, whose rows go on from their parents'."""
+class Beam(ABC):
+    def __init__(self, limits: Array, size: int) -> None:
+        """`limits` has the most steps for each function."""
+        self.limits, self.size = limits, size
+        rows, zeros = np.arange(len(limits)), np.zeros(len(limits), int)
+        self.alive = Options(rows, rows, zeros, zeros + START, zeros.astype(float), rows)
+        self._trail: list[Options] = []
+        self._done: list[list[tuple[float, int, int, Steps]]] = [[] for _ in limits]
+        self._floor = np.full(len(limits), -np.inf)
+        self._outcomes: list[Array] = []
 
     @abstractmethod
     def predict(self, step: int) -> None:
         """Runs the decoder for one step of each living hypothesis."""
 
     @abstractmethod
-    def choices(self, rows: Tensor, wide: bool) -> tuple[Tensor, Tensor, Tensor]:
-        """Pairs of a row and a position, and for each pair the log-probability of every piece."""
+    def choices(self, rows: Array, wide: bool) -> tuple[Array, Array, Array, Array]:
+        """Pairs of a row and a position: each one's log-probability, and that of every piece."""
 
     @abstractmethod
-    def after(
-        self, parent: Hypothesis[State], position: int, piece: int
-    ) -> tuple[State, bool] | None:
-        """The next state and whether it is the last; None if the step is not allowed."""
+    def attempt(self, options: Options) -> Array:
+        """Whether each is REFUSED, ALLOWED or FINISHED."""
 
     @abstractmethod
-    def is_hopeless(self, hypothesis: Hypothesis[State], step: int) -> bool: ...
+    def follow(self, children: Options, moved: Array) -> None:
+        """Goes on with these. `moved` has those that are not in their parent's row."""
 
-    def _options(self, rows: Tensor, wide: bool) -> Iterator[list[_Option]]:
-        """The likely next steps of `rows`, best first, in a list for each function."""
-        rows, positions, scores = self.choices(rows, wide)
-        scores[:, START] = -torch.inf
-        best, pieces = scores.topk(
-            scores.shape[1] - 1 if wide else min(self.size + 1, scores.shape[1] - 1)
+    def _options(self, rows: Array, wide: bool) -> Options:
+        rows, positions, pointed, chosen = self.choices(rows, wide)
+        chosen[:, START] = -np.inf
+        floor = -np.inf if wide else chosen.max(1, keepdims=True) - MARGIN
+        pairs, pieces = np.divmod(np.flatnonzero(chosen > floor), chosen.shape[1])
+        rows = rows[pairs]
+        scores = self.alive.score[rows] + pointed[pairs] + chosen[pairs, pieces]
+        return Options(
+            self.alive.function[rows], rows, positions[pairs], pieces, scores, pairs
+        ).sorted()
+
+    def _allowed(self, options: Options) -> Options:
+        first = sum(map(len, self._outcomes))
+        self._outcomes.append(self.attempt(options))
+        options = options._replace(attempt=np.arange(first, first + len(options.row)))
+        return options if self._outcomes[-1].all() else options.at(self._outcomes[-1] != REFUSED)
+
+    def _way_out(self, function: int) -> Options:
+        """Where all that is likely is refused."""
+        options = self._options(np.flatnonzero(self.alive.function == function), wide=True)
+        start, end = 0, 32
+        while not len((found := self._allowed(options.at(slice(start, end)))).row) and end < len(
+            options.row
+        ):
+            start, end = end, 4 * end
+        return found
+
+    def _children(self) -> Options:
+        self._outcomes = []
+        likely = self._options(np.arange(len(self.alive.row)), wide=False).best(
+            self.size + _SPARE_OPTIONS
         )
-        totals = best.numpy() + np.array([self.alive[row].score for row in rows.tolist()])[:, None]
-        pairs, ranks = np.nonzero(totals >= (-np.inf if wide else totals[:, :1] - MARGIN))
-        by_pair = (column.numpy()[pairs] for column in (self.functions[rows], rows, positions))
-        functions, *rest = by_pair
-        columns = [functions, totals[pairs, ranks], *rest, pieces.numpy()[pairs, ranks]]
-        order = np.lexsort((-columns[1], functions))
-        listed = zip(*(column[order].tolist() for column in columns), strict=True)
-        for _, options in groupby(listed, key=lambda option: option[0]):
-            yield [option[1:] for option in options]
+        children = self._allowed(likely)
+        if len(children.row) < len(likely.row):
+            stuck = sorted({*likely.function.tolist()} - {*children.function.tolist()})
+            if found := [self._way_out(function) for function in stuck if not self._done[function]]:
+                children = Options(
+                    *map(np.concatenate, zip(children, *found, strict=True))
+                ).sorted()
+        return children.best(self.size)
 
-    def _extend(self, options: list[_Option]) -> list[tuple[Hypothesis[State], bool]]:
-        children: list[tuple[Hypothesis[State], bool]] = []
-        for score, row, position, piece in options:
-            if len(children) == self.size or (children and score < children[0][0].score - MARGIN):
-                break
-            parent = self.alive[row]
-            if following := self.after(parent, position, piece):
-                state, is_last = following
-                children.append(
-                    (
-                        Hypothesis(parent.function, state, row, score, position, piece, parent),
-                        is_last,
-                    )
-                )
-        return children
+    def _finish(self, last: Options, step: int) -> None:
+        for function, row, position, piece, score, _ in zip(
+            *(one.tolist() for one in last), strict=True
+        ):
+            done = self._done[function]
+            done.append((score, step, row, [(position, piece)]))
+            done.sort(reverse=True)
+            del done[self.size :]
+            self._floor[function] = done[-1][0] if len(done) == self.size else done[0][0] - MARGIN
 
     def _advance(self, step: int) -> None:
-        rows = [one.row for one in self.alive]
-        if rows != list(range(len(self.functions))):
-            parents = torch.tensor(rows)
-            self.functions = self.functions[parents]
-            for cache in self.by_row:
-                cache.follow(parents)
         self.predict(step)
-        alive = []
-        for options in self._options(torch.arange(len(rows)), wide=False):
-            function = self.alive[options[0][1]].function
-            children, done = self._extend(options), self.done[function]
-            if not children and not done:
-                own_rows = (self.functions == function).nonzero()[:, 0]
-                children = self._extend(next(self._options(own_rows, wide=True)))
-            done += [child for child, is_last in children if is_last]
-            done.sort(key=lambda one: -one.score)
-            del done[self.size :]
-            floor = (
-                done[-1].score
-                if len(done) == self.size
-                else done[0].score - MARGIN
-                if done
-                else -np.inf
-            )
-            alive += [
-                child
-                for child, is_last in children
-                if not is_last and child.score > floor and not self.is_hopeless(child, step)
-            ]
-        self.alive = _in_their_parents_rows(alive)
+        children = self._children()
+        ended = np.concatenate(self._outcomes)[children.attempt] == FINISHED
+        if ended.any():
+            self._finish(children.at(ended), step)
+        owners = children.function
+        going = np.flatnonzero(
+            ~ended & (children.score > self._floor[owners]) & (step < self.limits[owners])
+        )
+        self.alive = children.at(going[_in_their_parents_rows(children.row[going])])
+        self._trail.append(self.alive)
+        self.follow(self.alive, np.flatnonzero(self.alive.row != np.arange(len(going))))
 
-    def run(self) -> list[list[Hypothesis[State]]]:
+    def run(self) -> list[list[Steps]]:
         """The finished hypotheses of each function, best first."""
-        step = 0
-        while self.alive:
-            self._advance(step)
-            step += 1
-        return self.done
+        while len(self.alive.row):
+            self._advance(len(self._trail))
+        trail = [
+            (one.row.tolist(), one.position.tolist(), one.piece.tolist()) for one in self._trail
+        ]
+        for _, step, row, steps in (one for done in self._done for one in done):
+            for parents, positions, pieces in reversed(trail[:step]):
+                steps.append((positions[row], pieces[row]))
+                row = parents[row]
+        return [[steps[::-1] for *_, steps in done] for done in self._done]
 
 
-def by_length(
-    lengths: Sequence[int], tokens_per_batch: int, make: Callable[[list[int]], Beam[State]]
-) -> list[list[list[tuple[int, int]]]]:
-    """Searches functions of about one length together. Returns the steps of each one's results."""
+def by_length(lengths: Sequence[int], most_rows: int, most_tokens: int) -> Iterator[list[int]]:
+    """Batches of functions of about one length."""
     waiting = sorted(range(len(lengths)), key=lengths.__getitem__)
-    found: list[list[list[tuple[int, int]]]] = [[] for _ in lengths]
     while waiting:
-        count = max(1, tokens_per_batch // max(lengths[waiting[-1]], 128))
-        batch, waiting = waiting[-count:], waiting[:-count]
-        with torch.inference_mode():
-            for number, results in zip(batch, make(batch).run(), strict=True):
-                found[number] = [result.steps() for result in results]
-    return found
+        count = min(most_rows, max(1, most_tokens // lengths[waiting[-1]]))
+        yield waiting[-count:]
+        del waiting[-count:]
+
+
+def search(batches: Iterator[list[int]], make: Callable[[list[int]], Beam]) -> list[list[Steps]]:
+    found = {
+        number: results
+        for batch in batches
+        for number, results in zip(batch, make(batch).run(), strict=True)
+    }
+    return [found[number] for number in range(len(found))]

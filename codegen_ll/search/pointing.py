@@ -1,146 +1,113 @@
 """Search with the pointing model. A word that would make invalid IR is never taken."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, Protocol, Self
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeVar
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from codegen_ll.models.inputs import (
-    OPEN_LABELS,
-    STACK_DEPTH,
-    STATE_SIZES,
-    pack_source,
-    state_features,
-)
-from codegen_ll.models.pointing import Candidates, History, PointingTransformer
-from codegen_ll.models.vocabulary import Vocabulary
-from codegen_ll.search.beam import MARGIN, Beam, Hypothesis, Rows, by_length
-from codegen_ll.shards import Array, offsets_of
+from codegen_ll.models.inputs import STATE_SIZES
+from codegen_ll.search.beam import MARGIN, Beam, Options, Steps, search
+from codegen_ll.search.decoder import Decoder, PointingModel
+from codegen_ll.shards import Array
 
 Program = list[tuple[int, bytes]]
+Size = TypeVar("Size", int, Array)
 
-_TOKENS_PER_BATCH = 16384
-_POSITIONS, _MORE_POSITIONS = 3, 12
-_STEPS_PER_TOKEN, _SPARE_STEPS = 3, 200
-# So unlikely a hypothesis has lost its way, and would only run to the limit of steps.
-_HOPELESS, _HOPELESS_PER_STEP = 80.0, 0.05
+_STEPS_PER_TOKEN, _SPARE_STEPS = 2, 100
+_MOST_PIECES_IN_A_WORD, _STEPS_TO_CLOSE = 100, 1000
+_MORE_POSITIONS = 12
+# A hypothesis that goes round in circles comes back to the same tokens. Past so many words at one
+# token, each further one costs more.
+_FREE_VISITS, _NATS_PER_VISIT = 12, 0.5
 
 
 class Constraints(Protocol):
-    @property
-    def state(self) -> list[int]: ...
-    @property
-    def finished(self) -> bool: ...
-    def after(self, position: int, codes: bytes, ends_word: bool, /) -> Self | None: ...
+    """The state of each row, as `native.Machines` keeps it."""
+
+    def attempt(self, rows: Array, positions: Array, pieces: Array, closing: Array, /) -> Array: ...
+    def keep(self, attempts: Array, /) -> Array: ...
 
 
-class Task(Protocol):
-    """All that the search sees of a function."""
-
-    def tokens(self) -> Array: ...
-    def start(self) -> Constraints: ...
+def free_steps(tokens: Size) -> Size:
+    """After so many, the model may choose only among the words that lead to an end."""
+    return _STEPS_PER_TOKEN * tokens + _SPARE_STEPS
 
 
-class _State(NamedTuple):
-    constraints: Constraints
-    features: list[int]
-    frontier: int
-
-
-class PointingBeam(Beam[_State]):
-    def __init__(
-        self, network: PointingTransformer, vocabulary: Vocabulary, tasks: Sequence[Task], size: int
-    ) -> None:
-        super().__init__([_State(task.start(), [0] * len(STATE_SIZES), 0) for task in tasks], size)
-        self.network, self.vocabulary = network, vocabulary
-        tokens = [task.tokens() for task in tasks]
-        self.lengths = [len(one) for one in tokens]
-        window = network.shape.window
-        self.memory = network.encode(
-            pack_source(tokens, vocabulary, -(-sum(self.lengths) // window) * window)
-        )
-        self.offsets = torch.arange(max(self.lengths))
-        allowed = self.offsets < torch.tensor(self.lengths)[:, None]
-        self.starts = torch.from_numpy(offsets_of(self.lengths)[:-1])
-        keys = self.memory.keys[(self.starts[:, None] + self.offsets) * allowed]
-        cache = network.new_cache(len(tasks), 2 * window)
-        self.by_row = [*map(Rows, (cache, keys, allowed, torch.zeros_like(allowed)))]
+class _PointingBeam(Beam):
+    def __init__(self, decoder: Decoder, constraints: Constraints, size: int, spells: bool) -> None:
+        self.free_steps = free_steps(decoder.lengths)
+        super().__init__(self.free_steps + _STEPS_TO_CLOSE, size)
+        self.decoder, self.constraints, self.spells = decoder, constraints, spells
+        self.states = np.zeros((len(decoder.lengths), len(STATE_SIZES)), int)
+        self.spelled = np.zeros(len(decoder.lengths), int)
+        """The pieces so far of a word that has not ended."""
 
     def predict(self, step: int) -> None:
-        table = np.array(
-            [
-                (one.piece, one.position, one.state.frontier, *one.state.features)
-                for one in self.alive
-            ]
+        self.closing = (step >= self.free_steps[self.alive.function]) | (
+            self.spelled >= _MOST_PIECES_IN_A_WORD
         )
-        piece, cursor, frontier = torch.from_numpy(table[:, :3]).unbind(1)
-        states, starts = table[:, 3:], self.starts[self.functions]
-        cache, keys, allowed, visited = (rows.now for rows in self.by_row)
-        coordinates = np.column_stack(
-            [np.full(len(table), step), states[:, [STACK_DEPTH, OPEN_LABELS]]]
-        )
-        history = History(
-            piece,
-            torch.from_numpy(state_features(states)),
-            torch.from_numpy(coordinates),
-            starts + cursor,
-            starts + frontier,
-        )
-        here = self.offsets == cursor[:, None]
-        if step:
-            visited |= here
-        self.x = self.network.decode_step(history, self.memory, cache, step)
-        candidates = Candidates(
-            starts[:, None] + self.offsets, keys, visited[:, None], allowed[:, None]
-        )
-        pointed = self.network.point(self.x, history, self.memory, candidates)[:, 0]
-        within_word = torch.from_numpy(~self.vocabulary.ends_word[table[:, 0]])[:, None]
-        self.pointed = torch.where(within_word, here.float().log(), pointed).masked_fill_(
-            ~allowed, -torch.inf
+        self.decoder.step(
+            step, self.alive.function, self.alive.piece, self.alive.position, self.states
         )
 
-    def choices(self, rows: Tensor, wide: bool) -> tuple[Tensor, Tensor, Tensor]:
-        scores, positions = self.pointed[rows].topk(
-            min(_MORE_POSITIONS if wide else _POSITIONS, len(self.offsets))
+    def choices(self, rows: Array, wide: bool) -> tuple[Array, Array, Array, Array]:
+        pairs = []
+        for group, positions, scores in self.decoder.point(rows, everywhere=wide):
+            visits = self.decoder.visits.now[group[:, None], positions]
+            if visits.max(initial=0) > _FREE_VISITS:
+                scores = scores - _NATS_PER_VISIT * np.maximum(visits - _FREE_VISITS, 0)
+            if wide:
+                floor = np.sort(scores)[:, -_MORE_POSITIONS:][:, :1]
+            else:
+                floor = scores.max(1, keepdims=True) - MARGIN
+            among, place = np.nonzero((scores >= floor) & (scores > -np.inf))
+            pairs.append((group[among], positions[among, place], scores[among, place]))
+        rows, positions, scores = (
+            pairs[0] if len(pairs) == 1 else map(np.concatenate, zip(*pairs, strict=True))
         )
-        among, rank = (
-            (scores > (-torch.inf if wide else scores[:, :1] - MARGIN)).nonzero().unbind(1)
-        )
-        rows, positions = rows[among], positions[among, rank]
-        chosen = self.network.choose(
-            self.x[rows], self.memory, self.starts[self.functions[rows]] + positions
-        )
-        return rows, positions, chosen + scores[among, rank, None]
+        chosen = self.decoder.choose(rows, positions)
+        if not self.spells:
+            chosen[~self.closing[rows, None] & ~self.decoder.vocabulary.ends_word] = -np.inf
+        return rows, positions, scores, chosen
 
-    def after(
-        self, parent: Hypothesis[_State], position: int, piece: int
-    ) -> tuple[_State, bool] | None:
-        written = self.vocabulary.pieces[piece]
-        constraints = parent.state.constraints.after(position, written.codes, written.ends_word)
-        if not constraints:
-            return None
-        features = constraints.state if written.ends_word else parent.state.features
-        return _State(
-            constraints, features, max(parent.state.frontier, position)
-        ), constraints.finished
+    def attempt(self, options: Options) -> Array:
+        closing = self.closing[options.row]
+        return self.constraints.attempt(options.row, options.position, options.piece, closing)
 
-    def is_hopeless(self, hypothesis: Hypothesis[_State], step: int) -> bool:
-        too_long = step >= _STEPS_PER_TOKEN * self.lengths[hypothesis.function] + _SPARE_STEPS
-        return too_long or hypothesis.score < -_HOPELESS - step * _HOPELESS_PER_STEP
+    def follow(self, children: Options, moved: Array) -> None:
+        # Within a word, the state is the one from before it.
+        ends_word = self.decoder.vocabulary.ends_word[children.piece, None]
+        self.states = np.where(
+            ends_word, self.constraints.keep(children.attempt), self.states[children.row]
+        )
+        self.spelled = np.where(ends_word[:, 0], 0, self.spelled[children.row] + 1)
+        self.decoder.follow(children.row, moved)
 
 
 def search_pointing(
-    network: PointingTransformer, vocabulary: Vocabulary, tasks: Sequence[Task], beam: int
+    model: PointingModel,
+    sources: Sequence[Array],
+    constrain: Callable[[list[int]], Constraints],
+    beam: int,
 ) -> list[list[Program]]:
-    """For each function, up to `beam` whole programs, best first; none if none came to an end."""
-    found = by_length(
-        [len(task.tokens()) for task in tasks],
-        _TOKENS_PER_BATCH,
-        lambda batch: PointingBeam(network, vocabulary, [tasks[number] for number in batch], beam),
-    )
-    return [
-        [[(at, vocabulary.pieces[piece].codes) for at, piece in steps] for steps in results]
-        for results in found
-    ]
+    """For each source, up to `beam` whole programs, best first; none if none came to an end.
+
+    `constrain` is given the numbers of the sources that are searched together.
+    """
+
+    def searched(numbers: Sequence[int], spells: bool) -> list[list[Steps]]:
+        def begin(batch: list[int]) -> Beam:
+            chosen = [numbers[one] for one in batch]
+            return _PointingBeam(
+                Decoder(model, [sources[one] for one in chosen]), constrain(chosen), beam, spells
+            )
+
+        return search(model.batches([sources[one] for one in numbers]), begin)
+
+    found = searched(range(len(sources)), spells=True)
+    # A word that is spelled piece by piece can come to a dead end. Whole words cannot.
+    stuck = [number for number, results in enumerate(found) if not results]
+    for number, results in zip(stuck, searched(stuck, spells=False), strict=True):
+        found[number] = results
+    codes = [piece.codes for piece in model.vocabulary.pieces]
+    return [[[(at, codes[piece]) for at, piece in steps] for steps in results] for results in found]

@@ -1,67 +1,68 @@
-"""Search with the text model, which has no constraints."""
+"""Search with a decoder of text, which has no constraints."""
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
-from torch import Tensor
 
 from codegen_ll.models.layers import Attended
 from codegen_ll.models.text import END, TextTransformer, in_rows
-from codegen_ll.search.beam import Beam, Hypothesis, Rows, by_length
+from codegen_ll.runtime.eager import OnDevice
+from codegen_ll.search.beam import ALLOWED, FINISHED, Beam, Options, by_length, search
+from codegen_ll.search.caches import KeysAndValues, Rows
 from codegen_ll.shards import Array
 
-_TOKENS_PER_BATCH = 8192
-_FIRST_CACHE = 64
+_ROWS_PER_BATCH, _TOKENS_PER_BATCH = 64, 8192
 
 
-class _TextBeam(Beam[None]):
+class TextBeam(Beam):
+    """Writes `language`, from sources that are encoded. An output is ended after `limit` pieces."""
+
     def __init__(
         self,
         network: TextTransformer,
-        sources: Sequence[Array],
+        sources: Sequence[Attended],
         language: int,
         size: int,
         limit: int,
     ) -> None:
-        super().__init__([None] * len(sources), size)
-        self.network, self.target, self.limit = network, 1 - language, limit
+        rows = len(sources[0].keys)
+        super().__init__(np.full(rows, limit), size)
+        self.network, self.language, self.limit = network, language, limit
         self.device = network.word_head.weight.device
-        read = network.read(in_rows(sources).to(self.device), language)
-        cache = network.new_cache(len(self.alive), _FIRST_CACHE)
-        self.by_row = [Rows(cache), *(Rows(part.clone()) for layer in read for part in layer)]
+        self.caches = KeysAndValues(OnDevice(self.device).zeros, network.shape, rows, limit + 1)
+        self.sources = [[Rows(part.clone()) for part in layer] for layer in sources]
 
     def predict(self, step: int) -> None:
-        cache, *parts = (rows.now for rows in self.by_row)
-        if step == cache.shape[4]:
-            cache = torch.cat([cache, torch.empty_like(cache)], 4)
-            self.by_row[0] = Rows(cache)
-        size = len(Attended._fields)
-        sources = [Attended(*parts[start : start + size]) for start in range(0, len(parts), size)]
-        pieces = torch.tensor([one.piece for one in self.alive], device=self.device)
-        x = self.network.decode_step(pieces, self.target, sources, cache, step)
-        self.scores = self.network.predict(x).cpu()
+        bias, caches = self.caches.read()
+        sources = [Attended(*(part.now for part in layer)) for layer in self.sources]
+        pieces, seen = (torch.from_numpy(one).to(self.device) for one in (self.alive.piece, bias))
+        x, *added = self.network.decode_step(pieces, self.language, step, seen, caches, sources)
+        self.caches.add(added)
+        self.scores = self.network.predict(x).cpu().numpy()
         if step == self.limit:
-            self.scores[:, END] = self.scores.amax(1) + 1
+            self.scores[:, END] = self.scores.max(1) + 1
 
-    def choices(self, rows: Tensor, wide: bool) -> tuple[Tensor, Tensor, Tensor]:
-        return rows, torch.zeros_like(rows), self.scores[rows]
+    def choices(self, rows: Array, wide: bool) -> tuple[Array, Array, Array, Array]:
+        return rows, np.zeros_like(rows), np.zeros(len(rows)), self.scores[rows]
 
-    def after(self, parent: Hypothesis[None], position: int, piece: int) -> tuple[None, bool]:
-        return None, piece == END
+    def attempt(self, options: Options) -> Array:
+        return np.where(options.piece == END, FINISHED, ALLOWED)
 
-    def is_hopeless(self, hypothesis: Hypothesis[None], step: int) -> bool:
-        return step >= self.limit
+    def follow(self, children: Options, moved: Array) -> None:
+        for rows in (*self.caches.parts, *(part for layer in self.sources for part in layer)):
+            rows.follow(children.row, moved)
 
 
+@torch.no_grad()
 def search_text(
     network: TextTransformer, sources: Sequence[Array], language: int, beam: int, limit: int
 ) -> list[list[list[int]]]:
-    """Translates from `language` to the other one. An output is ended after `limit` pieces."""
-    found = by_length(
-        [len(source) for source in sources],
-        _TOKENS_PER_BATCH,
-        lambda batch: _TextBeam(
-            network, [sources[number] for number in batch], language, beam, limit
-        ),
-    )
+    """Translates from `language` to the other one."""
+
+    def begin(batch: list[int]) -> Beam:
+        rows = in_rows([sources[one] for one in batch]).to(network.word_head.weight.device)
+        return TextBeam(network, network.read(rows, language), 1 - language, beam, limit)
+
+    found = search(by_length([*map(len, sources)], _ROWS_PER_BATCH, _TOKENS_PER_BATCH), begin)
     return [[[piece for _, piece in steps] for steps in results] for results in found]

@@ -1,22 +1,16 @@
 """Packs examples into batches of one fixed size, without padding between them."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from codegen_ll.models.inputs import (
-    OPEN_LABELS,
-    STACK_DEPTH,
-    Source,
-    pack_source,
-    padded,
-    state_features,
-)
+from codegen_ll.models import inputs
+from codegen_ll.models.inputs import Source, pack_source, state_features, step_coordinates
 from codegen_ll.models.pointing import History
+from codegen_ll.models.targets import SpelledShard, Target
 from codegen_ll.models.vocabulary import START, Vocabulary
 from codegen_ll.shards import Array, Shard, offsets_of
 
@@ -27,7 +21,7 @@ REACH = 384
 
 
 class Batch(NamedTuple):
-    source: Source
+    source: Source[Tensor]
     history: History
     functions: Tensor
     """Which function a step belongs to; -1 for padding."""
@@ -46,55 +40,11 @@ class Batch(NamedTuple):
         return Batch(source, history, *(tensor.to(device) for tensor in self[2:]))
 
 
-@dataclass
-class Target:
-    pieces: Array
-    positions: Array
-    states: Array
+def _padded(array: Array, length: int, fill: int = 0) -> Tensor:
+    return torch.from_numpy(inputs.padded(array, length, fill))
 
 
-class SpelledLexicon:
-    """A shard's words, in a vocabulary's pieces."""
-
-    def __init__(self, shard: Shard, split: Callable[[bytes], list[int]]) -> None:
-        spellings = [split(word) for word in shard.lexicon]
-        self.lengths = np.array([len(spelling) for spelling in spellings], np.int32)
-        self._starts, self._pieces = offsets_of(self.lengths), np.concatenate(spellings)
-
-    def counts(self, words: Array, offsets: Array) -> Array:
-        return np.add.reduceat(self.lengths[words], offsets[:-1])
-
-    def spell(self, words: Array) -> Array:
-        lengths = self.lengths[words]
-        ends = np.cumsum(lengths)
-        pieces: Array = self._pieces[
-            np.repeat(self._starts[words] - ends + lengths, lengths) + np.arange(ends[-1])
-        ]
-        return pieces
-
-
-class _Spelled:
-    def __init__(self, shard: Shard, vocabulary: Vocabulary) -> None:
-        self.shard, self.lexicon = shard, SpelledLexicon(shard, vocabulary.split)
-
-    def steps(self) -> Array:
-        return self.lexicon.counts(self.shard.words, self.shard.word_offsets)
-
-    def tokens(self, index: int) -> Array:
-        return self.shard.tokens[slice(*self.shard.token_offsets[index : index + 2])]
-
-    def target(self, index: int) -> Target:
-        span = slice(*self.shard.word_offsets[index : index + 2])
-        words = self.shard.words[span]
-        pieces, lengths = self.lexicon.spell(words), self.lexicon.lengths[words]
-        # Within a word, the state is the one from before it.
-        states = np.vstack([np.zeros_like(self.shard.states[:1]), self.shard.states[span][:-1]])
-        return Target(
-            pieces, np.repeat(self.shard.positions[span], lengths), np.repeat(states, lengths, 0)
-        )
-
-
-def _reach(source: Source, positions: Tensor, cursors: Tensor) -> Tensor:
+def _reach(source: Source[Tensor], positions: Tensor, cursors: Tensor) -> Tensor:
     """For each group of steps, its own tokens and those that it could mistake for them.
 
     These are the nearest tokens of the same functions. A token of a rare kind counts as nearer, so
@@ -119,7 +69,7 @@ def _reach(source: Source, positions: Tensor, cursors: Tensor) -> Tensor:
 class Examples:
     def __init__(self, shards: Sequence[Shard], vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary
-        self._shards = [_Spelled(shard, vocabulary) for shard in shards]
+        self._shards = [SpelledShard(shard, vocabulary) for shard in shards]
         self._starts = offsets_of([len(shard) for shard in shards])
         self.tokens = np.concatenate([np.diff(shard.token_offsets) for shard in shards])
         self.steps = np.concatenate([shard.steps() for shard in self._shards])
@@ -139,7 +89,7 @@ class Examples:
 
     def batch(self, examples: Array, tokens: int, steps: int) -> Batch:
         sources, targets = self.pairs(examples)
-        source = pack_source(sources, self.vocabulary, tokens)
+        source = Source(*map(torch.from_numpy, pack_source(sources, self.vocabulary, tokens)))
         functions = np.repeat(np.arange(len(examples)), self.steps[examples])
         first_token = offsets_of(self.tokens[examples])[functions]
         number = np.arange(len(functions)) - offsets_of(self.steps[examples])[functions]
@@ -152,24 +102,22 @@ class Examples:
         np.minimum.at(first_visit, positions, np.arange(len(positions)))
 
         last = int(positions[-1])
-        all_positions, all_cursors = padded(positions, steps, last), padded(cursors, steps, last)
+        all_positions, all_cursors = _padded(positions, steps, last), _padded(cursors, steps, last)
         reach = _reach(source, all_positions, all_cursors)
-        points = padded(self.vocabulary.ends_word[previous], steps).bool()
+        points = _padded(self.vocabulary.ends_word[previous], steps).bool()
         history = History(
-            padded(previous, steps),
-            padded(state_features(states), steps),
-            padded(
-                np.column_stack([number, states[:, STACK_DEPTH], states[:, OPEN_LABELS]]), steps
-            ),
+            _padded(previous, steps),
+            _padded(state_features(states), steps),
+            _padded(step_coordinates(number, states), steps),
             all_cursors,
             all_cursors.cummax(0).values,
         )
         return Batch(
             source,
             history,
-            padded(functions, steps, -1),
+            _padded(functions, steps, -1),
             all_positions,
-            padded(pieces, steps),
+            _padded(pieces, steps),
             points,
             reach,
             torch.from_numpy(first_visit),

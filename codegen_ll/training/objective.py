@@ -24,7 +24,9 @@ class Translation(nn.Module):
             visited=batch.first_visit[reach][:, None] < steps,
             allowed=batch.source.functions[reach][:, None] == batch.functions.view(-1, GROUP, 1),
         )
-        pointed = network.point(x, batch.history, memory, candidates)
+        pointed = network.point(
+            x, batch.history.cursor, batch.history.frontier, memory, candidates
+        ).log_softmax(-1)
         position = (
             (pointed * (reach[:, None] == batch.positions.view(-1, GROUP, 1))).sum(-1).flatten()
         )

@@ -11,12 +11,15 @@ from safetensors.torch import load
 
 from codegen_ll.errors import InputError
 from codegen_ll.files import check_format, reading
+from codegen_ll.graphs import GraphShard
 from codegen_ll.models import stored
-from codegen_ll.models.stored import Model, Pointing
+from codegen_ll.models.folder import load_fingerprints
+from codegen_ll.models.stored import Embedding, Model, Pointing
 from codegen_ll.shards import Dataset
 from codegen_ll.training import start
 from codegen_ll.training.batches import Examples
 from codegen_ll.training.curriculum import PointingCurriculum
+from codegen_ll.training.eecs import GraphCurriculum
 from codegen_ll.training.folder import BEST, CHECKPOINT, locked
 from codegen_ll.training.launch import listen_for_stop
 from codegen_ll.training.lessons import Curriculum
@@ -34,7 +37,14 @@ def _curricula(
     model: Model, dataset: Dataset, settings: Settings
 ) -> tuple[Curriculum, Curriculum | None]:
     """For training, and for validation."""
-    form, train, valid = model.form, dataset.shards("train"), dataset.shards("valid")
+    form = model.form
+    if isinstance(form, Embedding):
+        splits = [dataset.shards_of(GraphShard, split) for split in ("train", "valid")]
+        graphs = [
+            GraphCurriculum(form.network, form.vocabulary, one, settings) for one in splits if one
+        ]
+        return graphs[0], graphs[1] if splits[1] else None
+    train, valid = dataset.shards("train"), dataset.shards("valid")
     if isinstance(form, Pointing):
         main = PointingCurriculum(form.network, Examples(train, form.vocabulary), settings)
         if not valid:
@@ -93,7 +103,7 @@ class _Run:
             self.best_loss, self.since_best = figures["valid_loss"], 0
             with self.ranks.together():
                 if self.ranks.leads:
-                    self.model.save(self.folder / BEST, stored.load_fingerprints(self.folder))
+                    self.model.save(self.folder / BEST, load_fingerprints(self.folder))
         return figures
 
     @property

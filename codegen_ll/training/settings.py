@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from codegen_ll.errors import InputError
-from codegen_ll.models.layers import Shape
+from codegen_ll.models.eecs_inputs import Design
 from codegen_ll.models.pointing import HEAD_WIDTH
+from codegen_ll.models.shape import Shape
 from codegen_ll.representations import COMPACT
 
 _ROUTES = {
@@ -70,13 +71,18 @@ class Settings:
 
     shape: Shape = field(default_factory=Shape)
     tokens_per_batch: int = 4096
-    """Source tokens; for text, the longer side's."""
+    """Source tokens; for text, the longer side's; for graphs, instructions."""
     batches_per_step: int = 2
     """Shared among the ranks, so a run goes on with any number of ranks that divides it."""
     longest_function: int = 2048
     vocabulary_words: int = 900
     """Whole words; for text, BPE's merges."""
     objectives: Objectives = field(default_factory=Objectives)
+    design: Design = field(default_factory=Design)
+    contrast: bool = True
+    recovery: bool = True
+    recovered_share: float = 1.0
+    """These four are for EECS. Where recovery only helps a classifier, part of a batch will do."""
     optimizer: str = "muon"
     """Or `adam`, which decays as the inverse square root of the step."""
     learning_rate: float = 0.01
@@ -93,6 +99,8 @@ class Settings:
             raise InputError(
                 f"the width must be a multiple of {self.shape.head_width}, and a head's even"
             )
+        if self.design.buckets < 2:
+            raise InputError("there must be at least two buckets")
         if self.seed < 0:
             raise InputError("the seed must not be negative")
 
@@ -173,6 +181,26 @@ PRESETS = {
         vocabulary_words=32000,
         optimizer="adam",
         learning_rate=1e-4,
+        warmup_steps=4000,
+    ),
+    "eecs": Settings(
+        Shape(128, 2, 1, window=16, expansion=2),
+        tokens_per_batch=8192,
+        longest_function=512,
+        vocabulary_words=300,
+        recovered_share=0.05,
+        warmup_steps=20,
+    ),
+    "eecs-paper": Settings(
+        Shape(384, 8, 8, window=512, head_width=48, expansion=4, gelu=True, dropout=0.1),
+        batches_per_step=1,
+        longest_function=512,
+        vocabulary_words=8000,
+        design=Design(
+            "sentence-transformers/all-MiniLM-L6-v2", graph_layers=8, first_instruction=True
+        ),
+        optimizer="adam",
+        learning_rate=5e-5,
         warmup_steps=4000,
     ),
 }

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from codegen_ll.errors import InputError
+from codegen_ll.models.targets import SpelledLexicon
 from codegen_ll.models.text import (
     END,
     LANGUAGES,
@@ -21,10 +22,9 @@ from codegen_ll.models.text import (
     in_rows,
 )
 from codegen_ll.representations import subwords
-from codegen_ll.search import search_text
+from codegen_ll.search.text import search_text
 from codegen_ll.shards import Array, Shard, offsets_of
 from codegen_ll.training import noise
-from codegen_ll.training.batches import SpelledLexicon
 from codegen_ll.training.lessons import Lesson
 from codegen_ll.training.settings import Settings
 

@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from codegen_ll.errors import InputError
-from codegen_ll.models.transformer import Transformer
 from codegen_ll.shards import Array
 from codegen_ll.training.lessons import Curriculum, Lesson, sums_by_function
 from codegen_ll.training.optimizer import Optimizer
@@ -35,7 +34,7 @@ def _section(state: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
 
 class Trainer:
     def __init__(
-        self, network: Transformer, curriculum: Curriculum, plan: Plan, ranks: Ranks
+        self, network: nn.Module, curriculum: Curriculum, plan: Plan, ranks: Ranks
     ) -> None:
         self.network, self.settings, self.ranks = network.to(ranks.device), plan.settings, ranks
         self.precision = _PRECISIONS[plan.precision or _fastest_precision(ranks.device)]

@@ -1,18 +1,22 @@
 """Has the model write each function of a file, checks the bodies, and puts the module together."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import tee
 from os import PathLike
 from pathlib import Path
 
 from codegen_ll import DEFAULT_BEAM, native
 from codegen_ll.errors import CompileError, InputError
-from codegen_ll.models.stored import Model, Pointing, shipped_folder
+from codegen_ll.models.folder import shipped_folder
 from codegen_ll.native import Body, CFile, Rendering
 from codegen_ll.representations.difference import difference
-from codegen_ll.translation.proposals import propose
+from codegen_ll.translation.proposals import load_writer
 from codegen_ll.translation.results import Author, Check, FunctionResult, Mode, Translation
+from codegen_ll.workers import Failure, batches_of, in_batches
 
-_FUNCTIONS_PER_GROUP, _FILES_PER_GROUP = 1024, 256
+BYTES_PER_GROUP, FILES_PER_GROUP = 400_000, 512
+"""The functions of so many files are searched together."""
 _INPUTS_TO_ACCEPT, _FEWEST_COMPARED = 1000, 100
 _NO_CANDIDATE = "the model did not bring the function to an end"
 
@@ -74,19 +78,17 @@ class Translator:
         level: int | None = None,
         beam: int = DEFAULT_BEAM,
         accept_tested: bool = False,
+        device: str = "cpu",
     ) -> None:
         self.accept_tested = accept_tested
         if beam < 1:
             raise InputError("the beam must be at least 1")
         self.folder = shipped_folder(level or 0) if model is None else Path(model)
-        self.model, self.beam = Model.load(self.folder), beam
-        if level not in (None, self.model.level):
+        self.writer, self.beam, self.device = load_writer(self.folder, device), beam, device
+        if level not in (None, self.writer.level):
             raise InputError(
-                f"the model in {self.folder} writes -O{self.model.level}, not -O{level}"
+                f"the model in {self.folder} writes -O{self.writer.level}, not -O{level}"
             )
-        form = self.model.form
-        if isinstance(form, Pointing) and form.vocabulary.operations != native.OPERATIONS:
-            raise InputError(f"the model in {self.folder} was made for another representation")
 
     def translate(
         self, file: str | PathLike[str] | CFile, mode: Mode = Mode.CHECKED
@@ -100,48 +102,51 @@ class Translator:
         return outcome
 
     def translate_all(
-        self, files: Iterable[CFile], mode: Mode = Mode.CHECKED
+        self, files: Iterable[CFile], mode: Mode = Mode.CHECKED, jobs: int | None = None
     ) -> Iterator[Translation | CompileError]:
-        """An outcome for each file, in order. Functions of several files are searched together."""
-        group: list[tuple[CFile, native.Unit | CompileError]] = []
-        functions: list[native.Function] = []
-        for file in files:
-            try:
-                unit = native.compile_c(file, self.model.level)
-                group.append((file, unit))
-                functions += unit.functions
-            except CompileError as error:
-                group.append((file, error))
-            if len(functions) >= _FUNCTIONS_PER_GROUP or len(group) >= _FILES_PER_GROUP:
-                yield from self._translate_group(group, functions, Mode(mode))
-                group, functions = [], []
-        yield from self._translate_group(group, functions, Mode(mode))
+        """An outcome for each file, in order.
+
+        With `jobs`, so many worker processes do the work, and a crash costs only its own file.
+        """
+        work = partial(self._translate_group, mode=Mode(mode))
+        given, sent = tee(files)
+        groups = batches_of(sent, lambda file: file.size, BYTES_PER_GROUP, FILES_PER_GROUP)
+        if jobs and self.device == "cpu":
+            outcomes = in_batches(work, groups, jobs, None)
+        else:
+            outcomes = (outcome for group in groups for outcome in work(group))
+        for file, outcome in zip(given, outcomes, strict=True):
+            yield outcome.in_file(file.path) if isinstance(outcome, Failure) else outcome
 
     def _translate_group(
-        self,
-        group: list[tuple[CFile, native.Unit | CompileError]],
-        functions: list[native.Function],
-        mode: Mode,
-    ) -> Iterator[Translation | CompileError]:
+        self, files: Sequence[CFile], mode: Mode
+    ) -> list[Translation | CompileError]:
+        units = [native.try_compiling(file, self.writer.level) for file in files]
+        functions = [
+            one for unit in units if isinstance(unit, native.Unit) for one in unit.functions
+        ]
         results: Iterator[FunctionResult]
         if mode is Mode.UNCHECKED:
-            results = map(_install_guess, functions, propose(self.model, functions, self.beam))
+            results = map(_install_guess, functions, self.writer.propose(functions, self.beam))
         else:
             results = iter(self._write_checked(functions, mode))
-        for file, unit in group:
-            if isinstance(unit, CompileError):
-                yield unit
-                continue
+
+        def finish(file: CFile, unit: native.Unit) -> Translation:
             own = [next(results) for _ in unit.functions]
-            ir = unit.finish()
-            yield Translation(file.path, mode, ir, own, native.verify_ir(ir))
+            ir, problem = unit.finish()
+            return Translation(file.path, mode, ir, own, problem)
+
+        return [
+            unit if isinstance(unit, CompileError) else finish(file, unit)
+            for file, unit in zip(files, units, strict=True)
+        ]
 
     def _write_checked(self, functions: list[native.Function], mode: Mode) -> list[FunctionResult]:
         """Greedy search settles most functions. Only the rest get the whole beam."""
         results: dict[int, FunctionResult] = {}
         for beam in sorted({1, self.beam}):
             waiting = [number for number in range(len(functions)) if number not in results]
-            found = propose(self.model, [functions[number] for number in waiting], beam)
+            found = self.writer.propose([functions[number] for number in waiting], beam)
             for number, bodies in zip(waiting, found, strict=True):
                 function = functions[number]
                 if body := _exact_one(function, bodies):

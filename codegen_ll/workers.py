@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -19,13 +20,23 @@ if TYPE_CHECKING:
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
-_QUEUED_PER_WORKER = 32
+_QUEUED_PER_WORKER = 8
 
 
 @dataclass(frozen=True)
 class Failure:
     reason: str
     detail: str = ""
+
+    @classmethod
+    def of(cls, error: CompileError) -> "Failure":
+        first = error.first_line
+        return cls("missing header" if "file not found" in first else "does not compile", first)
+
+    def in_file(self, path: Path) -> CompileError:
+        return CompileError(
+            f"{path}: error: {self.reason}" + f" ({self.detail})" * bool(self.detail)
+        )
 
 
 # A forked worker inherits its work, so only jobs and results are pickled: never a model.
@@ -36,6 +47,8 @@ def _start_worker(work: Callable[[Any], Any]) -> None:
     global _work
     _work = work
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if torch := sys.modules.get("torch"):  # its threads do not survive a fork
+        torch.set_num_threads(1)
 
 
 def _do(job: Any) -> Any:
@@ -46,8 +59,7 @@ def _outcome(future: "Future[Result]") -> Result | Failure:
     try:
         return future.result()
     except CompileError as error:
-        first = error.first_line
-        return Failure("missing header" if "file not found" in first else "does not compile", first)
+        return Failure.of(error)
     except TimeoutError:
         return Failure("out of time")
     except ProcessExpired as error:
@@ -74,6 +86,38 @@ def in_order(
     finally:
         pool.stop()
         pool.join()
+
+
+def batches_of(
+    jobs: Iterable[Job], size: Callable[[Job], int], most_size: int, most_jobs: int
+) -> Iterator[list[Job]]:
+    batch: list[Job] = []
+    total = 0
+    for job in jobs:
+        batch.append(job)
+        total += size(job)
+        if total >= most_size or len(batch) == most_jobs:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch
+
+
+def in_batches(
+    work: Callable[[Sequence[Job]], Sequence[Result]],
+    batches: Iterable[Sequence[Job]],
+    workers: int,
+    time_limit: float | None,
+) -> Iterator[Result | Failure]:
+    """An outcome for each job. A batch that hangs or crashes is tried again a job at a time."""
+    given, sent = tee(batches)
+    for batch, outcome in zip(given, in_order(work, sent, workers, time_limit), strict=True):
+        if not isinstance(outcome, Failure):
+            yield from outcome
+        elif len(batch) > 1:
+            yield from in_batches(work, ([job] for job in batch), workers, time_limit)
+        else:
+            yield outcome
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,97 @@
+"""From a file of any language that the embedding model takes, to the graphs of its functions."""
+
+import hashlib
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from codegen_ll import LEVELS, native
+from codegen_ll.errors import CompileError, InputError
+from codegen_ll.graphs import FunctionGraph
+from codegen_ll.native import CFile
+
+IR_SUFFIXES = (".ll", ".bc")
+LANGUAGES = {".c": "c", ".h": "c", ".i": "cpp-output", ".cl": "cl"} | dict.fromkeys(
+    native.CPP_SUFFIXES, "c++"
+)
+SUFFIXES = tuple(suffix for suffix in (*LANGUAGES, *IR_SUFFIXES) if suffix not in (".h", ".hpp"))
+_STANDARDS = {"c++": "gnu++17", "cl": "CL1.2"}
+_COMMENT, _INCLUDE = rb"//(?:\\\r?\n|[^\n])*+|/\*.*?\*/", rb"#[ \t]*include[ \t]*<([^>\n]+)>"
+_IN_PREAMBLE = re.compile(rb"\s*+(?:%b|%b)" % (_COMMENT, _INCLUDE), re.DOTALL)
+
+
+def _preamble(text: bytes) -> tuple[list[bytes], int]:
+    """The system headers that a file begins with, and where they end."""
+    headers, end, place = [], 0, 0
+    while found := _IN_PREAMBLE.match(text, place):
+        place = found.end()
+        if found[1]:
+            headers.append(found[1])
+            end = place
+    return headers, end
+
+
+@dataclass
+class Reader:
+    scratch: Path
+    """For precompiled headers. Processes may share it."""
+    raw_registers: bool = False
+    _met: set[str] = field(default_factory=set)
+
+    def _with_headers_precompiled(self, file: CFile, language: str) -> CFile:
+        """From the second file on that begins with the same headers."""
+        text = file.read()
+        headers, end = _preamble(text)
+        # With -I, such a header may be the user's own, whose functions are to be embedded.
+        if (
+            not headers
+            or language not in ("c", "c++")
+            or any(flag.startswith(("-I", "-include")) for flag in file.flags)
+        ):
+            return replace(file, text=text)
+        key = hashlib.sha256(ascii((headers, language, list(file.flags))).encode()).hexdigest()
+        compiled = self.scratch / f"{key}.pch"
+        if key not in self._met:
+            self._met.add(key)
+            return replace(file, text=text)
+        if not compiled.exists():
+            header = b"".join(b"#include <%b>\n" % name for name in headers)
+            flags = [*file.flags, "-fpch-instantiate-templates", "-x", f"{language}-header"]
+            try:
+                native.precompile(CFile(Path("/dev/null"), flags, header), compiled)
+            except CompileError:  # the file itself gives the better message
+                return replace(file, text=text)
+        flags = [*file.flags, "-Xclang", "-fno-validate-pch", "-include-pch", str(compiled)]
+        return CFile(file.path, flags, b"\n" * text.count(b"\n", 0, end) + text[end:])
+
+    def read(self, file: CFile, level: str, language: str | None = None) -> list[FunctionGraph]:
+        """IR is taken as it is, whatever the level."""
+        if file.path.suffix in IR_SUFFIXES:
+            return native.graphs_of_ir(file, self.raw_registers)
+        return native.graphs_of_source(self.for_clang(file, level, language), self.raw_registers)
+
+    def for_clang(self, file: CFile, level: str, language: str | None = None) -> CFile:
+        if level not in LEVELS:
+            raise InputError(f"the level is one of {', '.join(LEVELS)}, not {level!r}")
+        language = language or LANGUAGES.get(file.path.suffix)
+        if not language:
+            raise CompileError(
+                f"{file.path}: error: the name must end in one of {' '.join(SUFFIXES)}"
+            )
+        # One -std serves a mixed project: it goes to the files of its own language.
+        own = [
+            flag
+            for flag in file.flags
+            if not flag.startswith("-std=") or ("++" in flag) == (language == "c++")
+        ]
+        file = replace(
+            file,
+            flags=[
+                f"-std={_STANDARDS.get(language, 'gnu17')}",
+                f"-O{level}",
+                "-fno-spell-checking",
+                *own,
+            ],
+        )
+        file = self._with_headers_precompiled(file, language)
+        return replace(file, flags=[*file.flags, "-x", language])

@@ -1,0 +1,37 @@
+"""Runs a model's stages: on ONNX Runtime, or on torch."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+from codegen_ll.shards import Array
+
+Held = Any
+"""An array where the runtime computes: numpy's, or torch's on its device."""
+POINTING_STAGES, EMBEDDING_STAGES = ("encode", "decode", "point", "choose"), ("embed",)
+# The number changes with a stage's inputs or outputs. An export of another number is passed over.
+EXPORT = "onnx-1"
+
+
+class Runtime(Protocol):
+    def run(self, stage: str, *inputs: Held) -> Sequence[Held]:
+        """`stages.py` says what goes in and comes out."""
+
+    def zeros(self, shape: Sequence[int]) -> Held: ...
+
+    def fetch(self, held: Held) -> Array: ...
+
+
+def graph_file(folder: Path, stage: str) -> Path:
+    return folder / EXPORT / f"{stage}.onnx"
+
+
+def load_runtime(folder: Path, stages: Sequence[str], device: str = "cpu") -> Runtime:
+    """torch serves a GPU, and a model that has not been exported."""
+    if device == "cpu" and all(graph_file(folder, stage).is_file() for stage in stages):
+        from codegen_ll.runtime.exported import Exported
+
+        return Exported(folder, stages)
+    from codegen_ll.runtime.eager import Eager
+
+    return Eager.load(folder, device)

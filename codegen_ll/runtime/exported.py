@@ -1,0 +1,58 @@
+"""The stages on ONNX Runtime, which starts and steps several times as fast as torch."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import onnxruntime as ort
+
+from codegen_ll.models.folder import Description, damage_in, load_weights
+from codegen_ll.runtime import graph_file
+from codegen_ll.shards import Array
+
+
+class Graph:
+    """An exported graph holds no weights, so it stays right while a run goes on training."""
+
+    def __init__(self, path: Path, weights: dict[str, Array], digest: str) -> None:
+        graph = path.read_bytes()
+        options = ort.SessionOptions()
+        # These matrices are too small to share among threads. Processes share out the files.
+        options.intra_op_num_threads, options.enable_mem_pattern = 1, False
+        options.log_severity_level = 4
+        names = [name for name in weights if f"<{name}>".encode() in graph]
+        self._weights = [ort.OrtValue.ortvalue_from_numpy(weights[name]) for name in names]
+        options.add_external_initializers([f"<{name}>" for name in names], self._weights)
+        self._session = ort.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        if self._session.get_modelmeta().graph_description != digest:
+            raise ValueError(f"{path.name} is the export of another model")
+        self._inputs = [(one.name, int(one.name)) for one in self._session.get_inputs()]
+        self._outputs = [one.name for one in self._session.get_outputs()]
+
+    def __call__(self, *inputs: Array) -> Sequence[Array]:
+        return self._session.run(self._outputs, {name: inputs[at] for name, at in self._inputs})
+
+
+class Exported:
+    def __init__(self, folder: Path, stages: Sequence[str]) -> None:
+        self.folder, weights = folder.resolve(), load_weights(folder)
+        digest = Description.load(folder).digest
+        with damage_in(folder):
+            self.graphs = {
+                stage: Graph(graph_file(folder, stage), weights, digest) for stage in stages
+            }
+
+    def __reduce__(self) -> tuple[type["Exported"], tuple[Path, list[str]]]:
+        return Exported, (
+            self.folder,
+            [*self.graphs],
+        )  # a job on another node opens its own sessions
+
+    def run(self, stage: str, *inputs: Array) -> Sequence[Array]:
+        return self.graphs[stage](*inputs)
+
+    def zeros(self, shape: Sequence[int]) -> Array:
+        return np.zeros(shape, np.float32)
+
+    def fetch(self, held: Array) -> Array:
+        return held

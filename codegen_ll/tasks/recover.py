@@ -1,0 +1,40 @@
+"""Scores the C++ that a model writes from IR."""
+
+import logging
+from typing import Any
+
+import torch
+from codebleu import calc_codebleu
+from sacrebleu.metrics.bleu import BLEU
+
+from codegen_ll.errors import InputError
+from codegen_ll.models.text import C
+from codegen_ll.search.text import TextBeam
+from codegen_ll.tasks.held_out import HeldOut
+
+
+def _text(words: Any) -> str:
+    return b" ".join(words).decode(errors="backslashreplace")
+
+
+@torch.no_grad()
+def score(test: HeldOut, beam: int) -> dict[str, Any]:
+    network, vocabulary = test.form.network, test.form.vocabulary.source
+    if not (network.recovery and vocabulary):
+        raise InputError("the model has no decoder of source")
+    written, wanted = [], []
+    for examples, batch in test.batches():
+        sources = network.read(network(batch.packed)[0], batch.rows)
+        for results in TextBeam(network.recovery, sources, C, beam, vocabulary.longest).run():
+            written.append(_text(vocabulary.join([piece for _, piece in results[0]])))
+        wanted += [_text(one.source_words) for one in examples]
+    logging.disable(logging.WARNING)  # CodeBLEU warns of each program without data flow
+    code_bleu = calc_codebleu(wanted, written, "cpp")["codebleu"]
+    logging.disable(logging.NOTSET)
+    return {
+        "programs": len(wanted),
+        "bleu": round(BLEU(tokenize="none", force=True).corpus_score(written, [wanted]).score, 2),
+        "exact": round(100 * sum(map(str.__eq__, written, wanted)) / len(wanted), 2),
+        "codebleu": round(100 * code_bleu, 2),
+        "outputs": written,
+    }

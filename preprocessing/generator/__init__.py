@@ -1,0 +1,27 @@
+"""Random C, rich in what real projects have too little of. It compiles; it is not meant to run."""
+
+from pathlib import Path
+from random import Random
+
+from codegen_ll.files import write_text
+from codegen_ll.preprocessing.generator.declarations import Declarations
+from codegen_ll.preprocessing.generator.statements import Definition
+
+FUNCTIONS_PER_FILE = 25
+
+
+def program(seed: int) -> str:
+    declarations = Declarations(Random(seed))
+    functions = [Definition(declarations).text() for _ in range(FUNCTIONS_PER_FILE)]
+    return "\n".join([*declarations.lines, *functions, ""])
+
+
+def generate(folder: Path, functions: int) -> Path:
+    """Writes at least so many functions. A folder that has more from before loses them."""
+    folder.mkdir(parents=True, exist_ok=True)
+    names = [f"generated_{seed:06}.c" for seed in range(-(-functions // FUNCTIONS_PER_FILE))]
+    for seed, name in enumerate(names):
+        write_text(folder / name, program(seed))
+    for stale in set(folder.glob("generated_*.c")) - {folder / name for name in names}:
+        stale.unlink()
+    return folder

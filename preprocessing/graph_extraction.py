@@ -1,0 +1,87 @@
+"""From files to examples for the embedding model."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from codegen_ll import native
+from codegen_ll.embedding.reading import IR_SUFFIXES, SUFFIXES, Reader
+from codegen_ll.errors import CompileError
+from codegen_ll.graphs import UNREADABLE, FunctionGraph, Graph, GraphExample
+from codegen_ll.models.eecs_inputs import without_names
+from codegen_ll.preprocessing.fragments import mended
+from codegen_ll.preprocessing.sources import SourceFile
+
+FUNCTIONS, CLASSES, PAIRS = "functions", "classes", "pairs"
+_SUFFIXES = {FUNCTIONS: SUFFIXES, CLASSES: (*SUFFIXES, ".txt"), PAIRS: (*IR_SUFFIXES, ".c")}
+TARGET_SUFFIX = ".cpp"
+
+
+@dataclass(frozen=True)
+class Reading:
+    kind: str
+    """What an example is: a function; a file, labelled by its folder; or a file and its C++."""
+    levels: list[str]
+    raw_registers: bool = False
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        return _SUFFIXES[self.kind]
+
+
+def _digest(*parts: bytes) -> int:
+    return int.from_bytes(hashlib.blake2b(b"\n".join(parts), digest_size=8).digest())
+
+
+def split_of(source: SourceFile) -> str:
+    """8:1:1, by the file's name, so that it is the same on every machine."""
+    name = f"{Path(source.name).parent.name}/{Path(source.name).stem}"
+    return {8: "valid", 9: "test"}.get(_digest(name.encode(errors="surrogateescape")) % 10, "train")
+
+
+def source_words(text: bytes) -> list[bytes]:
+    return [word for _, word in native.lex_c(text)]
+
+
+@cache
+def _reader(scratch: Path, raw_registers: bool) -> Reader:
+    return Reader(scratch, raw_registers)
+
+
+def program_graph(functions: list[FunctionGraph]) -> Graph:
+    """`main` comes first, as a long program is cut short."""
+    ordered = sorted(functions, key=lambda one: one.name != "main")
+    return Graph.joined([one.graph for one in ordered]) if functions else UNREADABLE
+
+
+def graph_examples(source: SourceFile, reading: Reading, scratch: Path) -> list[GraphExample]:
+    reader, file = _reader(scratch, reading.raw_registers), source.file
+    if reading.kind == FUNCTIONS:
+        by_name = [
+            {one.name: one.graph for one in reader.read(file, level)} for level in reading.levels
+        ]
+        return [
+            GraphExample(
+                [form[name] for form in by_name], _digest(*map(without_names, first.instructions))
+            )
+            for name, first in by_name[0].items()
+            if all(name in form for form in by_name)
+        ]
+    target = (
+        native.CFile(file.path.with_suffix(TARGET_SUFFIX)).read() if reading.kind == PAIRS else None
+    )
+
+    def read(whole: native.CFile, language: str | None = None) -> list[Graph]:
+        return [program_graph(reader.read(whole, level, language)) for level in reading.levels]
+
+    try:
+        forms = read(file) if file.path.suffix in (*IR_SUFFIXES, ".cl") else mended(file, read)
+    except CompileError:
+        forms = [UNREADABLE] * len(reading.levels)
+    if target is not None:
+        words = source_words(target)
+        return [GraphExample(forms, _digest(*words), source_words=words)]
+    words = [] if file.path.suffix in IR_SUFFIXES else source_words(file.read())
+    label = source.project.encode(errors="backslashreplace")
+    return [GraphExample(forms, _digest(*words or forms[0].instructions), label, words)]
