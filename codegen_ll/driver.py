@@ -94,9 +94,6 @@ def compile_and_link(arguments: Sequence[str], model: str | None, tally: Path | 
         return _clang(arguments)
     names = [line.options[place][2] for place in line.c_files]
     text = sys.stdin.buffer.read() if "-" in names else None
-    # Clang itself gives the diagnostics that build scripts probe for, and writes -MD's file.
-    if status := _clang([*line.words(""), "-fsyntax-only"], text):
-        return status
     from codegen_ll.translation import Author, Mode, Translator
 
     flags = line.words(*_FRONT_END)
@@ -104,11 +101,16 @@ def compile_and_link(arguments: Sequence[str], model: str | None, tally: Path | 
         native.CFile(Path(name), flags, text if name == "-" else None, with_unused=False)
         for name in names
     ]
+    outcomes = list(Translator(model).translate_all(files, Mode.FALLBACK))
+    for outcome in outcomes:
+        if isinstance(outcome, CompileError) and outcome.is_past_a_limit:
+            raise outcome
+    # Clang itself gives the diagnostics that build scripts probe for, and writes -MD's file.
+    if status := _clang([*line.words(""), "-fsyntax-only"], text):
+        return status
     authors: Counter[str] = Counter()
     with TemporaryDirectory(prefix="codegen-ll-") as scratch:
-        for place, outcome in zip(
-            line.c_files, Translator(model).translate_all(files, Mode.FALLBACK), strict=True
-        ):
+        for place, outcome in zip(line.c_files, outcomes, strict=True):
             if isinstance(outcome, CompileError):
                 raise outcome
             authors.update(function.author for function in outcome.functions)

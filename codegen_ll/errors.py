@@ -19,6 +19,10 @@ class CompileError(InputError):
     """Clang refused a C file. The message holds its diagnostics, with file and line."""
 
     @property
+    def is_past_a_limit(self) -> bool:
+        return "error: more than " in self.first_line
+
+    @property
     def first_line(self) -> str:
         return next((line for line in str(self).splitlines() if "error:" in line), str(self))
 

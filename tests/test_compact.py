@@ -174,6 +174,15 @@ def test_tables_that_the_optimiser_makes_come_back(flags, tmp_path):
     assert native.is_exact(function, function.encode()[0])
 
 
+def test_a_register_that_the_back_end_lacks_is_refused():
+    text = 'register long top asm("rsp"); long f(void) { return top; }'
+    (function,) = compiled(text, for_training=True).functions
+    words = function.encode()[0]
+    assert native.is_exact(function, words)
+    bare = [(at, codes.replace(CODES["node"], b"")) for at, codes in words]
+    assert function.judge(bare)[1] == "no such register"
+
+
 def test_a_value_that_only_one_branch_made_is_refused():
     (function,) = compiled(
         "int f(int a, int b, int c) { return a ? b : c; }", for_training=True

@@ -66,6 +66,18 @@ def test_a_body_that_verifies_but_makes_no_object_does_not_compile(tmp_path):
     ) == {0}
 
 
+def test_a_body_that_crashes_the_back_end_costs_only_itself(tmp_path):
+    text = ADD + "void bad(void) {}"
+    fatal = f"""define void @"{native.DRAFT_NAME}"() {{
+      call void @llvm.write_register.i64(metadata !{{!"nonsense"}}, i64 0)
+      ret void
+    }}"""
+    bodies = {0: compiled(text, for_training=True).functions[0].encode()[0], 1: fatal}
+    assert compiled(text).functions[1].judge(fatal)[1] == ""
+    file = native.CFile(tmp_path / "a.c", text=text.encode())
+    assert compiling(file, 0, compiled(text), bodies) == {0}
+
+
 def test_bleu_is_sacrebleus_corpus_score():
     references = [one.reference() for one in compiled(ADD + BEYOND_THE_MODEL).functions]
     candidates = [references[0].replace("add nsw", "sub"), ""]

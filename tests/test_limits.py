@@ -54,6 +54,14 @@ def test_input_past_a_limit_is_refused_quickly(tmp_path, text, cause):
     assert cause in done.stderr
 
 
+@pytest.mark.parametrize("command", ["translate", "cc", "evaluate", "embed -o a.npz"])
+def test_every_command_keeps_the_limits(cli, command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.c").write_text("int f(int x) { return " + "!" * 50_000 + "x; }")
+    status, _, messages = cli(*command.split(), "a.c")
+    assert (status, "tokens in one expression" in messages) == (2, True)
+
+
 def test_a_huge_file_is_refused_unread(cli, tmp_path):
     with (tmp_path / "a.c").open("wb") as file:
         file.truncate(1 << 40)

@@ -1,6 +1,20 @@
 """Finds out which bodies compile to an object file, in their module."""
 
+import os
+
 from codegen_ll import native
+
+
+def _makes_an_object(ir: str) -> bool:
+    """LLVM's back end ends the process on some IR that verifies, so a copy of the process tries."""
+    if child := os.fork():
+        return os.waitpid(child, 0)[1] == 0
+    status = 1
+    try:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        status = int(bool(native.compile_ir(ir)))
+    finally:
+        os._exit(status)
 
 
 def _compile_together(unit: native.Unit, bodies: dict[int, native.Body]) -> bool:
@@ -9,7 +23,7 @@ def _compile_together(unit: native.Unit, bodies: dict[int, native.Body]) -> bool
             function.install(bodies[number])
         else:
             function.leave_declared()
-    return not native.compile_ir(unit.finish()[0])
+    return _makes_an_object(unit.finish()[0])
 
 
 def compiling(
