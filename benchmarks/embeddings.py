@@ -33,6 +33,7 @@ from codegen_ll.workers import Failure, batches_of, in_batches
 
 CORES = len(os.sched_getaffinity(0))
 POOL, DRAWS = 1000, 10
+_PER_POOL = 2000  # IR2Vec keeps the memory of every module, so its workers are renewed
 
 
 def retrieval(*projects: Path) -> None:
@@ -78,7 +79,10 @@ def poj(folder: Path) -> None:
     programs = [one for one in distinct.values() if split_of(one) != "valid"]
     with TemporaryDirectory() as scratch:
         work = partial(_program_vectors, scratch=Path(scratch))
-        vectors = list(in_batches(work, batches_of(programs, lambda _: 1, 100, 100), CORES, 300))
+        vectors = []
+        for start in range(0, len(programs), _PER_POOL):
+            batches = batches_of(programs[start : start + _PER_POOL], lambda _: 1, 100, 100)
+            vectors += in_batches(work, batches, CORES, 300)
     rows = {"train": [], "test": []}
     for program, vector in zip(programs, vectors, strict=True):
         if vector and not isinstance(vector, Failure):

@@ -28,7 +28,7 @@ def sample(
 def for_older_llvm(ir: str) -> str:
     """Without the flags that LLVM 16, and so IR2Vec, does not know. None changes a vector."""
     ir = re.sub(
-        r"\b(range|initializes)\(.*?\)+ |\b(disjoint|nneg|dead_on_unwind|writable) ", "", ir
+        r" (range|initializes)\(.*?\)+(?= )| (disjoint|nneg|dead_on_unwind|writable)(?= )", "", ir
     )
     return re.sub(r"\b(trunc|getelementptr( inbounds)?)( n[us]s?w)+", r"\1", ir)
 

@@ -141,8 +141,9 @@ def compile_and_link(arguments: Sequence[str], model: str | None, tally: Path | 
 
 
 def total(tally: Path) -> str:
+    lines = tally.read_bytes().splitlines()
     with reading(str(tally)):
-        records = [json.loads(line) for line in tally.read_text().splitlines()]
+        records = [*map(json.loads, lines)]
         model, clang = (sum(record[author] for record in records) for author in ("model", "clang"))
     share = 100 * model / max(model + clang, 1)
     return (

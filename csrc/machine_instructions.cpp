@@ -276,9 +276,9 @@ void Machine::checkIntrinsic(Intrinsic::ID intrinsic, ArrayRef<Entry> given) con
   require(intrinsic != Intrinsic::threadlocal_address || (global && global->isThreadLocal()),
           "an address that is not a thread's own");
   // The verifier takes any name, and the back end then aborts.
-  if (is_contained({Intrinsic::read_register, Intrinsic::read_volatile_register,
-                    Intrinsic::write_register},
-                   intrinsic)) {
+  if (is_contained(
+          {Intrinsic::read_register, Intrinsic::read_volatile_register, Intrinsic::write_register},
+          intrinsic)) {
     auto *node = dyn_cast<MDNode>(cast<MetadataAsValue>(given[0].value)->getMetadata());
     auto *name = node ? dyn_cast<MDString>(node->getOperand(0)) : nullptr;
     require(name && is_contained({"esp", "rsp", "ebp", "rbp", "r14", "r15"}, name->getString()),

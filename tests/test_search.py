@@ -13,7 +13,7 @@ from codegen_ll.representations import compact
 from codegen_ll.runtime import EXPORT
 from codegen_ll.runtime.eager import Eager
 from codegen_ll.runtime.exported import Exported
-from codegen_ll.search import pointing
+from codegen_ll.search import decoder, pointing
 from codegen_ll.search.pointing import search_pointing
 from codegen_ll.shards import Shard
 from codegen_ll.training.batches import Examples
@@ -122,12 +122,26 @@ def test_a_function_that_cannot_be_ended_gets_no_program(translator):
 
 def test_a_function_that_goes_on_too_long_is_steered_to_valid_ir(translator, monkeypatch):
     functions = native.compile_c(native.CFile(EXAMPLE)).functions
-    monkeypatch.setattr(pointing, "free_steps", lambda tokens: tokens // 3)
+    monkeypatch.setattr(pointing, "_STEPS_PER_TOKEN", 0)
+    monkeypatch.setattr(pointing, "_SPARE_STEPS", 8)
     for function, (program,) in zip(
         functions, translator.writer.propose(functions, 1), strict=True
     ):
         assert function.judge(program)[1] == ""
         assert not native.is_exact(function, program)
+        assert isinstance(program, pointing.Steered)
+
+
+def test_a_search_that_keeps_looking_afar_is_ended_early_only_if_hopeless(translator, monkeypatch):
+    statements = "x += a[1] * 3;" * 600
+    (function,) = compiled(f"int f(int *a, int x) {{ {statements} return x; }}").functions
+    monkeypatch.setattr(decoder, "_FITS", np.inf)
+    assert native.is_exact(function, translator.writer.propose([function], 1)[0][0])
+    monkeypatch.setattr(pointing, "_HOPELESS", 0)
+    ((program,),) = translator.writer.propose([function], 1)
+    assert isinstance(program, pointing.Steered)
+    assert len(program) < 400
+    assert function.judge(program)[1] == ""
 
 
 def test_a_loop_far_longer_than_a_step_looks_finds_its_start(translator):

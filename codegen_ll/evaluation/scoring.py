@@ -1,11 +1,10 @@
 """Scores the first choice for each function of a few files: a model's, or another system's."""
 
 import os
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
 
 from codegen_ll import native
 from codegen_ll.errors import CompileError
@@ -14,12 +13,11 @@ from codegen_ll.evaluation.metrics import PAPER_LIMIT, Behaviour, FunctionScore,
 from codegen_ll.evaluation.mistakes import kind_of_mistake
 from codegen_ll.native import Rendering
 from codegen_ll.preprocessing.sources import SourceFile
-from codegen_ll.representations import COMPACT
 from codegen_ll.representations.compact import NotEncodable
 from codegen_ll.representations.fingerprint import fingerprint
 from codegen_ll.representations.interface import representation
 from codegen_ll.representations.text import source_words
-from codegen_ll.search.pointing import free_steps
+from codegen_ll.search.pointing import Steered
 from codegen_ll.translation.proposals import Writer
 
 INPUTS = 200
@@ -95,8 +93,7 @@ def _score(
         ),
         mistake="" if exact else kind_of_mistake(reference, text, bool(bodies)),
     )
-    if bodies and subject.model and subject.model.representation == COMPACT:
-        score.steered = len(cast(Sized, bodies[0])) > free_steps(len(function.tokens()))
+    score.steered = bool(bodies) and isinstance(bodies[0], Steered)
     # Clang's own body compiles, unless it holds assembly that is wrong.
     score.compiles = exact and not problem and " asm " not in reference
     if subject.executes:

@@ -48,6 +48,8 @@ class Decoder:
         self.caches = KeysAndValues(self.runtime.zeros, shape, len(sources), 2 * shape.window)
         self.visits = Rows(np.zeros((len(sources), self.lengths.max()), np.int32))
         self.frontier = np.zeros(len(sources), int)
+        self.wandering = np.zeros(len(sources), int)
+        """Up by one for a step that looks at the whole function, and else down by one."""
 
     def _encode(self, sources: Sequence[Array], window: int) -> list[Array]:
         total = int(self.lengths.sum())
@@ -85,8 +87,9 @@ class Decoder:
             self.lengths[functions],
             cursor,
         )
-        self.in_word = ~self.vocabulary.ends_word[pieces]
+        self.functions, self.in_word = functions, ~self.vocabulary.ends_word[pieces]
         self.frontier = np.maximum(self.frontier, cursor)
+        self.wandering = np.maximum(self.wandering - 1, 0)
         self.rows = np.arange(len(cursor))
         self.visits.now[self.rows, cursor] += (number > 0) & ~self.in_word
         self.anchors = (self.start + cursor, self.start + self.frontier)
@@ -120,16 +123,22 @@ class Decoder:
         cursor, frontier = (one[rows] for one in self.anchors)
         return self.before_jump[cursor] | (frontier - cursor > _LONG_JUMP)
 
-    def point(self, rows: Array, everywhere: bool = False) -> Iterator[tuple[Array, Array, Array]]:
-        """Groups of the rows, each row with positions and their log-probabilities."""
+    def point(
+        self, rows: Array, everywhere: bool = False, held: Array | None = None
+    ) -> Iterator[tuple[Array, Array, Array]]:
+        """Groups of the rows, each row with positions and their log-probabilities.
+
+        A row that is `held` looks only near its cursor.
+        """
         if (staying := self.in_word[rows]).any():
             yield rows[staying], self.cursor[rows[staying], None], np.zeros((staying.sum(), 1))
             rows = rows[~staying]
-        if len(rows) and not everywhere:
+        if len(rows):
             positions, scores, fit = self._point_among(rows, _NEAR)
             far = self.length[rows] > _NEAR
             if far.any():
-                far &= (fit < _FITS) | self._may_jump(rows)
+                far &= everywhere | (fit < _FITS) | self._may_jump(rows)
+                far &= True if held is None else ~held[rows]
             yield (
                 (rows[~far], positions[~far], scores[~far])
                 if far.any()
@@ -137,6 +146,7 @@ class Decoder:
             )
             rows = rows[far]
         if len(rows):
+            self.wandering[self.functions[rows]] += 2
             yield rows, *self._point_among(rows, self.length.max())[:2]
 
     def choose(self, rows: Array, positions: Array) -> Array:

@@ -1,19 +1,22 @@
 """Search with the pointing model. A word that would make invalid IR is never taken."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
 from codegen_ll.models.inputs import STATE_SIZES
-from codegen_ll.search.beam import MARGIN, Beam, Options, Steps, search
+from codegen_ll.search.beam import MARGIN, Beam, Options
 from codegen_ll.search.decoder import Decoder, PointingModel
 from codegen_ll.shards import Array
 
 Program = list[tuple[int, bytes]]
-Size = TypeVar("Size", int, Array)
 
+# After so many steps, the model may choose only among the words that lead to an end.
 _STEPS_PER_TOKEN, _SPARE_STEPS = 2, 100
+# So too once it is lost: it has cost so many nats, and its latest steps have looked at the whole
+# function so much more often than not. Each such look takes time in proportion to the function.
+_HOPELESS, _MOST_LOOKS_AFAR = 100, 300
 _MOST_PIECES_IN_A_WORD, _STEPS_TO_CLOSE = 100, 1000
 _MORE_POSITIONS = 12
 # A hypothesis that goes round in circles comes back to the same tokens. Past so many words at one
@@ -28,14 +31,13 @@ class Constraints(Protocol):
     def keep(self, attempts: Array, /) -> Array: ...
 
 
-def free_steps(tokens: Size) -> Size:
-    """After so many, the model may choose only among the words that lead to an end."""
-    return _STEPS_PER_TOKEN * tokens + _SPARE_STEPS
+class Steered(Program):
+    """The model came to this one's end only because it was allowed nothing else."""
 
 
 class _PointingBeam(Beam):
     def __init__(self, decoder: Decoder, constraints: Constraints, size: int, spells: bool) -> None:
-        self.free_steps = free_steps(decoder.lengths)
+        self.free_steps = _STEPS_PER_TOKEN * decoder.lengths + _SPARE_STEPS
         super().__init__(self.free_steps + _STEPS_TO_CLOSE, size)
         self.decoder, self.constraints, self.spells = decoder, constraints, spells
         self.states = np.zeros((len(decoder.lengths), len(STATE_SIZES)), int)
@@ -43,6 +45,12 @@ class _PointingBeam(Beam):
         """The pieces so far of a word that has not ended."""
 
     def predict(self, step: int) -> None:
+        if self.decoder.wandering.max() > _MOST_LOOKS_AFAR:
+            lost = self.alive.function[self.alive.score < -_HOPELESS]
+            lost = lost[
+                (self.decoder.wandering[lost] > _MOST_LOOKS_AFAR) & (step < self.free_steps[lost])
+            ]
+            self.free_steps[lost], self.limits[lost] = step, step + _STEPS_TO_CLOSE
         self.closing = (step >= self.free_steps[self.alive.function]) | (
             self.spelled >= _MOST_PIECES_IN_A_WORD
         )
@@ -52,7 +60,7 @@ class _PointingBeam(Beam):
 
     def choices(self, rows: Array, wide: bool) -> tuple[Array, Array, Array, Array]:
         pairs = []
-        for group, positions, scores in self.decoder.point(rows, everywhere=wide):
+        for group, positions, scores in self.decoder.point(rows, wide, self.closing):
             visits = self.decoder.visits.now[group[:, None], positions]
             if visits.max(initial=0) > _FREE_VISITS:
                 scores = scores - _NATS_PER_VISIT * np.maximum(visits - _FREE_VISITS, 0)
@@ -95,19 +103,18 @@ def search_pointing(
     `constrain` is given the numbers of the sources that are searched together.
     """
 
-    def searched(numbers: Sequence[int], spells: bool) -> list[list[Steps]]:
-        def begin(batch: list[int]) -> Beam:
-            chosen = [numbers[one] for one in batch]
-            return _PointingBeam(
-                Decoder(model, [sources[one] for one in chosen]), constrain(chosen), beam, spells
-            )
-
-        return search(model.batches([sources[one] for one in numbers]), begin)
-
-    found = searched(range(len(sources)), spells=True)
-    # A word that is spelled piece by piece can come to a dead end. Whole words cannot.
-    stuck = [number for number, results in enumerate(found) if not results]
-    for number, results in zip(stuck, searched(stuck, spells=False), strict=True):
-        found[number] = results
     codes = [piece.codes for piece in model.vocabulary.pieces]
-    return [[[(at, codes[piece]) for at, piece in steps] for steps in results] for results in found]
+    found: list[list[Program]] = [[] for _ in sources]
+    # A word that is spelled piece by piece can come to a dead end. Whole words cannot.
+    for spells in (True, False):
+        waiting = [number for number, programs in enumerate(found) if not programs]
+        for batch in model.batches([sources[number] for number in waiting]):
+            numbers = [waiting[one] for one in batch]
+            decoder = Decoder(model, [sources[number] for number in numbers])
+            search = _PointingBeam(decoder, constrain(numbers), beam, spells)
+            for number, results, free in zip(numbers, search.run(), search.free_steps, strict=True):
+                found[number] = [
+                    (Steered if len(steps) > free else list)((at, codes[one]) for at, one in steps)
+                    for steps in results
+                ]
+    return found
