@@ -144,7 +144,7 @@ def embedding(poj: Path, scratch: Path) -> None:
     paths = [*filter(None, poj_as_ir(programs, "0", Path(mkdtemp(dir=scratch))))]
     script = (
         "import sys, ir2vec;"
-        "[ir2vec.initEmbedding(one, 'sym', 'f').getFunctionVectors() for one in sys.argv[1:]]"
+        "[ir2vec.initEmbedding(one, 'sym', 'p').getProgramVector() for one in sys.argv[1:]]"
     )
     for some in (paths[:SMALL], paths):
         size = f"{len(some):,} POJ-104 modules"

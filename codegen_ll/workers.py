@@ -11,7 +11,7 @@ from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from pebble import ProcessExpired, ProcessPool
+from pebble import CONSTS, ProcessExpired, ProcessPool
 
 from codegen_ll.errors import CompileError
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 _QUEUED_PER_WORKER = 8
+CONSTS.sleep_unit = 0.01  # a pool takes this long to stop; the default is a tenth of a second
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ MASKED = -1e4
 
 
 def norm(x: Tensor) -> Tensor:
-    return F.rms_norm(x, x.shape[-1:], eps=1e-6)
+    # Without a weight, an export would make one as large as `x`.
+    return F.rms_norm(x, x.shape[-1:], x.new_ones(x.shape[-1]), eps=1e-6)
 
 
 def linear(inputs: int, outputs: int, *, zero: bool = False) -> nn.Linear:
@@ -43,24 +44,26 @@ class Rotary(nn.Module):
 
 
 def rotate(x: Tensor, rotation: Tensor) -> Tensor:
+    """`x` is (token, heads, width). Each head's halves are the two sides of its pairs."""
     cos, sin = rotation.chunk(2, -1)
-    first, second = x.chunk(2, -1)
-    return torch.cat([first * cos - second * sin, first * sin + second * cos], -1).to(x.dtype)
+    cos, sin = (torch.cat(one * x.shape[1], 1).view(x.shape) for one in ([cos, cos], [-sin, sin]))
+    # A product swaps the halves sooner than cutting and joining such short rows does.
+    swap = torch.eye(x.shape[2], dtype=x.dtype, device=x.device).roll(x.shape[2] // 2, 0)
+    return (x * cos + (x @ swap) * sin).to(x.dtype)
 
 
-def _with_neighbours(x: Tensor, block: int, seen: int, fill: int = 0) -> Tensor:
-    """Cuts a sequence into blocks. One that sees 2 sees the one before; 3, the one after too."""
-    blocks = x.unflatten(0, (-1, block))
+def _with_neighbours(blocks: Tensor, seen: int, axis: int, fill: int = 0) -> Tensor:
+    """A block that sees 2 sees the one before; 3, the one after too."""
     if seen == 1:
         return blocks
     edge = torch.full_like(blocks[:1], fill)
     return torch.cat(
-        [torch.cat([edge, blocks[:-1]]), blocks, torch.cat([blocks[1:], edge])][:seen], 1
+        [torch.cat([edge, blocks[:-1]]), blocks, torch.cat([blocks[1:], edge])][:seen], axis
     )
 
 
 def window_mask(functions: Tensor, window: int, causal: bool) -> Tensor:
-    keys = _with_neighbours(functions, window, 2 if causal else 3, fill=-2)
+    keys = _with_neighbours(functions.view(-1, window), 2 if causal else 3, 1, fill=-2)
     index = torch.arange(keys.shape[1], device=keys.device)
     behind = index[:window, None] + window - index
     near = (behind >= 0) & (behind < window) if causal else behind.abs() <= window
@@ -70,10 +73,10 @@ def window_mask(functions: Tensor, window: int, causal: bool) -> Tensor:
 def attend(
     query: Tensor, keys: Tensor, values: Tensor, visible: Tensor, dropout: nn.Dropout
 ) -> Tensor:
-    """All are (block, length, heads, width). On a CPU, torch's fused attention trains 5x slower."""
-    scores = (query * query.shape[-1] ** -0.5).transpose(1, 2) @ keys.permute(0, 2, 3, 1)
+    """All are (block, heads, length, width). On a CPU, torch's fused attention trains 5x slower."""
+    scores = (query * query.shape[-1] ** -0.5) @ keys.mT
     weights = dropout((scores + torch.where(visible, 0.0, MASKED).to(scores.dtype)).softmax(-1))
-    attended: Tensor = (weights @ values.transpose(1, 2)).transpose(1, 2)
+    attended: Tensor = (weights @ values).transpose(1, 2)
     return attended
 
 
@@ -86,14 +89,13 @@ class FeedForward(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         inner = self.up(norm(x))
-        result: Tensor = x + self.dropout(
-            self.down(F.gelu(inner) if self.gelu else F.relu(inner).square())
-        )
+        inner = F.gelu(inner) if self.gelu else (kept := F.relu(inner)) * kept
+        result: Tensor = x + self.dropout(self.down(inner))
         return result
 
 
 class Attended(NamedTuple):
-    """An encoded source, as one layer of a decoder reads it: (row, length, heads, width)."""
+    """An encoded source, as one layer of a decoder reads it: (row, heads, length, width)."""
 
     keys: Tensor
     values: Tensor
@@ -118,11 +120,13 @@ class CrossAttention(nn.Module):
         self.output = linear(shape.width, shape.width, zero=True)
 
     def read(self, encoded: Tensor, visible: Tensor) -> Attended:
-        keys, values = self.key_value(encoded).unflatten(-1, (2, -1, self.head_width)).unbind(2)
+        heads = self.key_value(encoded).unflatten(-1, (2, -1, self.head_width))
+        keys, values = heads.permute(2, 0, 3, 1, 4).contiguous()
         return Attended(keys, values, visible)
 
     def forward(self, x: Tensor, source: Attended) -> Tensor:
-        query = self.query(norm(x)).view(len(source.keys), -1, *source.keys.shape[2:])
+        rows, heads = source.keys.shape[:2]
+        query = self.query(norm(x)).view(rows, -1, heads, self.head_width).transpose(1, 2)
         result: Tensor = x + self.dropout(
             self.output(attend(query, *source, self.dropout).reshape(x.shape))
         )
@@ -141,10 +145,12 @@ class Layer(nn.Module):
         self.feed_forward = FeedForward(shape)
 
     def _heads(self, x: Tensor, rotation: Tensor) -> list[Tensor]:
-        width = self.output.in_features
-        heads = (self.project.out_features // width, width // self.head_width, self.head_width)
-        query, key, *rest = self.project(norm(x)).view(-1, *heads).unbind(1)
-        return [rotate(query, rotation[:, None]), rotate(key, rotation[:, None]), *rest]
+        x, width = norm(x), self.output.in_features
+        query, key, *rest = (
+            F.linear(x, weight).unflatten(1, (-1, self.head_width))
+            for weight in self.project.weight.split(width)
+        )
+        return [rotate(query, rotation), rotate(key, rotation), *rest]
 
     def _finish(self, x: Tensor, attended: Tensor, source: Attended | None) -> Tensor:
         x = x + self.dropout(self.output(attended.reshape(-1, x.shape[1])))
@@ -171,12 +177,11 @@ class Layer(nn.Module):
                 for part, own in zip((query, key), guide.chunk(2, 1), strict=True)
             )
         block = mask.shape[2]
-        keys, values = (
-            _with_neighbours(part, block, mask.shape[3] // block) for part in (key, value)
+        query, key, value = (
+            part.unflatten(0, (-1, block)).transpose(1, 2) for part in (query, key, value)
         )
-        attended = attend(
-            query.unflatten(0, (-1, block)), keys, values, mask, self.dropout
-        ).flatten(0, 1)
+        keys, values = (_with_neighbours(part, mask.shape[3] // block, 2) for part in (key, value))
+        attended = attend(query, keys, values, mask, self.dropout).flatten(0, 1)
         return self._finish(x, attended if links is None else attended + linked[0][links], source)
 
     def step(

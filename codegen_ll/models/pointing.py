@@ -96,7 +96,7 @@ class PointingTransformer(Transformer):
         at_cursor, ahead, at_choice, keys = self.memory(x).split(
             [x.shape[1]] * 3 + [2 * HEAD_WIDTH], 1
         )
-        keys = rotate(keys.unflatten(1, (2, HEAD_WIDTH)), rotation[:, None]).flatten(1)
+        keys = rotate(keys.unflatten(1, (2, HEAD_WIDTH)), rotation).flatten(1)
         past_frontier = F.pad(ahead[1:] * joined, (0, 0, 0, 1))
         return Memory(at_cursor, past_frontier, at_choice, keys, rotation, source.links)
 
@@ -121,7 +121,7 @@ class PointingTransformer(Transformer):
         steps = candidates.visited.shape[1]
         x = norm(x)
         anchors = torch.stack([cursor, frontier], 1)
-        query = rotate(self.query(x).unflatten(1, (2, HEAD_WIDTH)), memory.rotation[anchors])
+        query = rotate(self.query(x).view(-1, 1, HEAD_WIDTH), memory.rotation[anchors.flatten()])
         scores = (
             query.view(-1, steps, 2 * HEAD_WIDTH) @ candidates.keys.mT
         ).float() * HEAD_WIDTH**-0.5

@@ -16,7 +16,7 @@ from codegen_ll.shards import Array, offsets_of
 # A step looks at so many tokens about the cursor, so its time does not grow with the function's
 # length. It looks at all where none of them gets the logit `_FITS`, or where a long jump is likely.
 _NEAR, _FITS, _LONG_JUMP = 256, 4.0, 64
-_ENCODED_AT_ONCE = 1024  # tokens; more would not stay in a CPU's cache
+_ENCODED_AT_ONCE = 512  # tokens; more would not stay in a CPU's cache
 _NOWHERE = np.float32(-np.inf)
 
 
@@ -25,10 +25,10 @@ class PointingModel:
     runtime: Runtime
     shape: Shape
     vocabulary: Vocabulary
-    rows_per_batch: int = 96
+    rows_per_batch: int
 
     def batches(self, sources: Sequence[Array]) -> Iterator[list[int]]:
-        return by_length([*map(len, sources)], self.rows_per_batch, 1024 * self.rows_per_batch)
+        return by_length([*map(len, sources)], self.rows_per_batch, 512 * self.rows_per_batch)
 
 
 def _before_jump(source: Source[Array]) -> Array:

@@ -16,7 +16,7 @@ from codegen_ll.search.forced import right_steps
 from codegen_ll.search.pointing import search_pointing
 from codegen_ll.shards import Example, Shard
 
-_ROWS_PER_BATCH = {"cpu": 96, "cuda": 2048}
+_ROWS_PER_BATCH = {"cpu": 192, "cuda": 2048}
 
 
 class Writer(Protocol):
