@@ -101,7 +101,7 @@ def compile_c(file: CFile, level: int = 0, *, for_training: bool = False) -> Uni
     """Runs Clang's front end. For training, it also notes the token behind each instruction."""
     text, is_cpp = file.read(), f"{file.path}: error: this is C++, and only C is translated"
     if file.path.suffix in CPP_SUFFIXES:
-        raise CompileError(is_cpp)
+        raise CompileError(f"{is_cpp}; a C file's name ends in .c, not {file.path.suffix}")
     language = "cpp-output" if file.path.suffix == ".i" else "c"
     flags = ["-std=gnu17", f"-O{level}", "-fno-discard-value-names", *file.flags, "-x", language]
     with _diagnosed(lambda: f"{is_cpp}\n" if _SIGNS_OF_CPP.search(text) else ""):
