@@ -14,11 +14,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import torch
 from peers import ir2vec_vector
 from sets import for_older_llvm, poj_as_ir, sample
-from sklearn.neural_network import MLPClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.decomposition import PCA
+from torch import nn
 
 from codegen_ll import native
 from codegen_ll.embedding import Embedder
@@ -69,8 +69,30 @@ def _program_vectors(programs: Sequence[SourceFile], scratch: Path) -> list[list
     return vectors
 
 
+def classes_of(unknown: np.ndarray, known: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """By a perceptron with two hidden layers, the best of the classifiers tried in validation."""
+    torch.manual_seed(0)
+    # A few directions hold nearly all of these vectors' length, and would drown the others.
+    whitening = PCA(100, whiten=True, random_state=0).fit(known)
+    inputs, asked = (torch.tensor(whitening.transform(one)).float() for one in (known, unknown))
+    names, labels = np.unique(classes, return_inverse=True)
+    model = nn.Sequential()
+    for before, after in ((100, 650), (650, 600)):
+        model.extend([nn.Linear(before, after), nn.BatchNorm1d(after), nn.ReLU(), nn.Dropout(0.25)])
+    model.append(nn.Linear(600, len(names)))
+    batches = [one for _ in range(40) for one in torch.randperm(len(inputs)).split(256)]
+    optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 3e-3, len(batches))
+    for batch in (one for one in batches if len(one) > 1):
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(model(inputs[batch]), torch.tensor(labels[batch])).backward()
+        optimizer.step()
+        schedule.step()
+    return names[model.eval()(asked).argmax(1)]
+
+
 def poj(folder: Path) -> None:
-    """A perceptron with one hidden layer learns the classes. No vector counts as an error."""
+    """A test program without a vector counts as an error."""
     programs = sample(folder, None, (".cpp", ".txt"))
     distinct = {
         tuple(native.lex_c(one.file.read())): one
@@ -86,10 +108,11 @@ def poj(folder: Path) -> None:
     rows = {"train": [], "test": []}
     for program, vector in zip(programs, vectors, strict=True):
         if vector and not isinstance(vector, Failure):
-            rows[split_of(program)].append((np.float32(vector), program.project))
-    model = make_pipeline(StandardScaler(), MLPClassifier((650,), max_iter=60, random_state=0))
-    model.fit(*map(np.array, zip(*rows["train"], strict=True)))
-    right = model.score(*map(np.array, zip(*rows["test"], strict=True))) * len(rows["test"])
+            rows[split_of(program)].append((np.float64(vector), program.project))
+    train, test = (
+        [np.array(column) for column in zip(*rows[split], strict=True)] for split in rows
+    )
+    right = (classes_of(test[0], *train) == test[1]).sum()
     tested = sum(split_of(one) == "test" for one in programs)
     print(
         f"IR2Vec: {1 - right / tested:.2%} error on {tested} programs, "
