@@ -1,5 +1,7 @@
 // A phi lists the edges that are known when its block begins, and leaves holes for those that jump
 // back to it. Such a jump first feeds each phi of the block its value.
+#include <llvm/IR/CFG.h>
+
 #include "machine.h"
 
 namespace codegen_ll {
@@ -104,11 +106,14 @@ void Machine::runFeed() {
   node.addIncoming(value, here().block);
 }
 
+// And the values that were fed for a jump that was then not made.
 void Machine::dropHoles() {
   for (const PlacedPhi &phi : phis_)
-    if (PHINode *node = phi.instruction)
+    if (PHINode *node = phi.instruction) {
+      SmallPtrSet<BasicBlock *, 8> from(pred_begin(node->getParent()), pred_end(node->getParent()));
       node->removeIncomingValueIf(
-          [&](unsigned index) { return node->getIncomingBlock(index) == scope_->nowhere; }, false);
+          [&](unsigned index) { return !from.contains(node->getIncomingBlock(index)); }, false);
+    }
 }
 
 void Machine::runPhi(Op op) {

@@ -193,6 +193,14 @@ def test_a_value_that_only_one_branch_made_is_refused():
     )
 
 
+def test_a_value_that_is_fed_for_a_jump_that_is_not_made_leaves_the_phi():
+    text = "void g(int); void f(void) { for (unsigned i = 0;; i += 3) g(i); }"
+    (function,) = compiled(text, 1, for_training=True).functions
+    decoded, problem = function.judge(rewritten(function, "br end ", "unreachable end "))
+    assert not problem
+    assert "phi i32 [ 0, %0 ]\n" in decoded
+
+
 @pytest.mark.parametrize("level", [0, 1])
 @pytest.mark.parametrize("path", PROGRAMS, ids=lambda path: path.stem)
 def test_damaged_words_are_refused_or_judged_and_never_crash(path, level):
