@@ -1,5 +1,6 @@
 """Draws the README's plot from what `evaluate --json` wrote at each level.
 
+pip install matplotlib
 python benchmarks/plot.py O0.json O1.json docs/accuracy.svg
 """
 
@@ -29,6 +30,6 @@ if __name__ == "__main__":
             label=f"the paper, -O{level}",
         )
     axes.set(xlabel="IR tokens of the function", ylabel="exact, %", ylim=(0, 102))
-    axes.legend(loc="center right")
+    figure.legend(loc="outside upper center", ncols=4, frameon=False)
     axes.grid(alpha=0.3)
     figure.savefig(sys.argv[-1], metadata={"Date": None, "Creator": None})
