@@ -11,7 +11,7 @@ from codegen_ll import native
 from codegen_ll.errors import InputError
 from codegen_ll.graphs import GraphExample, shard_kind
 from codegen_ll.preprocessing.extraction import Extracted, Recipe, extract
-from codegen_ll.preprocessing.graph_extraction import FUNCTIONS, split_of
+from codegen_ll.preprocessing.graph_extraction import split_of
 from codegen_ll.preprocessing.sources import SourceFile, SourceFiles
 from codegen_ll.shards import MANIFEST, Dataset, Example, Manifest
 from codegen_ll.workers import Failure, Workforce
@@ -129,7 +129,7 @@ def build(
     builder = _Builder(_open_or_create(folder, wanted))
     remaining = files[builder.manifest.files_done :]
     for source, outcome in extract(remaining, recipe, workforce):
-        by_file = recipe.reading and recipe.reading.kind != FUNCTIONS
+        by_file = recipe.reading and recipe.reading.whole_files
         by_project = "valid" if source.project in held_out else "train"
         builder.add(source, split_of(source) if by_file else by_project, outcome)
     builder.manifest.complete = True

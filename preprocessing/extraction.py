@@ -1,6 +1,7 @@
 """From C files to encoded functions."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ from tqdm import tqdm
 from codegen_ll import native
 from codegen_ll.errors import CompileError
 from codegen_ll.graphs import GraphExample
-from codegen_ll.preprocessing.graph_extraction import Reading, graph_examples
+from codegen_ll.preprocessing.graph_extraction import Reading, graph_examples, unreadable_program
 from codegen_ll.preprocessing.sources import SourceFile
 from codegen_ll.representations import compact
 from codegen_ll.representations.fingerprint import fingerprint
@@ -86,13 +87,23 @@ def _extract_each(
     return outcomes
 
 
+def _despite(failure: Failure, source: SourceFile, recipe: Recipe) -> Extracted | Failure:
+    """A program that hangs or crashes Clang stays in its split, as one that Clang refuses does."""
+    if recipe.reading and recipe.reading.whole_files:
+        with suppress(CompileError):
+            return Extracted([unreadable_program(source, recipe.reading)])
+    return failure
+
+
 def _extract_in_workers(
     recipe: Recipe, files: Sequence[SourceFile], workers: int
 ) -> Iterator[Extracted | Failure]:
     batches = batches_of(files, lambda source: source.file.size, _BYTES_PER_BATCH, _FILES_PER_BATCH)
     with TemporaryDirectory(prefix="codegen-ll-") as scratch:
         work = partial(_extract_each, recipe=recipe, scratch=Path(scratch))
-        yield from in_batches(work, batches, workers, recipe.time_limit)
+        outcomes = in_batches(work, batches, workers, recipe.time_limit)
+        for source, outcome in zip(files, outcomes, strict=True):
+            yield _despite(outcome, source, recipe) if isinstance(outcome, Failure) else outcome
 
 
 def extract(

@@ -29,6 +29,10 @@ class Reading:
     def suffixes(self) -> tuple[str, ...]:
         return _SUFFIXES[self.kind]
 
+    @property
+    def whole_files(self) -> bool:
+        return self.kind != FUNCTIONS
+
 
 def _digest(*parts: bytes) -> int:
     return int.from_bytes(hashlib.blake2b(b"\n".join(parts), digest_size=8).digest())
@@ -68,9 +72,6 @@ def graph_examples(source: SourceFile, reading: Reading, scratch: Path) -> list[
             for name, first in by_name[0].items()
             if all(name in form for form in by_name)
         ]
-    target = (
-        native.CFile(file.path.with_suffix(TARGET_SUFFIX)).read() if reading.kind == PAIRS else None
-    )
 
     def read(whole: native.CFile, language: str | None = None) -> list[Graph]:
         return [program_graph(reader.read(whole, level, language)) for level in reading.levels]
@@ -78,10 +79,20 @@ def graph_examples(source: SourceFile, reading: Reading, scratch: Path) -> list[
     try:
         forms = read(file) if file.path.suffix in (*IR_SUFFIXES, ".cl") else mended(file, read)
     except CompileError:
-        forms = [UNREADABLE] * len(reading.levels)
-    if target is not None:
-        words = source_words(target)
-        return [GraphExample(forms, _digest(*words), source_words=words)]
+        return [unreadable_program(source, reading)]
+    return [_program(source, reading, forms)]
+
+
+def unreadable_program(source: SourceFile, reading: Reading) -> GraphExample:
+    """It is kept, so that a test counts it as an error."""
+    return _program(source, reading, [UNREADABLE] * len(reading.levels))
+
+
+def _program(source: SourceFile, reading: Reading, forms: list[Graph]) -> GraphExample:
+    file = source.file
+    if reading.kind == PAIRS:
+        words = source_words(native.CFile(file.path.with_suffix(TARGET_SUFFIX)).read())
+        return GraphExample(forms, _digest(*words), source_words=words)
     words = [] if file.path.suffix in IR_SUFFIXES else source_words(file.read())
     label = source.project.encode(errors="backslashreplace")
-    return [GraphExample(forms, _digest(*words or forms[0].instructions), label, words)]
+    return GraphExample(forms, _digest(*words or forms[0].instructions), label, words)

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import random
 import subprocess
 
@@ -7,6 +8,7 @@ import pytest
 import torch
 from conftest import COMMAND, PROGRAMS, weights
 
+from codegen_ll import native
 from codegen_ll.cli import main
 from codegen_ll.embedding import Embedder
 from codegen_ll.models.stored import Model
@@ -81,6 +83,15 @@ def test_a_program_that_clang_refuses_is_an_error(cli, tmp_path):
     )
     figures = json.loads((tmp_path / "a.json").read_text())
     assert (figures["refused_by_clang"], figures["error"]) == (figures["programs"], 100)
+
+
+def test_a_program_that_crashes_clang_is_an_error(cli, classes, tmp_path, monkeypatch):
+    monkeypatch.setattr(native, "graphs_of_source", lambda *_: os._exit(1))
+    options = [*SMALL, "--max-steps", 1, "--json", tmp_path / "a.json"]
+    assert cli("classify", classes / "set", "-o", tmp_path / "run", *options)[0] == 0
+    whole, figures = (json.loads((one / "a.json").read_text()) for one in (classes, tmp_path))
+    assert figures["programs"] == figures["refused_by_clang"] == whole["programs"]
+    assert figures["error"] == 100
 
 
 def test_each_switch_changes_what_is_learned_and_a_run_resumes(cli, classes, tmp_path):
