@@ -30,6 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="default: %(default)s",
     )
     tasks.add_arguments(parser, "0")
+    parser.set_defaults(preset="eecs-recover")
 
 
 def run(arguments: Namespace) -> int:

@@ -1,7 +1,7 @@
 """What a training run is told, and the presets."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -204,3 +204,5 @@ PRESETS = {
         warmup_steps=4000,
     ),
 }
+# An instruction stands for many tokens of padded source, and sets of pairs are small.
+PRESETS["eecs-recover"] = replace(PRESETS["eecs"], tokens_per_batch=512)
