@@ -90,6 +90,7 @@ struct UnitFunction {
     for (const Token &token : scope().tokens)
       if (token.kind == StringLiteral) {
         const Symbol &symbol = scope().symbols[token.symbol];
+        if (!symbol.address) continue;  // the strings of an `asm` statement are no globals
         found.emplace_back(symbol.address->getName(),
                            unit->module->getDataLayout().getTypeAllocSize(symbol.declared->type));
       }

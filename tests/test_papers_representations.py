@@ -1,4 +1,5 @@
 import random
+import re
 
 import pytest
 from conftest import EXAMPLE, PROGRAMS, compiled, output_of
@@ -122,6 +123,15 @@ def test_each_representation_returns_to_a_program_that_runs(name, level, tmp_pat
             function.install(Text(name).decode(function, Text(name).encode(function).program))
         (tmp_path / "back.ll").write_text(unit.finish()[0])
         assert output_of(tmp_path / "back.ll", tmp_path) == output_of(path, tmp_path)
+
+
+@pytest.mark.parametrize(("level", "with_tables"), [("-O0", 0), ("-O1", 1)])
+@pytest.mark.parametrize("name", PAPERS)
+def test_all_compiles_again_but_the_optimisers_tables(cli, name, level, with_tables):
+    _, printed, problems = cli("roundtrip", PROGRAMS[0].parent, "--representation", name, level)
+    functions, read, files, _, compiles = map(int, re.findall(r"\d+", printed))
+    assert read == files
+    assert functions - compiles == problems.count("undefined value '@switch.table") == with_tables
 
 
 def test_original_loses_nothing(cli):
