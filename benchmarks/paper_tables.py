@@ -68,6 +68,7 @@ def scores(name: str, source: Path, options: argparse.Namespace) -> dict:
             "--beam",
             1,
             "--no-execution",
+            "--token-accuracy",
             "--jobs",
             options.jobs,
             "--json",

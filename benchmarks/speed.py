@@ -25,6 +25,7 @@ from codegen_ll.translation import CFile, Translator
 
 CORES = len(os.sched_getaffinity(0))
 SMALL, LARGE = 100, 3000
+MOST = 10_000  # a tenth of it fills a group of files, which is what takes the memory
 PAPER, PAPER_WORDS, PAPER_SAMPLE = Shape(1024, 6, 6, head_width=128, expansion=4), 32000, 16
 
 
@@ -188,10 +189,10 @@ def growth(files: Sequence[CFile], scratch: Path) -> None:
             "--jobs",
             1,
         )
-        for count in (LARGE // 10, LARGE)
+        for count in (MOST // 10, MOST)
     )
     print("\n| ten times the | from | time grows | memory, MB |\n| --- | --- | --- | --- |")
-    print(f"| files | {LARGE // 10} | {many[0] / few[0]:.3g} | {few[1]:.0f}, then {many[1]:.0f} |")
+    print(f"| files | {MOST // 10:,} | {many[0] / few[0]:.3g} | {few[1]:.0f}, then {many[1]:.0f} |")
     few, many = (whole([function(name, 4) for name in range(count)]) for count in (100, 1000))
     print(f"| functions of a file | 100 | {many / few:.3g} | |")
     few, many = (whole([function(0, count)]) for count in (38, 371))
@@ -204,12 +205,12 @@ if __name__ == "__main__":
         parser.add_argument(name, type=Path, required=True)
     parser.add_argument("--gpu", action="store_true")
     arguments = parser.parse_args()
-    candidates = (source.file for source in sample(arguments.angha, LARGE * 5 // 4))
+    candidates = (source.file for source in sample(arguments.angha, MOST * 5 // 4))
     short = [
         file
         for file in candidates
         if [native.length_of(one) <= 512 for one in functions_of([file])] == [True]
-    ][:LARGE]
+    ][:MOST]
     real = functions_of([source.file for source in sample(arguments.project, 10)])
     print("| work | input | seconds | peer | its seconds | times as fast |\n" + "| --- " * 6 + "|")
     with TemporaryDirectory() as folder:
@@ -217,7 +218,7 @@ if __name__ == "__main__":
         decoding("short functions", functions_of(short[:1000]))
         decoding(f"of {arguments.project.parent.name}", real)
         if arguments.gpu:
-            decoding("short functions", functions_of(short), "cuda")
+            decoding("short functions", functions_of(short[:LARGE]), "cuda")
         preprocessing(short, arguments.project, Path(folder))
         embedding(arguments.poj, Path(folder))
         growth(short, Path(folder))
