@@ -1,6 +1,6 @@
 """Train EECS to write C++ from IR, and test it on a tenth of the pairs.
 
-example: codegen-ll recover pairs -o run --minutes 10
+example: codegen-ll recover pairs -o run --max-steps 250
 """
 
 from argparse import ArgumentParser, Namespace
