@@ -1,6 +1,6 @@
 """Draws the README's plot from what `evaluate --json` wrote at each level.
 
-pip install matplotlib
+pip install -r benchmarks/requirements.txt
 python benchmarks/plot.py O0.json O1.json docs/accuracy.svg
 """
 

@@ -88,7 +88,7 @@ def _extract_each(
 
 
 def _despite(failure: Failure, source: SourceFile, recipe: Recipe) -> Extracted | Failure:
-    """A program that hangs or crashes Clang stays in its split, as one that Clang refuses does."""
+    """A program that Clang refuses, hangs or crashes on is kept, for a test to count as wrong."""
     if recipe.reading and recipe.reading.whole_files:
         with suppress(CompileError):
             return Extracted([unreadable_program(source, recipe.reading)])

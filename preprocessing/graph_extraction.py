@@ -7,7 +7,6 @@ from pathlib import Path
 
 from codegen_ll import native
 from codegen_ll.embedding.reading import IR_SUFFIXES, SUFFIXES, Reader
-from codegen_ll.errors import CompileError
 from codegen_ll.graphs import UNREADABLE, FunctionGraph, Graph, GraphExample
 from codegen_ll.models.eecs_inputs import without_names
 from codegen_ll.preprocessing.fragments import mended
@@ -61,7 +60,7 @@ def program_graph(functions: list[FunctionGraph]) -> Graph:
 
 def graph_examples(source: SourceFile, reading: Reading, scratch: Path) -> list[GraphExample]:
     reader, file = _reader(scratch, reading.raw_registers), source.file
-    if reading.kind == FUNCTIONS:
+    if not reading.whole_files:
         by_name = [
             {one.name: one.graph for one in reader.read(file, level)} for level in reading.levels
         ]
@@ -76,15 +75,11 @@ def graph_examples(source: SourceFile, reading: Reading, scratch: Path) -> list[
     def read(whole: native.CFile, language: str | None = None) -> list[Graph]:
         return [program_graph(reader.read(whole, level, language)) for level in reading.levels]
 
-    try:
-        forms = read(file) if file.path.suffix in (*IR_SUFFIXES, ".cl") else mended(file, read)
-    except CompileError:
-        return [unreadable_program(source, reading)]
+    forms = read(file) if file.path.suffix in (*IR_SUFFIXES, ".cl") else mended(file, read)
     return [_program(source, reading, forms)]
 
 
 def unreadable_program(source: SourceFile, reading: Reading) -> GraphExample:
-    """It is kept, so that a test counts it as an error."""
     return _program(source, reading, [UNREADABLE] * len(reading.levels))
 
 
