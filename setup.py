@@ -65,8 +65,9 @@ def extension() -> Pybind11Extension:
         raise SystemExit(f"Found LLVM {version} in {libraries}. {ADVICE}")
     return Pybind11Extension(
         "codegen_ll._native",
-        sorted(map(str, Path("csrc").glob("*.cpp"))),
-        depends=sorted(map(str, Path("csrc").glob("*.h"))),
+        sorted(map(str, Path("csrc").glob("*/*.cpp"))),
+        depends=sorted(map(str, Path("csrc").glob("*/*.h"))),
+        include_dirs=["csrc"],
         cxx_std=20,
         define_macros=[
             ("CLANG_PATH", '"clang-19"' if BUNDLE else f'"{llvm_config("--bindir")}/clang"'),

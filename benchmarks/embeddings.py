@@ -21,15 +21,15 @@ from sklearn.decomposition import PCA
 from torch import nn
 
 from codegen_ll import native
+from codegen_ll.data.graphs import Graph
 from codegen_ll.embedding import Embedder
 from codegen_ll.embedding.reading import Reader
-from codegen_ll.errors import CompileError
-from codegen_ll.graphs import Graph
 from codegen_ll.preprocessing.fragments import mended_kernel
 from codegen_ll.preprocessing.graph_extraction import split_of
 from codegen_ll.preprocessing.sources import SourceFile
+from codegen_ll.system.errors import CompileError
+from codegen_ll.system.workers import Failure, batches_of, in_batches
 from codegen_ll.tasks import devmap
-from codegen_ll.workers import Failure, batches_of, in_batches
 
 CORES = len(os.sched_getaffinity(0))
 POOL, DRAWS = 1000, 10

@@ -15,7 +15,7 @@ from codegen_ll import native
 from codegen_ll.evaluation.scoring import INPUTS
 from codegen_ll.preprocessing.sources import SourceFile
 from codegen_ll.representations.text import Text
-from codegen_ll.workers import Failure, in_order
+from codegen_ll.system.workers import Failure, in_order
 
 # Whether a fault changes behaviour is undecidable. One that this many inputs show does.
 LONG_CAMPAIGN = 20 * INPUTS
@@ -60,7 +60,7 @@ def plant(function: native.Function, chance: random.Random) -> native.Body | Non
     for at, fault in chance.sample(options, min(len(options), 5)):
         tokens = native.lex_ir("\n".join([*lines[:at], fault, *lines[at + 1 :]]))
         body = Text("original").decode(function, [(0, text.encode()) for _, text in tokens])
-        if not function.judge(body)[1]:
+        if not function.build_and_verify(body)[1]:
             return body
     return None
 

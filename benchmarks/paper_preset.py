@@ -13,13 +13,13 @@ from pathlib import Path
 
 import torch
 
+from codegen_ll.data.shards import Dataset
 from codegen_ll.models.stored import Model
-from codegen_ll.shards import Dataset
+from codegen_ll.text.curriculum import Pairs, TextCurriculum
 from codegen_ll.training import start
 from codegen_ll.training.folder import locked
 from codegen_ll.training.ranks import Ranks
-from codegen_ll.training.settings import PRESETS, Budget, Objectives, Plan
-from codegen_ll.training.text import Pairs, TextCurriculum
+from codegen_ll.training.settings import PRESETS, Budget, Objectives, RunPlan
 from codegen_ll.training.trainer import Trainer
 
 NOTHING = Objectives(mlm_steps="", ae_steps="", mt_steps="")
@@ -27,19 +27,21 @@ ROUTES = {"mlm_steps": "llvm", "ae_steps": "llvm", "mt_steps": "c-llvm", "bt_ste
 
 if __name__ == "__main__":
     dataset, folder = Dataset.open(Path(sys.argv[1])), Path(sys.argv[2])
-    plan = Plan(folder, PRESETS["paper"], Budget(max_steps=1))
+    plan = RunPlan(folder, PRESETS["paper"], Budget(max_steps=1))
     with locked(folder):
         start.write_first_model(dataset, plan)
-    form = Model.load(folder).form
-    pairs = Pairs(dataset.shards("train"), form.vocabulary)
+    model = Model.load(folder)
+    pairs = Pairs(dataset.shards("train"), model.vocabulary)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     print(
-        f"{sum(one.numel() for one in form.network.parameters()) / 1e6:.0f}M parameters, {device}"
+        f"{sum(one.numel() for one in model.network.parameters()) / 1e6:.0f}M parameters, {device}"
     )
     for name, route in ROUTES.items():
         settings = replace(plan.settings, objectives=replace(NOTHING, **{name: route}))
-        curriculum = TextCurriculum(form.network, pairs, settings)
-        trainer = Trainer(form.network, curriculum, replace(plan, settings=settings), Ranks(device))
+        curriculum = TextCurriculum(model.network, pairs, settings)
+        trainer = Trainer(
+            model.network, curriculum, replace(plan, settings=settings), Ranks(device)
+        )
         began = time.monotonic()
         loss, tokens = trainer.step(0)
         print(

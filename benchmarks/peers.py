@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from codegen_ll import native
-from codegen_ll.models.shape import Shape
+from codegen_ll.nn.shape import Shape
 
 Lengths = Sequence[tuple[int, int]]
 """The tokens read and written, for each function."""

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from codegen_ll import native
 from codegen_ll.embedding.reading import Reader
-from codegen_ll.errors import CompileError
 from codegen_ll.preprocessing import sources
 from codegen_ll.preprocessing.fragments import mended
+from codegen_ll.system.errors import CompileError
 
 
 def sample(

@@ -18,7 +18,7 @@ from sets import poj_as_ir, sample
 
 from codegen_ll import native
 from codegen_ll.embedding import Embedder
-from codegen_ll.models.shape import Shape
+from codegen_ll.nn.shape import Shape
 from codegen_ll.representations.interface import representation
 from codegen_ll.representations.text import source_words
 from codegen_ll.translation import CFile, Translator
@@ -94,15 +94,15 @@ def translating(files: Sequence[CFile], scratch: Path) -> None:
 
 
 def decoding(name: str, functions: Sequence[native.Function], device: str = "cpu") -> None:
-    writer = Translator(device=device).writer
-    shape, words = writer.model.shape, len(writer.model.vocabulary.pieces)
-    found = zip(functions, writer.propose(functions, 1), strict=True)
+    proposer = Translator(device=device).proposer
+    shape, words = proposer.model.shape, len(proposer.model.vocabulary.pieces)
+    found = zip(functions, proposer.propose(functions, 1), strict=True)
     lengths = [
         (len(function.tokens()), len(programs[0])) for function, programs in found if programs
     ]
     size = f"{len(functions):,} {name}"
     if device == "cuda":
-        ours = seconds(lambda: writer.propose(functions, 1))
+        ours = seconds(lambda: proposer.propose(functions, 1))
         return row(
             "decoding on a GPU",
             size,
@@ -112,7 +112,7 @@ def decoding(name: str, functions: Sequence[native.Function], device: str = "cpu
         )
     peer = peers.CTranslate2(shape, words, 1)
     for beam in (1, 4):
-        ours = seconds(lambda beam=beam: writer.propose(functions, beam))
+        ours = seconds(lambda beam=beam: proposer.propose(functions, beam))
         row(
             f"decoding, beam {beam}, one core",
             size,

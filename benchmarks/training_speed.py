@@ -19,15 +19,15 @@ import numpy as np
 import torch
 from transformers import BartConfig, BartForConditionalGeneration
 
-from codegen_ll.models.inputs import SOURCE_SIZES
-from codegen_ll.models.pointing import PointingTransformer
-from codegen_ll.models.text import in_rows
-from codegen_ll.models.vocabulary import Vocabulary
-from codegen_ll.shards import Dataset
-from codegen_ll.training.batches import Examples
-from codegen_ll.training.curriculum import PointingCurriculum
+from codegen_ll.compact.batches import Examples
+from codegen_ll.compact.curriculum import PointingCurriculum
+from codegen_ll.compact.inputs import SOURCE_SIZES
+from codegen_ll.compact.network import PointingTransformer
+from codegen_ll.compact.vocabulary import Vocabulary
+from codegen_ll.data.shards import Dataset
+from codegen_ll.text.network import in_rows
 from codegen_ll.training.ranks import Ranks
-from codegen_ll.training.settings import PRESETS, Budget, Plan, Settings
+from codegen_ll.training.settings import PRESETS, Budget, RunPlan, Settings
 from codegen_ll.training.trainer import Trainer
 
 WARM_UP, PAD, IGNORED = 3, 1, -100
@@ -114,7 +114,7 @@ if __name__ == "__main__":
     )
     curriculum = PointingCurriculum(network, examples, settings)
     plan = replace(
-        Plan(Path(), settings, Budget()), precision=options.precision, compiled=options.compile
+        RunPlan(Path(), settings, Budget()), precision=options.precision, compiled=options.compile
     )
     trainer = Trainer(
         network,

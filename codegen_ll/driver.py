@@ -11,8 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from codegen_ll import native
-from codegen_ll.errors import CompileError, InputError
-from codegen_ll.files import reading
+from codegen_ll.system.errors import CompileError, InputError
+from codegen_ll.system.files import reading
 
 _WITH_VALUE = {
     "-o", "-x", "-I", "-D", "-U", "-L", "-l", "-T", "-u", "-z", "-MF", "-MT", "-MQ", "-include",

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from codegen_ll.errors import CompileError, InputError
-from codegen_ll.graphs import FunctionGraph, Graph
+from codegen_ll.data.graphs import FunctionGraph, Graph
+from codegen_ll.system.errors import CompileError, InputError
 
 try:
     from codegen_ll import _native
@@ -106,7 +106,7 @@ def compile_c(file: CFile, level: int = 0, *, for_training: bool = False) -> Uni
     flags = ["-std=gnu17", f"-O{level}", "-fno-discard-value-names", *file.flags, "-x", language]
     with _diagnosed(lambda: f"{is_cpp}\n" if _SIGNS_OF_CPP.search(text) else ""):
         return _native.compile(
-            _input(file.path, text, flags, for_training), bool(level), file.with_unused
+            _input(file.path, text, flags, for_training), _native.Level(level), file.with_unused
         )
 
 
@@ -181,7 +181,10 @@ def lex_ir(text: str) -> list[tuple[str, str]]:
 
 
 def is_exact(function: Function, body: Body) -> bool:
-    return function.judge(body, Rendering.COMMON) == (function.reference(Rendering.COMMON), "")
+    return function.build_and_verify(body, Rendering.COMMON) == (
+        function.reference(Rendering.COMMON),
+        "",
+    )
 
 
 def length_of(function: Function) -> int:

@@ -8,13 +8,13 @@ from dataclasses import asdict
 from pathlib import Path
 
 from codegen_ll import native
-from codegen_ll.errors import InputError
-from codegen_ll.graphs import GraphExample, shard_kind
+from codegen_ll.data.graphs import GraphExample, shard_kind
+from codegen_ll.data.shards import MANIFEST, Dataset, Example, Manifest
 from codegen_ll.preprocessing.extraction import Extracted, Recipe, extract
 from codegen_ll.preprocessing.graph_extraction import split_of
 from codegen_ll.preprocessing.sources import SourceFile, SourceFiles
-from codegen_ll.shards import MANIFEST, Dataset, Example, Manifest
-from codegen_ll.workers import Failure, Workforce
+from codegen_ll.system.errors import InputError
+from codegen_ll.system.workers import Executor, Failure
 
 REJECTION_LOG = "rejected.log"
 _TOKENS_PER_SHARD = 4_000_000
@@ -111,7 +111,7 @@ def build(
     held_out: Collection[str],
     folder: Path,
     recipe: Recipe,
-    workforce: Workforce,
+    executor: Executor,
 ) -> Dataset:
     unknown = set(held_out) - {source.project for source in files}
     if unknown:
@@ -128,7 +128,7 @@ def build(
     )
     builder = _Builder(_open_or_create(folder, wanted))
     remaining = files[builder.manifest.files_done :]
-    for source, outcome in extract(remaining, recipe, workforce):
+    for source, outcome in extract(remaining, recipe, executor):
         by_file = recipe.reading and recipe.reading.whole_files
         by_project = "valid" if source.project in held_out else "train"
         builder.add(source, split_of(source) if by_file else by_project, outcome)

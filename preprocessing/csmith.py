@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 
 from tqdm import tqdm
 
-from codegen_ll.errors import InputError
-from codegen_ll.files import write_json, write_text
+from codegen_ll.system.errors import InputError
+from codegen_ll.system.files import write_json, write_text
 
 
 def generate(folder: Path, seeds: range, options: Sequence[str] = ()) -> Path:

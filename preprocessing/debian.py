@@ -12,7 +12,7 @@ from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
 
-from codegen_ll.errors import InputError
+from codegen_ll.system.errors import InputError
 
 PINNED_LIST = Path(__file__).with_name("debian.toml")
 # Copies of the test projects, and of what they vendor, inside other projects.

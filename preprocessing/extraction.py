@@ -10,15 +10,15 @@ from tempfile import TemporaryDirectory
 from tqdm import tqdm
 
 from codegen_ll import native
-from codegen_ll.errors import CompileError
-from codegen_ll.graphs import GraphExample
+from codegen_ll.data.fingerprint import fingerprint
+from codegen_ll.data.graphs import GraphExample
+from codegen_ll.data.shards import Example
 from codegen_ll.preprocessing.graph_extraction import Reading, graph_examples, unreadable_program
 from codegen_ll.preprocessing.sources import SourceFile
 from codegen_ll.representations import compact
-from codegen_ll.representations.fingerprint import fingerprint
 from codegen_ll.representations.interface import representation
-from codegen_ll.shards import Example
-from codegen_ll.workers import Failure, Workforce, batches_of, in_batches
+from codegen_ll.system.errors import CompileError
+from codegen_ll.system.workers import Executor, Failure, batches_of, in_batches
 
 _BYTES_PER_BATCH, _FILES_PER_BATCH = 50_000, 32
 
@@ -107,8 +107,8 @@ def _extract_in_workers(
 
 
 def extract(
-    files: Sequence[SourceFile], recipe: Recipe, workforce: Workforce
+    files: Sequence[SourceFile], recipe: Recipe, executor: Executor
 ) -> Iterator[tuple[SourceFile, Extracted | Failure]]:
     work = partial(_extract_in_workers, recipe)
-    outcomes = workforce.run(work, files)
+    outcomes = executor.run(work, files)
     return zip(files, tqdm(outcomes, total=len(files), unit="file", disable=None), strict=True)

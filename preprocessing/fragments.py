@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from codegen_ll.errors import CompileError
 from codegen_ll.native import CFile
+from codegen_ll.system.errors import CompileError
 
 Result = TypeVar("Result")
 _C_HEADERS = "stdio.h stdlib.h string.h math.h ctype.h stdbool.h limits.h time.h"

@@ -6,9 +6,9 @@ from functools import cache
 from pathlib import Path
 
 from codegen_ll import native
+from codegen_ll.data.graphs import UNREADABLE, FunctionGraph, Graph, GraphExample
+from codegen_ll.eecs.inputs import without_names
 from codegen_ll.embedding.reading import IR_SUFFIXES, SUFFIXES, Reader
-from codegen_ll.graphs import UNREADABLE, FunctionGraph, Graph, GraphExample
-from codegen_ll.models.eecs_inputs import without_names
 from codegen_ll.preprocessing.fragments import mended
 from codegen_ll.preprocessing.sources import SourceFile
 

@@ -13,9 +13,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import overload
 
-from codegen_ll.errors import InputError
-from codegen_ll.files import reading
 from codegen_ll.native import CFile
+from codegen_ll.system.errors import InputError
+from codegen_ll.system.files import reading
 
 C_SUFFIXES = (".c", ".i")
 _CODENET = "data/p00000"  # in Project CodeNet, each problem under data/ is a project

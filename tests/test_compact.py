@@ -101,7 +101,7 @@ def test_the_words_of_a_small_function():
 )
 def test_whatever_changes_meaning_is_not_exact(text, old, new):
     (function,) = compiled(text, for_training=True).functions
-    decoded, problem = function.judge(rewritten(function, old, new))
+    decoded, problem = function.build_and_verify(rewritten(function, old, new))
     assert problem == ""
     assert decoded != function.reference()
 
@@ -111,7 +111,7 @@ def test_another_string_is_not_exact():
     (function,) = compiled(text, for_training=True).functions
     program = function.encode()[0]
     first, second = (position for position, word in program if word == CODES["sym"])
-    decoded, problem = function.judge(
+    decoded, problem = function.build_and_verify(
         [(second if at == first else at, word) for at, word in program]
     )
     assert problem == ""
@@ -180,7 +180,7 @@ def test_a_register_that_the_back_end_lacks_is_refused():
     words = function.encode()[0]
     assert native.is_exact(function, words)
     bare = [(at, codes.replace(CODES["node"], b"")) for at, codes in words]
-    assert function.judge(bare)[1] == "no such register"
+    assert function.build_and_verify(bare)[1] == "no such register"
 
 
 def test_a_value_that_only_one_branch_made_is_refused():
@@ -188,7 +188,7 @@ def test_a_value_that_only_one_branch_made_is_refused():
         "int f(int a, int b, int c) { return a ? b : c; }", for_training=True
     ).functions
     assert (
-        function.judge(rewritten(function, "phi ", "#1 take phi "))[1]
+        function.build_and_verify(rewritten(function, "phi ", "#1 take phi "))[1]
         == "a value that not every path has made"
     )
 
@@ -196,7 +196,7 @@ def test_a_value_that_only_one_branch_made_is_refused():
 def test_a_value_that_is_fed_for_a_jump_that_is_not_made_leaves_the_phi():
     text = "void g(int); void f(void) { for (unsigned i = 0;; i += 3) g(i); }"
     (function,) = compiled(text, 1, for_training=True).functions
-    decoded, problem = function.judge(rewritten(function, "br end ", "unreachable end "))
+    decoded, problem = function.build_and_verify(rewritten(function, "br end ", "unreachable end "))
     assert not problem
     assert "phi i32 [ 0, %0 ]\n" in decoded
 
@@ -218,7 +218,7 @@ def test_damaged_words_are_refused_or_judged_and_never_crash(path, level):
             )
             word = chance.choice([chance.choice(words), operation, operation + program[place][1]])
             damaged[place : place + chance.randrange(2)] = [(position, word)]
-            decoded, problem = function.judge(damaged)
+            decoded, problem = function.build_and_verify(damaged)
             assert decoded or problem
             verdicts.add("refused" if problem else "same" if decoded == reference else "other")
     assert {"refused", "other"} <= verdicts
@@ -259,6 +259,6 @@ def test_what_the_machine_allows_builds_and_nearly_always_verifies(level):
         for one in compiled(generator.program(seed), level, for_training=True).functions
     ]
     ended = [(one, program) for one in functions if (program := wander(one, pieces, chance))]
-    problems = [problem for one, program in ended if (problem := one.judge(program)[1])]
+    problems = [problem for one, program in ended if (problem := one.build_and_verify(program)[1])]
     assert len(ended) > 100
     assert len(problems) <= 0.01 * len(ended), Counter(one.split("\n")[0] for one in problems)

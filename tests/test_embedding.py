@@ -7,9 +7,9 @@ import pytest
 from conftest import EXAMPLE, PROGRAMS
 
 from codegen_ll import native
+from codegen_ll.eecs.inputs import Design, instruction_encoder, pack_graphs
 from codegen_ll.embedding import CFile, CompileError, Embedder
 from codegen_ll.embedding.reading import Reader
-from codegen_ll.models.eecs_inputs import Design, instruction_encoder, pack_graphs
 
 TYPED_POINTERS = """
 %struct.node = type { i64, %struct.node* }

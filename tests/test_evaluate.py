@@ -8,9 +8,9 @@ from conftest import EXAMPLE, compiled
 from test_translate import ADD, BEYOND_THE_MODEL
 
 from codegen_ll import native
+from codegen_ll.compact.proposer import PointingProposer
 from codegen_ll.evaluation import metrics
 from codegen_ll.evaluation.compiling import compiling
-from codegen_ll.translation.proposals import PointingWriter
 
 
 @pytest.fixture
@@ -42,14 +42,14 @@ def test_every_function_counts_once(evaluate):
 
 
 def test_a_crash_makes_misses_of_its_own_file_only(evaluate, monkeypatch):
-    propose = PointingWriter.propose
+    propose = PointingProposer.propose
 
     def crashing(model, functions, beam):
         if any(function.name == "fatal" for function in functions):
             os.kill(os.getpid(), 9)
         return propose(model, functions, beam)
 
-    monkeypatch.setattr(PointingWriter, "propose", crashing)
+    monkeypatch.setattr(PointingProposer, "propose", crashing)
     report = evaluate(a_c=ADD, b_c=ADD.replace("add", "fatal"))
     assert {key: report["all"][key] for key in ("count", "exact", "compiles")} == {
         "count": 2,
@@ -73,7 +73,7 @@ def test_a_body_that_crashes_the_back_end_costs_only_itself(tmp_path):
       ret void
     }}"""
     bodies = {0: compiled(text, for_training=True).functions[0].encode()[0], 1: fatal}
-    assert compiled(text).functions[1].judge(fatal)[1] == ""
+    assert compiled(text).functions[1].build_and_verify(fatal)[1] == ""
     file = native.CFile(tmp_path / "a.c", text=text.encode())
     assert compiling(file, 0, compiled(text), bodies) == {0}
 

@@ -11,15 +11,15 @@ import pytest
 from conftest import EXAMPLE, ROOT
 from safetensors.numpy import load_file, save_file
 
-from codegen_ll import packing
+from codegen_ll.compact.batches import Examples
+from codegen_ll.compact.vocabulary import Vocabulary
+from codegen_ll.data import packing
+from codegen_ll.data.graphs import GraphShard
+from codegen_ll.data.shards import Dataset
 from codegen_ll.embedding import Embedder
 from codegen_ll.embedding.index import Index
-from codegen_ll.errors import InputError
-from codegen_ll.graphs import GraphShard
 from codegen_ll.models.folder import shipped_folder
-from codegen_ll.models.vocabulary import Vocabulary
-from codegen_ll.shards import Dataset
-from codegen_ll.training.batches import Examples
+from codegen_ll.system.errors import InputError
 from codegen_ll.translation import Mode, Translator
 
 VERSIONS = sorted((ROOT / "tests" / "formats").glob("v*"))

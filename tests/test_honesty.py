@@ -35,12 +35,15 @@ def test_all_is_the_same_with_clangs_bodies_erased(path, level):
         with pytest.raises(RuntimeError, match="has been replaced"):
             function.reference()
     assert all(np.array_equal(a.tokens(), b.tokens()) for a, b in zip(whole, erased, strict=True))
-    found = translator.writer.propose(whole, 2)
-    assert translator.writer.propose(erased, 2) == found
+    found = translator.proposer.propose(whole, 2)
+    assert translator.proposer.propose(erased, 2) == found
     assert any(found)
     for a, b, programs in zip(whole, erased, found, strict=True):
         for program in programs:
-            assert a.judge(program)[0].splitlines()[1:] == b.judge(program)[0].splitlines()[1:]
+            assert (
+                a.build_and_verify(program)[0].splitlines()[1:]
+                == b.build_and_verify(program)[0].splitlines()[1:]
+            )
 
 
 def test_a_change_to_clangs_instructions_alone_changes_nothing_unchecked(translator, tmp_path):
@@ -87,7 +90,7 @@ def test_a_string_that_clangs_optimiser_made_cannot_be_borrowed():
         for one in ([native.OPERATIONS.index("line")], [*b"str", native.OPERATIONS.index("global")])
     )
     borrowed = [(at, by_name if word == line else word) for at, word in program]
-    assert function.judge(borrowed) == ("", "no global has that name")
+    assert function.build_and_verify(borrowed) == ("", "no global has that name")
 
 
 def test_an_untrained_models_unchecked_module_has_none_of_clangs_instructions(untrained):
@@ -100,8 +103,7 @@ def test_an_untrained_models_unchecked_module_has_none_of_clangs_instructions(un
 
 
 def test_the_decoder_is_built_without_sight_of_the_reference():
-    seen, waiting = set(), [path.name for path in (ROOT / "csrc").glob("machine*")]
-    while waiting:
-        seen.add(name := waiting.pop())
-        waiting += set(re.findall(r'#include "(.*)"', (ROOT / "csrc" / name).read_text())) - seen
-    assert {name for name in seen if not name.startswith("machine")} == {"scope.h", "ops.h"}
+    sources = [path.read_text() for path in (ROOT / "csrc" / "machine").iterdir()]
+    assert {room for text in sources for room in re.findall(r'#include "(\w+)', text)} == {
+        "machine"
+    }

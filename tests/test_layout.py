@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 
@@ -8,28 +9,62 @@ from conftest import EXAMPLE, ROOT
 from codegen_ll.models.folder import SHIPPED
 
 PACKAGE = ROOT / "codegen_ll"
-# A part may import its own modules and the parts listed before it.
-PARTS = [
-    "__init__", "errors", "slurm", "workers", "files", "shards", "graphs", "_native", "native",
-    "representations", "packing", "models", "runtime", "search", "training", "translation",
-    "embedding", "driver", "preprocessing", "evaluation", "tasks", "cli", "__main__",
+# A room may import its own modules and those of the rooms listed before it.
+SHARED = [
+    "__init__", "system", "data", "_native", "native", "representations", "nn", "models", "runtime",
+    "search", "training",
 ]  # fmt: skip
+FAMILY_ROOMS = ["compact", "text", "eecs"]
+ROOMS = [
+    *SHARED, *FAMILY_ROOMS, "translation", "embedding", "driver", "preprocessing", "evaluation",
+    "tasks", "cli", "__main__",
+]  # fmt: skip
+NATIVE_ROOMS = ["machine", "ir", "frontend", "encoder", "check", "graphs", "bindings"]
 
 
-def imports_by_part():
+def modules():
     for path in [*PACKAGE.glob("*.py"), *PACKAGE.glob("*/**/*.py")]:
-        part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        yield path.relative_to(PACKAGE).parts[0].removesuffix(".py"), path
+
+
+def imports_by_room():
+    for room, path in modules():
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("codegen_ll"):
                 for name in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
-                    yield part, name if name in PARTS or "." in node.module else "__init__"
+                    yield room, name if name in ROOMS or "." in node.module else "__init__"
 
 
 def test_imports_point_down():
-    pairs = set(imports_by_part())
+    pairs = set(imports_by_room())
     assert ("preprocessing", "native") in pairs
-    assert [pair for pair in pairs if PARTS.index(pair[0]) < PARTS.index(pair[1])] == []
-    assert {part for part, imported in pairs if imported == "_native"} == {"native"}
+    assert [pair for pair in pairs if ROOMS.index(pair[0]) < ROOMS.index(pair[1])] == []
+    assert {room for room, imported in pairs if imported == "_native"} == {"native"}
+
+
+def test_includes_point_down():
+    pairs = {
+        (path.parent.name, included)
+        for path in (ROOT / "csrc").rglob("*.[ch]*")
+        for included in re.findall(r'#include "([^/"]+)', path.read_text())
+    }
+    assert {room for room, _ in pairs} == set(NATIVE_ROOMS)
+    assert [
+        pair for pair in pairs if NATIVE_ROOMS.index(pair[0]) < NATIVE_ROOMS.index(pair[1])
+    ] == []
+    # The checker's verdict cannot depend on how training targets are made.
+    assert ("check", "encoder") not in pairs
+
+
+def test_shared_code_reaches_a_family_only_through_the_table():
+    names_a_family = re.compile(r"\b(COMPACT|GRAPHS|PAPERS)\b|codegen_ll\.(compact|text|eecs)\b")
+    rooms = {"nn", "models", "runtime", "search", "training", "translation"}
+    naming = [
+        path.relative_to(PACKAGE).as_posix()
+        for room, path in modules()
+        if room in rooms and names_a_family.search(path.read_text())
+    ]
+    assert naming == ["models/families.py"]
 
 
 def test_training_needs_no_llvm(cli, data, tmp_path):

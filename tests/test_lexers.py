@@ -5,7 +5,7 @@ import pytest
 from conftest import PROGRAMS
 
 from codegen_ll import native
-from codegen_ll.errors import CompileError, InputError
+from codegen_ll.system.errors import CompileError, InputError
 
 IR_TOKENS = [
     ("LocalVar", "%x.addr"), ("LocalVar", '%"a b;c"'), ("LocalVarID", "%12"),

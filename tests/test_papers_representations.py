@@ -108,7 +108,7 @@ def test_strings_become_placeholders_and_come_back():
     example = Text("prefix-global").encode(function)
     assert b" ".join(example.words).count(b"STR 6") == 2
     assert b'"a  @@"' in example.source_words
-    assert function.judge(Text("prefix-global").decode(function, example.program)) == (
+    assert function.build_and_verify(Text("prefix-global").decode(function, example.program)) == (
         function.reference(),
         "",
     )
@@ -150,6 +150,6 @@ def test_damaged_text_is_refused_or_judged_and_leaves_the_module_whole(name):
             damaged[place : place + chance.randrange(3)] = chance.choices(
                 program, k=chance.randrange(3)
             )
-            problems.add(bool(function.judge(codec.decode(function, damaged))[1]))
+            problems.add(bool(function.build_and_verify(codec.decode(function, damaged))[1]))
     assert problems == {True, False}
     assert unit.finish()[0] == native.compile_c(native.CFile(EXAMPLE)).finish()[0]

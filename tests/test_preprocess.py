@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 from conftest import EXAMPLE, PROGRAMS
 
-from codegen_ll import packing
+from codegen_ll.data import packing
+from codegen_ll.data.shards import Dataset, Shard
 from codegen_ll.preprocessing import corpus, debian, sources
-from codegen_ll.shards import Dataset, Shard
-from codegen_ll.workers import Failure, in_order
+from codegen_ll.system.workers import Failure, in_order
 
 
 def fingerprints(folder, split):

@@ -6,6 +6,12 @@ import torch
 from conftest import EXAMPLE, PROGRAMS, compiled
 
 from codegen_ll import native
+from codegen_ll.compact import decoder
+from codegen_ll.compact import search as pointing
+from codegen_ll.compact.batches import Examples
+from codegen_ll.compact.objective import Translation
+from codegen_ll.compact.search import search_pointing
+from codegen_ll.data.shards import Shard
 from codegen_ll.models.folder import shipped_folder
 from codegen_ll.models.stored import Model
 from codegen_ll.preprocessing import generator
@@ -13,13 +19,8 @@ from codegen_ll.representations import compact
 from codegen_ll.runtime import EXPORT
 from codegen_ll.runtime.eager import Eager
 from codegen_ll.runtime.exported import Exported
-from codegen_ll.search import decoder, pointing
-from codegen_ll.search.pointing import search_pointing
-from codegen_ll.shards import Shard
-from codegen_ll.training.batches import Examples
-from codegen_ll.training.lessons import sums_by_function
-from codegen_ll.training.objective import Translation
-from codegen_ll.translation.proposals import load_writer
+from codegen_ll.training.curriculum import sums_by_function
+from codegen_ll.translation.proposals import load_proposer
 
 
 class Stricter:
@@ -41,27 +42,27 @@ class Stricter:
         return self.inner.keep(attempts)
 
 
-def search(writer, function, allows, beam=1):
+def search(proposer, function, allows, beam=1):
     def constrain(_):
-        return Stricter(function, writer.model.vocabulary, allows)
+        return Stricter(function, proposer.model.vocabulary, allows)
 
-    return search_pointing(writer.model, [function.tokens()], constrain, beam)[0]
+    return search_pointing(proposer.model, [function.tokens()], constrain, beam)[0]
 
 
 def test_cached_steps_agree_with_training_on_what_is_right():
     """The -O1 model makes enough mistakes for the counts to tell."""
-    form = Model.load(shipped_folder(1)).form
+    model = Model.load(shipped_folder(1))
     functions = compiled(generator.program(9001), 1, for_training=True).functions
     encoded = [compact.encode(one) for one in functions if len(one.tokens()) <= 256]
-    examples = Examples([Shard.of(encoded)], form.vocabulary)
-    assert examples.steps.max() > 2 * form.network.shape.window
+    examples = Examples([Shard.of(encoded)], model.vocabulary)
+    assert examples.steps.max() > 2 * model.network.shape.window
     wrong = []
     for number in range(len(encoded)):
         batch = examples.batch(np.array([number]), 256, 512)
         with torch.inference_mode():
-            wrong.append(int(sums_by_function(batch, Translation(form.network)(batch)[1])[0, 0]))
+            wrong.append(int(sums_by_function(batch, Translation(model.network)(batch)[1])[0, 0]))
     assert sum(wrong) > 20
-    counts = load_writer(shipped_folder(1)).right_and_all(encoded)
+    counts = load_proposer(shipped_folder(1)).right_and_all(encoded)
     assert [total - right for right, total in counts] == wrong
 
 
@@ -70,7 +71,7 @@ def test_the_export_writes_what_float32_torch_writes(level, tmp_path):
     plain = shutil.copytree(
         shipped_folder(level), tmp_path / "m", ignore=shutil.ignore_patterns(EXPORT)
     )
-    fast, slow = load_writer(shipped_folder(level)), load_writer(plain)
+    fast, slow = load_proposer(shipped_folder(level)), load_proposer(plain)
     assert isinstance(fast.model.runtime, Exported)
     assert isinstance(slow.model.runtime, Eager)
     texts = map(generator.program, range(9000, 9014 - 10 * level))
@@ -84,25 +85,25 @@ def test_an_export_follows_the_weights_of_its_run(cli, data, tmp_path):
     assert cli(*train, 1)[0] == cli("export", tmp_path)[0] == cli(*train, 30)[0] == 0
     functions = native.compile_c(native.CFile(PROGRAMS[0]), for_training=True).functions
     examples = [compact.encode(one) for one in functions]
-    exported = load_writer(tmp_path).right_and_all(examples)
+    exported = load_proposer(tmp_path).right_and_all(examples)
     shutil.rmtree(tmp_path / EXPORT)
-    assert exported == load_writer(tmp_path).right_and_all(examples)
+    assert exported == load_proposer(tmp_path).right_and_all(examples)
     assert sum(right for right, _ in exported) > 20
 
 
 def test_a_function_gets_the_same_answer_alone_and_in_a_batch(translator):
     functions = native.compile_c(native.CFile(PROGRAMS[1])).functions
-    together = translator.writer.propose(functions, 3)
-    assert together == [translator.writer.propose([function], 3)[0] for function in functions]
+    together = translator.proposer.propose(functions, 3)
+    assert together == [translator.proposer.propose([function], 3)[0] for function in functions]
 
 
 def test_a_refused_word_gives_way_to_a_less_likely_one(translator, tmp_path):
     file = native.CFile(tmp_path / "a.c", ["-fwrapv"], b"int f(int a, int b) { return a + b; }")
     (function,) = native.compile_c(file, for_training=True).functions
     wrapping = function.encode()[0]
-    assert translator.writer.propose([function], 1) != [[wrapping]]
+    assert translator.proposer.propose([function], 1) != [[wrapping]]
     assert search(
-        translator.writer, function, lambda step, *written: wrapping[step] == written
+        translator.proposer, function, lambda step, *written: wrapping[step] == written
     ) == [wrapping]
 
 
@@ -111,7 +112,7 @@ def test_a_function_that_cannot_be_ended_gets_no_program(translator):
     end = native.OPERATIONS.index("end")
     assert (
         search(
-            translator.writer,
+            translator.proposer,
             function,
             lambda _, at, codes: end not in np.frombuffer(codes, np.uint16),
             2,
@@ -125,9 +126,9 @@ def test_a_function_that_goes_on_too_long_is_steered_to_valid_ir(translator, mon
     monkeypatch.setattr(pointing, "_STEPS_PER_TOKEN", 0)
     monkeypatch.setattr(pointing, "_SPARE_STEPS", 8)
     for function, (program,) in zip(
-        functions, translator.writer.propose(functions, 1), strict=True
+        functions, translator.proposer.propose(functions, 1), strict=True
     ):
-        assert function.judge(program)[1] == ""
+        assert function.build_and_verify(program)[1] == ""
         assert not native.is_exact(function, program)
         assert isinstance(program, pointing.Steered)
 
@@ -136,12 +137,12 @@ def test_a_search_that_keeps_looking_afar_is_ended_early_only_if_hopeless(transl
     statements = "x += a[1] * 3;" * 600
     (function,) = compiled(f"int f(int *a, int x) {{ {statements} return x; }}").functions
     monkeypatch.setattr(decoder, "_FITS", np.inf)
-    assert native.is_exact(function, translator.writer.propose([function], 1)[0][0])
+    assert native.is_exact(function, translator.proposer.propose([function], 1)[0][0])
     monkeypatch.setattr(pointing, "_HOPELESS", 0)
-    ((program,),) = translator.writer.propose([function], 1)
+    ((program,),) = translator.proposer.propose([function], 1)
     assert isinstance(program, pointing.Steered)
     assert len(program) < 400
-    assert function.judge(program)[1] == ""
+    assert function.build_and_verify(program)[1] == ""
 
 
 def test_a_loop_far_longer_than_a_step_looks_finds_its_start(translator):
@@ -149,4 +150,4 @@ def test_a_loop_far_longer_than_a_step_looks_finds_its_start(translator):
     loop = f"for (int i = 0; i < x; i++) {{ {body} if (x) continue; {body} }}"
     text = f"int f(int *a, int x) {{ {loop} return x; }}"
     (function,) = compiled(text).functions
-    assert native.is_exact(function, translator.writer.propose([function], 1)[0][0])
+    assert native.is_exact(function, translator.proposer.propose([function], 1)[0][0])

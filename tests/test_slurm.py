@@ -15,7 +15,7 @@ import pytest
 from conftest import COMMAND, EXAMPLE, PROGRAMS, TINY, wait_until, weights
 from test_preprocess import fingerprints
 
-from codegen_ll.shards import Dataset
+from codegen_ll.data.shards import Dataset
 from codegen_ll.training.folder import records
 
 CONFIGURATION = """

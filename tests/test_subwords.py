@@ -9,10 +9,10 @@ import pytest
 from conftest import PROGRAMS
 
 from codegen_ll import native
-from codegen_ll.models.text import TextVocabulary
 from codegen_ll.representations import subwords
 from codegen_ll.representations.subwords import Codes
 from codegen_ll.representations.text import Text
+from codegen_ll.text.network import TextVocabulary
 
 DRIVER = """
 #include "fastBPE.hpp"

@@ -198,7 +198,7 @@ def test_devmap_learns_from_the_kernel_and_from_the_dynamic_inputs(cli, tmp_path
     kernel = "__kernel void k(__global float *x) {{ x[get_global_id(0)] = {}; }}"
     for gpu in ("amd", "nvidia"):
         with (tmp_path / f"cgo17-{gpu}.csv").open("w", newline="") as file:
-            table = csv.writer(file)
+            table = csv.proposer(file)
             table.writerow(["src", "transfer", "wgsize", "oracle"])
             for row in range(120):
                 transfer, number = chance.randrange(1000), row % 12

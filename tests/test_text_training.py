@@ -11,11 +11,11 @@ from test_train import EACH_STEP, before_step
 
 from codegen_ll.cli import main
 from codegen_ll.models.stored import Model
-from codegen_ll.models.text import END, MASK
-from codegen_ll.training import noise
+from codegen_ll.text import noise
+from codegen_ll.text.curriculum import TextCurriculum
+from codegen_ll.text.network import END, MASK
 from codegen_ll.training.folder import records
 from codegen_ll.training.settings import PRESETS, Objectives
-from codegen_ll.training.text import TextCurriculum
 
 ADD = "int add(int a, int b) { return a + b; }\n"
 SMALLEST = [
@@ -105,7 +105,7 @@ def test_stages_follow_each_other_and_resume_identically(cli, pairs, tmp_path, m
         TextCurriculum, "take", lambda *given: taken.append(take(*given)) or taken[-1]
     )
     cli("train", pairs, "-o", tmp_path / "whole", *SMALLEST, *ALL_STAGES)
-    names = [lesson.objective for lesson in taken]
+    names = [plan.objective for plan in taken]
     assert set(names[:6]) == {"mlm c", "mlm llvm"}
     assert set(names[6:]) == {"mt c-llvm", "mt llvm-c", "ae c", "ae llvm", "bt c-llvm-c"}
     before_step(monkeypatch, 5, lambda: os.kill(os.getpid(), signal.SIGTERM))

@@ -18,13 +18,13 @@ from safetensors.torch import load
 from tensorboardX.proto.event_pb2 import Event
 
 from codegen_ll.cli import main
+from codegen_ll.compact.batches import Examples
+from codegen_ll.compact.curriculum import PointingCurriculum
+from codegen_ll.compact.objective import Translation
+from codegen_ll.data.shards import Dataset
 from codegen_ll.models.folder import shipped_folder
 from codegen_ll.models.stored import Model
-from codegen_ll.shards import Dataset
-from codegen_ll.training.batches import Examples
-from codegen_ll.training.curriculum import PointingCurriculum
 from codegen_ll.training.folder import records
-from codegen_ll.training.objective import Translation
 from codegen_ll.training.settings import Settings
 from codegen_ll.training.trainer import Trainer
 
@@ -256,9 +256,9 @@ def test_fine_tuning_starts_from_the_shipped_model(cli, tmp_path):
 
 
 def test_a_pass_has_each_function_once_and_the_next_favours_hard_ones(data, untrained):
-    form = Model.load(untrained).form
-    examples = Examples(Dataset.open(data).shards("train") * 20, form.vocabulary)
-    curriculum = PointingCurriculum(form.network, examples, Settings(tokens_per_batch=1024))
+    model = Model.load(untrained)
+    examples = Examples(Dataset.open(data).shards("train") * 20, model.vocabulary)
+    curriculum = PointingCurriculum(model.network, examples, Settings(tokens_per_batch=1024))
 
     def one_pass():
         seen = [curriculum.take().examples]

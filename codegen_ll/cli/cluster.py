@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from codegen_ll.cli.options import positive
-from codegen_ll.errors import InputError
+from codegen_ll.system.errors import InputError
 
 if TYPE_CHECKING:
-    from codegen_ll.slurm import Cluster
-    from codegen_ll.workers import Workforce
+    from codegen_ll.system.slurm import Cluster
+    from codegen_ll.system.workers import Executor
 
 _NEED_SLURM = (
     "partition",
@@ -71,7 +71,7 @@ def wanted(arguments: Namespace) -> bool:
 
 
 def cluster_for(arguments: Namespace, folder: Path, name: str, **layout: Any) -> "Cluster":
-    from codegen_ll.slurm import Cluster, Resources
+    from codegen_ll.system.slurm import Cluster, Resources
 
     resources = Resources(
         minutes=arguments.time or _DEFAULT_MINUTES,
@@ -84,12 +84,12 @@ def cluster_for(arguments: Namespace, folder: Path, name: str, **layout: Any) ->
     return Cluster(folder, f"codegen-ll-{name}", resources)
 
 
-def with_workforce(arguments: Namespace, name: str, command: Callable[["Workforce"], int]) -> int:
+def with_executor(arguments: Namespace, name: str, command: Callable[["Executor"], int]) -> int:
     """Runs a command with workers on this machine or, with --slurm, in a job array."""
-    from codegen_ll.workers import JobArray, Workforce
+    from codegen_ll.system.workers import Executor, JobArray
 
     if not wanted(arguments):
-        return command(Workforce(arguments.jobs))
+        return command(Executor(arguments.jobs))
     parts = arguments.parts or _DEFAULT_PARTS
     folder = Path(f"codegen-ll-{name}-{uuid4().hex[:8]}").resolve()
     cluster = cluster_for(arguments, folder, name)

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from codegen_ll.cli import options, preprocess
-from codegen_ll.errors import InputError
+from codegen_ll.system.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -48,7 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from codegen_ll.preprocessing import debian, generator
-    from codegen_ll.workers import Workforce
+    from codegen_ll.system.workers import Executor
 
     trees = debian.SourceTrees(arguments.trees)
     packages = debian.pinned_packages(arguments.list or debian.PINNED_LIST)
@@ -66,4 +66,4 @@ def run(arguments: Namespace) -> int:
     if arguments.generated > 0:
         sources.append(generator.generate(trees.folder / "generated", arguments.generated))
     held_out = [package.name for package in packages if package.role == "valid"]
-    return preprocess.build(sources, [], held_out, arguments, Workforce(arguments.jobs))
+    return preprocess.build(sources, [], held_out, arguments, Executor(arguments.jobs))

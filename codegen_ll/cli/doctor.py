@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from codegen_ll.errors import EXTRAS, InputError, require_extra
+from codegen_ll.system.errors import EXTRAS, InputError, require_extra
 
 _SAMPLE = b"#include <stddef.h>\nsize_t next(size_t n) { return n + 1; }\n"
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from codegen_ll.cli import options
 from codegen_ll.cli.exits import BAD_INPUT
-from codegen_ll.errors import CompileError, InputError
+from codegen_ll.system.errors import CompileError, InputError
 
 if TYPE_CHECKING:
     from codegen_ll.embedding import Embeddings

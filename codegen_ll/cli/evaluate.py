@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from codegen_ll.cli import cluster, options
-from codegen_ll.errors import InputError
-from codegen_ll.files import write_json, write_text
+from codegen_ll.system.errors import InputError
+from codegen_ll.system.files import write_json, write_text
 
 if TYPE_CHECKING:
     from codegen_ll.evaluation.scoring import Subject
-    from codegen_ll.workers import Workforce
+    from codegen_ll.system.workers import Executor
 
 _MOST_FILES_NAMED = 5
 
@@ -67,18 +67,20 @@ def _subject(arguments: Namespace) -> tuple["Subject", set[int] | None]:
             raise InputError(f"{arguments.candidates} is not a folder")
         return Subject(arguments.level or 0, None, 1, arguments.candidates, **asked), None
     translator = Translator(arguments.model, level=arguments.level, beam=arguments.beam)
-    subject = Subject(translator.writer.level, translator.writer, translator.beam, None, **asked)
+    subject = Subject(
+        translator.proposer.level, translator.proposer, translator.beam, None, **asked
+    )
     return subject, set(load_fingerprints(translator.folder).tolist())
 
 
-def _evaluate(arguments: Namespace, workforce: "Workforce") -> int:
+def _evaluate(arguments: Namespace, executor: "Executor") -> int:
     from codegen_ll.evaluation import metrics, page
     from codegen_ll.evaluation.run import evaluate
     from codegen_ll.preprocessing import sources
 
     subject, trained_on = _subject(arguments)
-    with sources.listed(arguments.sources, arguments.flags, workforce.scratch) as files:
-        evaluation = evaluate(files, subject, workforce)
+    with sources.listed(arguments.sources, arguments.flags, executor.scratch) as files:
+        evaluation = evaluate(files, subject, executor)
     for what, lines in {
         "Clang refused": evaluation.refused,
         "LLVM refused the candidates for": evaluation.unreadable,
@@ -109,6 +111,6 @@ def _evaluate(arguments: Namespace, workforce: "Workforce") -> int:
 
 
 def run(arguments: Namespace) -> int:
-    return cluster.with_workforce(
-        arguments, "evaluate", lambda workforce: _evaluate(arguments, workforce)
+    return cluster.with_executor(
+        arguments, "evaluate", lambda executor: _evaluate(arguments, executor)
     )

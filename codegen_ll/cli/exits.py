@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 
-from codegen_ll.errors import InputError, missing_extra
+from codegen_ll.system.errors import InputError, missing_extra
 
 BAD_INPUT, INTERRUPTED = 2, 130
 

@@ -17,12 +17,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from codegen_ll.workers import Workforce
+    from codegen_ll.system.workers import Executor
 
     arguments.data = arguments.output / run_folder.DATA
     here = Namespace(**vars(arguments) | {"output": arguments.data})
     with run_folder.locked(arguments.output):
         preprocess.build(
-            arguments.sources, arguments.flags, arguments.valid, here, Workforce(arguments.jobs)
+            arguments.sources, arguments.flags, arguments.valid, here, Executor(arguments.jobs)
         )
     return train.run(arguments)

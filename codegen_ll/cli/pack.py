@@ -17,8 +17,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from codegen_ll import packing
-    from codegen_ll.shards import Dataset
+    from codegen_ll.data import packing
+    from codegen_ll.data.shards import Dataset
 
     dataset = Dataset.open(arguments.data)
     packing.pack(dataset, arguments.output)

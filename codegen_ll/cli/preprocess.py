@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from codegen_ll.cli import cluster, options
-from codegen_ll.errors import InputError
 from codegen_ll.representations import GRAPHS
+from codegen_ll.system.errors import InputError
 
 if TYPE_CHECKING:
-    from codegen_ll.workers import Workforce
+    from codegen_ll.system.workers import Executor
 
 
 def add_build_arguments(parser: ArgumentParser) -> None:
@@ -44,7 +44,7 @@ def build(
     flags: Sequence[str],
     held_out: Collection[str] | None,
     arguments: Namespace,
-    workforce: "Workforce",
+    executor: "Executor",
     kind: str = "functions",
 ) -> int:
     from codegen_ll.preprocessing import corpus, sources
@@ -55,7 +55,7 @@ def build(
     if arguments.representation == GRAPHS:
         reading = Reading(kind, arguments.levels, arguments.raw_registers)
     suffixes = reading.suffixes if reading else sources.C_SUFFIXES
-    with sources.listed(paths, flags, workforce.scratch, suffixes) as files:
+    with sources.listed(paths, flags, executor.scratch, suffixes) as files:
         if held_out is None:
             held_out = corpus.smallest_projects(files)
         recipe = Recipe(
@@ -65,7 +65,7 @@ def build(
             arguments.longest,
             reading,
         )
-        manifest = corpus.build(files, held_out, arguments.output, recipe, workforce).manifest
+        manifest = corpus.build(files, held_out, arguments.output, recipe, executor).manifest
     for split, projects in manifest.projects.items():
         what = f"functions from {len(projects)} projects" if kind == "functions" else "programs"
         print(f"{split}: {sum(projects.values())} {what}")
@@ -80,10 +80,10 @@ def build(
 
 
 def run(arguments: Namespace) -> int:
-    return cluster.with_workforce(
+    return cluster.with_executor(
         arguments,
         "preprocess",
-        lambda workforce: build(
-            arguments.sources, arguments.flags, arguments.valid, arguments, workforce
+        lambda executor: build(
+            arguments.sources, arguments.flags, arguments.valid, arguments, executor
         ),
     )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from codegen_ll import DEFAULT_BEAM
 from codegen_ll.cli import options, tasks
-from codegen_ll.errors import require_extra
+from codegen_ll.system.errors import require_extra
 
 if TYPE_CHECKING:
     from codegen_ll.tasks.held_out import HeldOut

@@ -24,7 +24,7 @@ def run(arguments: Namespace) -> int:
 
     from codegen_ll.evaluation.roundtrip import roundtrip
     from codegen_ll.preprocessing import sources
-    from codegen_ll.workers import Failure, in_order
+    from codegen_ll.system.workers import Failure, in_order
 
     work = partial(roundtrip, name=arguments.representation, level=arguments.level)
     functions = inexact = compiled = refused = 0

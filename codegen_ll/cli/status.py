@@ -8,7 +8,7 @@ from pathlib import Path
 from textwrap import indent
 
 from codegen_ll.cli import options
-from codegen_ll.errors import InputError
+from codegen_ll.system.errors import InputError
 from codegen_ll.training import folder as run_folder
 
 
@@ -24,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def _show(folder: Path, lines: int) -> None:
-    from codegen_ll import slurm
+    from codegen_ll.system import slurm
 
     records, job = run_folder.records(folder), slurm.last_job(folder / run_folder.SLURM)
     queued = slurm.job_state(job).lower() if job else ""

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from codegen_ll.cli import options, preprocess, train
-from codegen_ll.files import write_json
 from codegen_ll.representations import GRAPHS
+from codegen_ll.system.files import write_json
 from codegen_ll.training import folder as run_folder
 
 if TYPE_CHECKING:
@@ -48,12 +48,12 @@ def train_and_score(
     arguments: Namespace, kind: str, score: Callable[["HeldOut"], dict[str, Any]]
 ) -> int:
     """With --slurm or --sweep it only trains; the same command without them then scores a run."""
-    from codegen_ll.workers import Workforce
+    from codegen_ll.system.workers import Executor
 
     arguments.data = arguments.data or arguments.output / run_folder.DATA
     with run_folder.locked(arguments.output):
         here = Namespace(**vars(arguments) | {"output": arguments.data})
-        preprocess.build([arguments.source], [], (), here, Workforce(arguments.jobs), kind)
+        preprocess.build([arguments.source], [], (), here, Executor(arguments.jobs), kind)
     if (status := train.run(arguments)) or arguments.slurm or arguments.sweep:
         return status
     from codegen_ll.tasks.held_out import HeldOut

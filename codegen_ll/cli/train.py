@@ -14,14 +14,15 @@ from typing import TYPE_CHECKING, Any
 
 from codegen_ll.cli import cluster, options
 from codegen_ll.cli.exits import INTERRUPTED, exit_status
-from codegen_ll.errors import InputError
-from codegen_ll.representations import COMPACT, GRAPHS, PAPERS
+from codegen_ll.models.families import FAMILY_OF
+from codegen_ll.representations import GRAPHS, PAPERS
+from codegen_ll.system.errors import InputError
 from codegen_ll.training import folder as run_folder
 from codegen_ll.training.launch import in_processes, listen_for_stop
 
 if TYPE_CHECKING:
-    from codegen_ll.shards import Manifest
-    from codegen_ll.training.settings import Plan
+    from codegen_ll.data.shards import Manifest
+    from codegen_ll.training.settings import RunPlan
 
 _DEFAULT_MINUTES = 60.0
 _WHOLE, _REAL = options.positive(int), options.positive(float)
@@ -174,9 +175,9 @@ def _swept(arguments: Namespace) -> list[Namespace]:
     ]
 
 
-def _plan(arguments: Namespace, manifest: "Manifest") -> "Plan":
+def _plan(arguments: Namespace, manifest: "Manifest") -> "RunPlan":
     from codegen_ll.models.folder import SHIPPED_EMBEDDER, Description, shipped_folder
-    from codegen_ll.training.settings import FINE_TUNING_RATE, PRESETS, Budget, Plan
+    from codegen_ll.training.settings import FINE_TUNING_RATE, PRESETS, Budget, RunPlan
 
     def given(names: dict[str, Any]) -> dict[str, Any]:
         return {name: value for name in names if (value := getattr(arguments, name)) is not None}
@@ -187,7 +188,7 @@ def _plan(arguments: Namespace, manifest: "Manifest") -> "Plan":
         raise InputError(
             f"objectives and BPE codes are for the text representations; this data set is {kind}"
         )
-    name = arguments.preset or {COMPACT: "cpu", GRAPHS: "eecs"}.get(kind, "small")
+    name = arguments.preset or FAMILY_OF[kind].default_preset
     if not is_graphs and (name.startswith("eecs") or given(_DESIGN | _EECS_OBJECTIVES)):
         raise InputError(f"EECS needs a data set of graphs; this one is {kind}")
     preset, start_from = PRESETS[name], None
@@ -218,7 +219,7 @@ def _plan(arguments: Namespace, manifest: "Manifest") -> "Plan":
     )
     minutes = arguments.minutes or (None if arguments.max_steps else _DEFAULT_MINUTES)
     budget = Budget(arguments.max_steps, minutes, arguments.patience)
-    return Plan(
+    return RunPlan(
         arguments.output,
         settings,
         budget,
@@ -233,7 +234,7 @@ def _plan(arguments: Namespace, manifest: "Manifest") -> "Plan":
 def _train(arguments: Namespace) -> int:
     import torch
 
-    from codegen_ll import packing
+    from codegen_ll.data import packing
     from codegen_ll.training.ranks import joined
     from codegen_ll.training.run import train
 
@@ -250,7 +251,7 @@ def _train(arguments: Namespace) -> int:
 
 
 def _train_as_job(arguments: Namespace) -> None:
-    from codegen_ll import slurm
+    from codegen_ll.system import slurm
 
     slurm.export_rank()
     with listen_for_stop():  # from before torch is imported, which takes a while on a cluster
@@ -262,7 +263,7 @@ def _train_as_job(arguments: Namespace) -> None:
 
 
 def _submit(runs: list[Namespace]) -> int:
-    from codegen_ll import slurm
+    from codegen_ll.system import slurm
 
     clusters = []
     for run in runs:
@@ -288,7 +289,7 @@ def _submit(runs: list[Namespace]) -> int:
 
 
 def _check(runs: list[Namespace]) -> int:
-    from codegen_ll import packing
+    from codegen_ll.data import packing
     from codegen_ll.training import start
 
     with packing.opened(runs[0].data) as dataset:

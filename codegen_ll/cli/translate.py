@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 
 from codegen_ll.cli import options
 from codegen_ll.cli.exits import BAD_INPUT
-from codegen_ll.errors import CompileError, InputError
-from codegen_ll.files import write_json, write_text
+from codegen_ll.system.errors import CompileError, InputError
+from codegen_ll.system.files import write_json, write_text
 
 if TYPE_CHECKING:
     from codegen_ll.translation import Translation

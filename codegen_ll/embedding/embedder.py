@@ -10,16 +10,17 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from codegen_ll.data.arrays import Array
+from codegen_ll.data.graphs import FunctionGraph, Graph
+from codegen_ll.eecs.inputs import STAGES, instruction_encoder, pack_graphs
 from codegen_ll.embedding.reading import Reader
-from codegen_ll.errors import CompileError, InputError
-from codegen_ll.graphs import FunctionGraph, Graph
-from codegen_ll.models.eecs_inputs import Design, instruction_encoder, pack_graphs
 from codegen_ll.models.folder import SHIPPED_EMBEDDER, Description, damage_in
 from codegen_ll.native import CFile
+from codegen_ll.nn.shape import Design
 from codegen_ll.representations import GRAPHS
-from codegen_ll.runtime import EMBEDDING_STAGES, load_runtime
-from codegen_ll.shards import Array
-from codegen_ll.workers import Failure, batches_of, in_batches
+from codegen_ll.runtime import load_runtime
+from codegen_ll.system.errors import CompileError, InputError
+from codegen_ll.system.workers import Failure, batches_of, in_batches
 
 _INSTRUCTIONS_AT_ONCE, _GRAPHS_AT_ONCE = 1024, 64
 _BYTES_PER_BATCH, _FILES_PER_BATCH = 200_000, 64
@@ -59,7 +60,7 @@ class Embedder:
             self.raw_registers: bool = stored.vocabulary["raw_registers"]
         self.shape, self.hide_names = stored.shape, hide_names
         self._encode = instruction_encoder(design)
-        self._runtime = load_runtime(self.folder, EMBEDDING_STAGES)
+        self._runtime = load_runtime(self.folder, STAGES)
 
     def vectors(self, graphs: Sequence[Graph]) -> Array:
         found = [np.zeros((0, self.shape.width), np.float32)]

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from codegen_ll.data.arrays import Array
 from codegen_ll.embedding.embedder import Embeddings
-from codegen_ll.errors import InputError
-from codegen_ll.files import check_format, reading, replacing
-from codegen_ll.shards import Array
+from codegen_ll.system.errors import InputError
+from codegen_ll.system.files import check_format, reading, replacing
 
 FORMAT_VERSION = 1
 _CELLS_AT_ONCE = 1 << 24

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from codegen_ll import LEVELS, native
-from codegen_ll.errors import CompileError, InputError
-from codegen_ll.graphs import FunctionGraph
+from codegen_ll.data.graphs import FunctionGraph
 from codegen_ll.native import CFile
+from codegen_ll.system.errors import CompileError, InputError
 
 IR_SUFFIXES = (".ll", ".bc")
 LANGUAGES = {".c": "c", ".h": "c", ".i": "cpp-output", ".cl": "cl"} | dict.fromkeys(

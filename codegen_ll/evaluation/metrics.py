@@ -11,7 +11,7 @@ import numpy as np
 from sacrebleu.metrics.bleu import BLEU
 
 from codegen_ll import native
-from codegen_ll.errors import InputError
+from codegen_ll.system.errors import InputError
 
 SHORT = 512
 """The most LLLexer tokens in a short function's reference."""

@@ -26,7 +26,7 @@ def roundtrip(source: SourceFile, name: str, level: int) -> Roundtrip:
     for number, (teacher, function) in enumerate(zip(teachers, unit.functions, strict=True)):
         try:
             body = codec.decode(function, codec.encode(teacher).program)
-            text, problem = function.judge(body, Rendering.COMMON)
+            text, problem = function.build_and_verify(body, Rendering.COMMON)
         except NotEncodable as error:
             problem = str(error)
         if not problem:

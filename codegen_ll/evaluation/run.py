@@ -10,8 +10,8 @@ from tqdm import tqdm
 from codegen_ll.evaluation.metrics import FunctionScore
 from codegen_ll.evaluation.scoring import Scored, Subject, score_files
 from codegen_ll.preprocessing.sources import SourceFile
+from codegen_ll.system.workers import Executor, Failure, batches_of, in_batches
 from codegen_ll.translation.translator import BYTES_PER_GROUP, FILES_PER_GROUP
-from codegen_ll.workers import Failure, Workforce, batches_of, in_batches
 
 _SECONDS_PER_JOB = 900
 _MOST_SIDES = {False: 1000, True: 200}  # misses and exact functions that keep their text for a page
@@ -39,12 +39,12 @@ def _score_in_workers(
             yield Scored([], f"{source.name}: Clang {outcome.reason}")
 
 
-def evaluate(files: Sequence[SourceFile], subject: Subject, workforce: Workforce) -> Evaluation:
+def evaluate(files: Sequence[SourceFile], subject: Subject, executor: Executor) -> Evaluation:
     # A function in a header counts once, however many files include it.
     scores: dict[tuple[str, int, str], FunctionScore] = {}
     refused, unreadable = [], []
     counts: Counter[bool] = Counter()
-    outcomes = workforce.run(partial(_score_in_workers, subject), files)
+    outcomes = executor.run(partial(_score_in_workers, subject), files)
     for scored in tqdm(outcomes, total=len(files), unit="file", disable=None):
         refused += [scored.refused] * bool(scored.refused)
         unreadable += [scored.unreadable] * bool(scored.unreadable)

@@ -7,18 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from codegen_ll import native
-from codegen_ll.errors import CompileError
+from codegen_ll.data.fingerprint import fingerprint
 from codegen_ll.evaluation.compiling import compiling
 from codegen_ll.evaluation.metrics import PAPER_LIMIT, Behaviour, FunctionScore, Sides, bleu_counts
 from codegen_ll.evaluation.mistakes import kind_of_mistake
 from codegen_ll.native import Rendering
 from codegen_ll.preprocessing.sources import SourceFile
 from codegen_ll.representations.compact import NotEncodable
-from codegen_ll.representations.fingerprint import fingerprint
 from codegen_ll.representations.interface import representation
 from codegen_ll.representations.text import source_words
-from codegen_ll.search.pointing import Steered
-from codegen_ll.translation.proposals import Writer
+from codegen_ll.search.beam import Steered
+from codegen_ll.system.errors import CompileError
+from codegen_ll.translation.proposals import Proposer
 
 INPUTS = 200
 _FIRST_INPUTS = 4
@@ -30,7 +30,7 @@ class Subject:
     """What is being scored. With neither a model nor a folder, every function is a miss."""
 
     level: int
-    model: Writer | None = None
+    model: Proposer | None = None
     beam: int = 1
     folder: Path | None = None
     """Holds a .ll file for each C file."""
@@ -75,7 +75,9 @@ def _score(
 ) -> tuple[FunctionScore, bool]:
     """Also returns whether the first body passes the verifier."""
     reference, ir_tokens = function.reference(Rendering.COMMON), native.length_of(function)
-    text, problem = function.judge(bodies[0], Rendering.COMMON) if bodies else ("", _NO_CANDIDATE)
+    text, problem = (
+        function.build_and_verify(bodies[0], Rendering.COMMON) if bodies else ("", _NO_CANDIDATE)
+    )
     exact = text == reference
     score = FunctionScore(
         project=project,
@@ -87,7 +89,9 @@ def _score(
         fits_the_paper=_fits_the_paper(function, ir_tokens),
         exact=exact,
         exact_in_beam=exact
-        or any(function.judge(one, Rendering.COMMON)[0] == reference for one in bodies[1:]),
+        or any(
+            function.build_and_verify(one, Rendering.COMMON)[0] == reference for one in bodies[1:]
+        ),
         bleu_counts=bleu_counts(
             reference, text or (bodies[0] if bodies and isinstance(bodies[0], str) else "")
         ),
@@ -100,7 +104,9 @@ def _score(
         score.behaviour = behaviour_of(function, None if problem else bodies[0], exact)
     if subject.keeps_sides:
         score.sides = Sides(
-            function.text, (function.judge(bodies[0])[0] if text else problem), function.reference()
+            function.text,
+            (function.build_and_verify(bodies[0])[0] if text else problem),
+            function.reference(),
         )
     return score, not problem
 
@@ -119,7 +125,7 @@ def _foreign(
 
 
 def _add_token_accuracy(
-    model: Writer, sources: Sequence[SourceFile], files: Sequence[Scored]
+    model: Proposer, sources: Sequence[SourceFile], files: Sequence[Scored]
 ) -> None:
     encode, scores, examples = representation(model.representation).encode, [], []
     for source, scored in zip(sources, files, strict=True):

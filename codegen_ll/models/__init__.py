@@ -1,1 +1,1 @@
-"""The Transformer, its inputs and its stored form. Nothing here needs LLVM."""
+"""Stored models, and the table of their families. Nothing here needs LLVM."""

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load
 
-from codegen_ll.errors import InputError
-from codegen_ll.files import check_format, reading, write_json
-from codegen_ll.models.shape import Shape
-from codegen_ll.representations import GRAPHS, NAMES
-from codegen_ll.shards import Array
+from codegen_ll.data.arrays import Array
+from codegen_ll.models.families import FAMILY_OF
+from codegen_ll.nn.shape import Shape
+from codegen_ll.system.errors import InputError
+from codegen_ll.system.files import check_format, reading, write_json
 
 FORMAT_VERSION = 1
 DESCRIPTION, WEIGHTS, FINGERPRINTS = "model.json", "model.safetensors", "trained_on.npy"
@@ -52,7 +52,7 @@ class Description:
         with damage_in(folder):
             content = json.loads((folder / DESCRIPTION).read_bytes())
             check_format(content, FORMAT_VERSION, f"the model folder {folder}")
-            if content["representation"] not in (*NAMES, GRAPHS):
+            if content["representation"] not in FAMILY_OF:
                 raise InputError(f"the model folder {folder} was made for another representation")
             return cls(**content | {"shape": Shape(**content["shape"])})
 

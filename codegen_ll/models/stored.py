@@ -2,21 +2,16 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, Self
 
 import numpy as np
 import torch
 from safetensors.torch import save
 
-from codegen_ll.files import replacing
-from codegen_ll.models.eecs import Eecs, EecsVocabulary
+from codegen_ll.data.arrays import Array
+from codegen_ll.models.architecture import Network, Vocabulary, architecture_of
 from codegen_ll.models.folder import FINGERPRINTS, WEIGHTS, Description, damage_in, load_weights
-from codegen_ll.models.pointing import PointingTransformer
-from codegen_ll.models.shape import Shape
-from codegen_ll.models.text import TextTransformer, TextVocabulary
-from codegen_ll.models.vocabulary import Vocabulary
-from codegen_ll.representations import COMPACT, GRAPHS
-from codegen_ll.shards import Array
+from codegen_ll.system.files import replacing
 
 
 def write_tensors(path: Path, tensors: dict[str, torch.Tensor]) -> None:
@@ -25,48 +20,14 @@ def write_tensors(path: Path, tensors: dict[str, torch.Tensor]) -> None:
 
 
 @dataclass
-class Pointing:
-    network: PointingTransformer
+class Model(Generic[Network, Vocabulary]):
+    network: Network
     vocabulary: Vocabulary
-
-
-@dataclass
-class Textual:
-    network: TextTransformer
-    vocabulary: TextVocabulary
-
-
-@dataclass
-class Embedding:
-    network: Eecs
-    vocabulary: EecsVocabulary
-
-
-Form = Pointing | Textual | Embedding
-AnyVocabulary = Vocabulary | TextVocabulary | EecsVocabulary
-_VOCABULARIES: dict[str, type[AnyVocabulary]] = {COMPACT: Vocabulary, GRAPHS: EecsVocabulary}
-
-
-def untrained(shape: Shape, vocabulary: AnyVocabulary) -> Form:
-    if isinstance(vocabulary, Vocabulary):
-        return Pointing(PointingTransformer(shape, vocabulary), vocabulary)
-    if isinstance(vocabulary, EecsVocabulary):
-        return Embedding(Eecs(shape, vocabulary), vocabulary)
-    return Textual(TextTransformer(shape, vocabulary), vocabulary)
-
-
-@dataclass
-class Model:
-    form: Form
     representation: str
     level: int
     llvm_version: str
     training: dict[str, Any] = field(default_factory=dict)
     """The settings and the projects that made it."""
-
-    @property
-    def network(self) -> PointingTransformer | TextTransformer | Eecs:
-        return self.form.network
 
     def save(self, folder: Path, trained_on: Array) -> None:
         folder.mkdir(exist_ok=True)
@@ -74,17 +35,19 @@ class Model:
             np.save(file, np.sort(trained_on))
         self.save_weights(folder)
         described = (self.representation, self.level, self.llvm_version, self.network.shape)
-        Description(*described, self.training, self.form.vocabulary.to_json()).save(folder)
+        Description(*described, self.training, self.vocabulary.to_json()).save(folder)
 
     def save_weights(self, folder: Path) -> None:
         write_tensors(folder / WEIGHTS, self.network.state_dict())
 
     @classmethod
-    def load(cls, folder: Path) -> "Model":
+    def load(cls, folder: Path) -> Self:
         stored = Description.load(folder)
+        architecture = architecture_of(stored.representation)
         with damage_in(folder):
-            kind = _VOCABULARIES.get(stored.representation, TextVocabulary)
-            form = untrained(stored.shape, kind.from_json(stored.vocabulary))
+            vocabulary = architecture.read_vocabulary(stored.vocabulary)
+            network = architecture.new_network(stored.shape, vocabulary)
             weights = {name: torch.tensor(one) for name, one in load_weights(folder).items()}
-            form.network.eval().load_state_dict(weights)
-        return cls(form, stored.representation, stored.level, stored.llvm_version, stored.training)
+            network.eval().load_state_dict(weights)
+        described = (stored.representation, stored.level, stored.llvm_version, stored.training)
+        return cls(network, vocabulary, *described)

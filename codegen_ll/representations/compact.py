@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from codegen_ll import native
+from codegen_ll.data.fingerprint import fingerprint
+from codegen_ll.data.shards import Example
 from codegen_ll.native import is_exact
 from codegen_ll.representations.difference import difference
-from codegen_ll.representations.fingerprint import fingerprint
-from codegen_ll.shards import Example
 
 _LARGEST_STATE = 255
 
@@ -23,7 +23,7 @@ def encode(function: native.Function) -> Example:
         program, states = function.encode()
     except (native.Unsupported, native.InvalidProgram) as error:
         raise NotEncodable(str(error)) from None
-    decoded, problem = function.judge(program)
+    decoded, problem = function.build_and_verify(program)
     reference = function.reference()
     # A table that the optimiser made has another name in each body; only its contents count.
     if decoded != reference and not is_exact(function, program):

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from codegen_ll import native
+from codegen_ll.data.shards import Example
 from codegen_ll.representations import COMPACT, compact, text
-from codegen_ll.shards import Example
 
 
 class Representation(Protocol):

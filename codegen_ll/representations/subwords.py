@@ -9,7 +9,7 @@ from functools import cached_property
 
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
-from codegen_ll.errors import InputError
+from codegen_ll.system.errors import InputError
 
 CONTINUES, _END = "@@", "</w>"
 ALPHABET = [chr(code) for code in range(ord("!"), ord("~") + 1)]

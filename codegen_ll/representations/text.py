@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from codegen_ll import native
+from codegen_ll.data.fingerprint import fingerprint
+from codegen_ll.data.shards import Example
 from codegen_ll.representations import PAPERS, prefix, steps
-from codegen_ll.representations.fingerprint import fingerprint
 from codegen_ll.representations.steps import Tokens
-from codegen_ll.shards import Example
 
 
 def _tokens(ir: str) -> Tokens:

@@ -4,22 +4,21 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-from codegen_ll.shards import Array
+from codegen_ll.data.arrays import Array
 
-Held = Any
+DeviceArray = Any
 """An array where the runtime computes: numpy's, or torch's on its device."""
-POINTING_STAGES, EMBEDDING_STAGES = ("encode", "decode", "point", "choose"), ("embed",)
 # The number changes with a stage's inputs or outputs. An export of another number is passed over.
 EXPORT = "onnx-1"
 
 
 class Runtime(Protocol):
-    def run(self, stage: str, *inputs: Held) -> Sequence[Held]:
-        """`stages.py` says what goes in and comes out."""
+    def run(self, stage: str, *inputs: DeviceArray) -> Sequence[DeviceArray]:
+        """The family's `Architecture.stages` says what goes in and comes out."""
 
-    def zeros(self, shape: Sequence[int]) -> Held: ...
+    def zeros(self, shape: Sequence[int]) -> DeviceArray: ...
 
-    def fetch(self, held: Held) -> Array: ...
+    def fetch(self, held: DeviceArray) -> Array: ...
 
 
 def graph_file(folder: Path, stage: str) -> Path:

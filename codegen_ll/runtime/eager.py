@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from codegen_ll.errors import InputError
-from codegen_ll.models.eecs import Eecs
-from codegen_ll.models.pointing import PointingTransformer
+from codegen_ll.data.arrays import Array
+from codegen_ll.models.architecture import architecture_of
 from codegen_ll.models.stored import Model
-from codegen_ll.runtime import POINTING_STAGES, Held
-from codegen_ll.runtime.stages import EmbeddingStage, PointingStage
-from codegen_ll.shards import Array
+from codegen_ll.runtime import DeviceArray
+from codegen_ll.system.errors import InputError
 
 
 def device_named(name: str) -> torch.device:
@@ -33,22 +32,14 @@ class OnDevice:
 
 
 class Eager(OnDevice):
-    def __init__(self, network: PointingTransformer | Eecs, device: torch.device) -> None:
+    def __init__(self, model: Model[Any, Any], device: torch.device) -> None:
         super().__init__(device)
-        self.network = network.to(device)
-        self.stages: dict[str, nn.Module] = (
-            {"embed": EmbeddingStage(network)}
-            if isinstance(network, Eecs)
-            else {name: PointingStage(network, name) for name in POINTING_STAGES}
-        )
+        self.stages = architecture_of(model.representation).stages(model.network.to(device))
 
     @classmethod
     def load(cls, folder: Path, device: str = "cpu") -> "Eager":
-        network = Model.load(folder).network
-        if not isinstance(network, PointingTransformer | Eecs):
-            raise InputError(f"the model in {folder} writes text, which only torch runs")
-        return cls(network, device_named(device))
+        return cls(Model.load(folder), device_named(device))
 
     @torch.no_grad()
-    def run(self, stage: str, *inputs: Held) -> Sequence[Tensor]:
+    def run(self, stage: str, *inputs: DeviceArray) -> Sequence[Tensor]:
         return self.stages[stage](*(torch.as_tensor(one, device=self.device) for one in inputs))

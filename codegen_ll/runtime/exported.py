@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import onnxruntime as ort
 
+from codegen_ll.data.arrays import Array
 from codegen_ll.models.folder import Description, damage_in, load_weights
 from codegen_ll.runtime import graph_file
-from codegen_ll.shards import Array
 
 
 class Graph:

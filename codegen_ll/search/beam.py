@@ -6,15 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from codegen_ll.models.vocabulary import START
-from codegen_ll.shards import Array
+from codegen_ll.data.arrays import Array
 
+START = 0
+"""The number of the piece that begins every sequence, in every vocabulary."""
 # A hypothesis this many nats behind its function's best is dropped. Most steps then keep just one.
 MARGIN = 5.0
 REFUSED, ALLOWED, FINISHED = range(3)
 _SPARE_OPTIONS = 3
 Steps = list[tuple[int, int]]
 """The position and the piece of each step."""
+
+
+class Steered(list[tuple[int, bytes]]):
+    """Words that came to an end only because the search allowed the model nothing else."""
 
 
 class Options(NamedTuple):

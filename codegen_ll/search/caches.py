@@ -4,18 +4,18 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from codegen_ll.models.shape import Shape
-from codegen_ll.runtime import Held
-from codegen_ll.shards import Array
+from codegen_ll.data.arrays import Array
+from codegen_ll.nn.shape import Shape
+from codegen_ll.runtime import DeviceArray
 
-Zeros = Callable[[Sequence[int]], Held]
+Zeros = Callable[[Sequence[int]], DeviceArray]
 _FIRST_STEPS, _UNSEEN = 16, -1e4
 
 
 class Rows:
     """An array with a row for each hypothesis. Most steps copy few rows, or none."""
 
-    def __init__(self, array: Held) -> None:
+    def __init__(self, array: DeviceArray) -> None:
         self.now = self._room = array
 
     def follow(self, parents: Array, moved: Array) -> None:
@@ -36,13 +36,13 @@ class KeysAndValues:
         size = (rows, shape.width // shape.head_width, self._room, shape.head_width)
         self.parts = [Rows(zeros(size)) for _ in range(2 * shape.decoder_layers)]
 
-    def read(self) -> tuple[Array, list[Held]]:
+    def read(self) -> tuple[Array, list[DeviceArray]]:
         """The bias that hides the places which hold no step in the window, and the caches."""
         bias = np.zeros(self._room, np.float32)
         bias[self._steps :] = bias[self._steps % self._room] = _UNSEEN
         return bias, [part.now for part in self.parts]
 
-    def add(self, step: Sequence[Held]) -> None:
+    def add(self, step: Sequence[DeviceArray]) -> None:
         for part, new in zip(self.parts, step, strict=True):
             part.now[:, :, self._steps % self._room] = new
         self._steps += 1

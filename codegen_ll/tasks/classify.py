@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from codegen_ll.graphs import UNREADABLE
+from codegen_ll.data.graphs import UNREADABLE
 from codegen_ll.tasks.held_out import HeldOut
 
 

@@ -14,14 +14,14 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import GroupKFold, StratifiedKFold
 
+from codegen_ll.data.arrays import Array
+from codegen_ll.data.graphs import UNREADABLE
 from codegen_ll.embedding import Embedder
 from codegen_ll.embedding.reading import Reader
-from codegen_ll.errors import CompileError, InputError
-from codegen_ll.files import reading
-from codegen_ll.graphs import UNREADABLE
 from codegen_ll.preprocessing.fragments import mended_kernel
 from codegen_ll.preprocessing.graph_extraction import program_graph
-from codegen_ll.shards import Array
+from codegen_ll.system.errors import CompileError, InputError
+from codegen_ll.system.files import reading
 
 GPUS = ("amd", "nvidia")
 _FOLDS, _SEED = 10, 204  # DeepTune's, which later papers keep

@@ -3,32 +3,33 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
 
-from codegen_ll.errors import InputError
-from codegen_ll.graphs import GraphExample, GraphShard
-from codegen_ll.models.stored import Embedding, Model
-from codegen_ll.shards import Dataset
-from codegen_ll.training.eecs import GraphBatch, GraphCurriculum
+from codegen_ll.data.graphs import GraphExample, GraphShard
+from codegen_ll.data.shards import Dataset
+from codegen_ll.eecs.curriculum import GraphBatch, GraphCurriculum
+from codegen_ll.eecs.network import Eecs, EecsVocabulary
+from codegen_ll.models.stored import Model
+from codegen_ll.system.errors import InputError
 from codegen_ll.training.settings import PRESETS
 
 
 class HeldOut:
     def __init__(self, model: Path, data: Path) -> None:
-        loaded = Model.load(model)
-        self.form = cast(Embedding, loaded.form)
+        self.model = Model[Eecs, EecsVocabulary].load(model)
         shards = Dataset.open(data).shards_of(GraphShard, "test")
         if not shards:
             raise InputError("no program is left to test on; a tenth of them go there")
-        longest = loaded.training["settings"]["longest_function"]
+        longest = self.model.training["settings"]["longest_function"]
         settings = replace(
             PRESETS["eecs"],
-            shape=loaded.network.shape,
+            shape=self.model.network.shape,
             longest_function=longest,
             contrast=False,
             recovery=False,
         )
-        self.curriculum = GraphCurriculum(self.form.network, self.form.vocabulary, shards, settings)
+        self.curriculum = GraphCurriculum(
+            self.model.network, self.model.vocabulary, shards, settings
+        )
 
     def batches(self) -> Iterator[tuple[list[GraphExample], GraphBatch]]:
         for numbers in self.curriculum.batches:

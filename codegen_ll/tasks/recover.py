@@ -7,10 +7,10 @@ import torch
 from codebleu import calc_codebleu
 from sacrebleu.metrics.bleu import BLEU
 
-from codegen_ll.errors import InputError
-from codegen_ll.models.text import C
-from codegen_ll.search.text import TextBeam
+from codegen_ll.system.errors import InputError
 from codegen_ll.tasks.held_out import HeldOut
+from codegen_ll.text.network import C
+from codegen_ll.text.search import TextBeam
 
 
 def _text(words: Any) -> str:
@@ -19,7 +19,7 @@ def _text(words: Any) -> str:
 
 @torch.no_grad()
 def score(test: HeldOut, beam: int) -> dict[str, Any]:
-    network, vocabulary = test.form.network, test.form.vocabulary.source
+    network, vocabulary = test.model.network, test.model.vocabulary.source
     if not (network.recovery and vocabulary):
         raise InputError("the model has no decoder of source")
     written, wanted = [], []

@@ -1,120 +1,63 @@
-"""The order of the compact data. Later passes dwell on what the model still gets wrong."""
+"""What the trainer asks of a curriculum, whatever the representation."""
 
-import math
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol, Self
 
 import numpy as np
-from torch import nn
+import torch
+from torch import Tensor, nn
 
-from codegen_ll.errors import InputError
-from codegen_ll.models.pointing import PointingTransformer
-from codegen_ll.shards import Array
-from codegen_ll.training.batches import GROUP, Batch, Examples
-from codegen_ll.training.lessons import Lesson
-from codegen_ll.training.objective import Translation
-from codegen_ll.training.settings import Settings
-
-# Past this, the steps spell text (assembly, mostly) that the source tokens do not show.
-_MOST_STEPS_PER_TOKEN, _SPARE_STEPS = 2, 32
-# The share of steps, in the functions with the most loss a step, that the next pass surely has.
-_HARD_SHARE = 0.3
-_LOOKAHEAD = 64
+from codegen_ll.data.arrays import Array
 
 
-def _rounded_up(number: float, unit: int) -> int:
-    return unit * math.ceil(number / unit)
+@dataclass
+class BatchPlan:
+    """One batch of one objective."""
+
+    examples: Array
+    steps: int
+    """How many predictions its loss is a sum of."""
+    tokens: int
+    """Read and written, to measure speed by."""
+    objective: str = "mt"
+    weight: float = 1.0
+    seed: int = 0
+    """For noise and dropout, so that a resumed run has the same."""
 
 
-class PointingCurriculum:
-    uses_all_weights = True
+class Tensors(Protocol):
+    @property
+    def functions(self) -> Tensor:
+        """Which example each prediction belongs to; -1 for padding."""
 
-    def __init__(
-        self,
-        network: PointingTransformer,
-        examples: Examples,
-        settings: Settings,
-        steps_per_batch: int | None = None,
-    ) -> None:
-        self.objective: nn.Module = Translation(network)
-        self.examples, self.settings = examples, settings
-        short = examples.tokens <= min(settings.longest_function, settings.tokens_per_batch)
-        usable = short & (examples.steps <= _MOST_STEPS_PER_TOKEN * examples.tokens + _SPARE_STEPS)
-        ratio = examples.steps[usable].sum() / max(examples.tokens[usable].sum(), 1)
-        self.step_unit = math.lcm(GROUP, 2 * settings.shape.window)
-        self.steps_per_batch = steps_per_batch or _rounded_up(
-            ratio * settings.tokens_per_batch, self.step_unit
-        )
-        self.usable = np.flatnonzero(usable & (examples.steps <= self.steps_per_batch))
-        if not len(self.usable):
-            raise InputError("no function in the data set fits in a batch")
-        self.losses = examples.steps.astype(np.float32)
-        """Each function's loss when it was last seen. At first all are equally hard."""
-        self.epoch = 0
-        self.upcoming = self._draw()
+    def to(self, device: torch.device) -> Self: ...
 
-    def _draw(self) -> Array:
-        random = np.random.default_rng([self.settings.seed, self.epoch])
-        steps = self.examples.steps[self.usable]
-        density = self.losses[self.usable] / steps
-        hard = np.quantile(density, 1 - _HARD_SHARE, weights=steps, method="inverted_cdf")
-        luck = random.random(len(steps))
-        kept = (density >= luck * hard) | (luck < self.settings.easy_share)
-        return random.permutation(self.usable[kept])
 
-    def _fill(self, queue: Array, tokens: int, steps: int) -> tuple[Array, Array]:
-        """Takes a batch from the front of `queue`, looking a little ahead for what still fits.
+def sums_by_function(batch: Tensors, *per_prediction: Tensor) -> Array:
+    owners = batch.functions.flatten().numpy() + 1
+    return np.stack(
+        [np.bincount(owners, one.detach().flatten().cpu().numpy())[1:] for one in per_prediction]
+    )
 
-        Returns it and the rest of the queue, which is rearranged in place.
-        """
-        chosen, passed = [], []
-        for example in queue:
-            if self.examples.tokens[example] <= tokens and self.examples.steps[example] <= steps:
-                chosen.append(example)
-                tokens -= self.examples.tokens[example]
-                steps -= self.examples.steps[example]
-            else:
-                passed.append(example)
-                if len(passed) == _LOOKAHEAD:
-                    break
-        rest = queue[len(chosen) :]
-        rest[: len(passed)] = passed
-        return np.array(chosen), rest
 
-    def take(self, step: int = 0, budget_used: float = 0) -> Lesson:
-        if not len(self.upcoming):
-            self.epoch += 1
-            self.upcoming = self._draw()
-        chosen, self.upcoming = self._fill(
-            self.upcoming, self.settings.tokens_per_batch, self.steps_per_batch
-        )
-        steps = int(self.examples.steps[chosen].sum())
-        return Lesson(chosen, steps, steps + int(self.examples.tokens[chosen].sum()))
+class Curriculum(Protocol):
+    objective: nn.Module
+    """Gives each prediction's loss, and whether the model would have chosen otherwise."""
+    uses_all_weights: bool
 
-    def validation(self, batches: int) -> list[Lesson]:
-        lessons: list[Lesson] = []
-        while len(self.upcoming) and len(lessons) < batches:
-            lessons.append(self.take())
-        return lessons
+    def take(self, step: int, budget_used: float) -> BatchPlan: ...
 
-    def record(self, lesson: Lesson, losses: Array) -> None:
-        self.losses[lesson.examples] = losses
+    def validation(self, batches: int) -> list[BatchPlan]:
+        """Translation from C to IR; the same plans whenever it is asked of a new curriculum."""
 
-    def progress(self) -> dict[str, float]:
-        return {"pass": self.epoch + 1}
+    def tensors(self, plan: BatchPlan, parts: int) -> Iterator[tuple[Array, Tensors]]:
+        """The plan in pieces of about a `parts`th, each with its examples' places in it."""
 
-    def tensors(self, lesson: Lesson, parts: int) -> Iterator[tuple[Array, Batch]]:
-        chosen = lesson.examples
-        tokens = max(self.settings.tokens_per_batch / parts, self.examples.tokens[chosen].max())
-        steps = max(self.steps_per_batch / parts, self.examples.steps[chosen].max())
-        size = _rounded_up(tokens, self.settings.shape.window), _rounded_up(steps, self.step_unit)
-        rest = chosen.copy()
-        while len(rest):
-            piece, rest = self._fill(rest, *size)
-            yield (piece[:, None] == chosen).argmax(1), self.examples.batch(piece, *size)
+    def record(self, plan: BatchPlan, losses: Array) -> None: ...
 
-    def state(self) -> dict[str, Array]:
-        return {"losses": self.losses, "upcoming": self.upcoming, "epoch": np.array([self.epoch])}
+    def progress(self) -> dict[str, float]: ...
 
-    def restore(self, state: dict[str, Array]) -> None:
-        self.losses[:] = state["losses"]
-        self.upcoming, self.epoch = state["upcoming"].copy(), int(state["epoch"][0])
+    def state(self) -> dict[str, Array]: ...
+
+    def restore(self, state: dict[str, Array]) -> None: ...

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from codegen_ll.errors import InputError
+from codegen_ll.system.errors import InputError
 
 CHECKPOINT, LOG, BEST, EVENTS = "checkpoint.safetensors", "log.jsonl", "best", "tensorboard"
 SLURM, DATA = "slurm", "data"

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 import torch.distributed as dist
 
-from codegen_ll.errors import InputError
-from codegen_ll.shards import Array
+from codegen_ll.data.arrays import Array
+from codegen_ll.system.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -4,69 +4,40 @@ import math
 import time
 from contextlib import ExitStack
 from threading import Event
+from typing import Any
 
 import numpy as np
 import torch
 from safetensors.torch import load
 
-from codegen_ll.errors import InputError
-from codegen_ll.files import check_format, reading
-from codegen_ll.graphs import GraphShard
+from codegen_ll.data.shards import Dataset
 from codegen_ll.models import stored
 from codegen_ll.models.folder import load_fingerprints
-from codegen_ll.models.stored import Embedding, Model, Pointing
-from codegen_ll.shards import Dataset
+from codegen_ll.models.stored import Model
+from codegen_ll.system.errors import InputError
+from codegen_ll.system.files import check_format, reading
 from codegen_ll.training import start
-from codegen_ll.training.batches import Examples
-from codegen_ll.training.curriculum import PointingCurriculum
-from codegen_ll.training.eecs import GraphCurriculum
 from codegen_ll.training.folder import BEST, CHECKPOINT, locked
 from codegen_ll.training.launch import listen_for_stop
-from codegen_ll.training.lessons import Curriculum
 from codegen_ll.training.monitor import Monitor
 from codegen_ll.training.ranks import Ranks
-from codegen_ll.training.settings import Plan, Settings
-from codegen_ll.training.text import Pairs, TextCurriculum
+from codegen_ll.training.regime import regime_of
+from codegen_ll.training.settings import RunPlan
 from codegen_ll.training.trainer import Trainer
 
 FORMAT_VERSION = 1
 _VALIDATION_BATCHES = 48
 
 
-def _curricula(
-    model: Model, dataset: Dataset, settings: Settings
-) -> tuple[Curriculum, Curriculum | None]:
-    """For training, and for validation."""
-    form = model.form
-    if isinstance(form, Embedding):
-        splits = [dataset.shards_of(GraphShard, split) for split in ("train", "valid")]
-        graphs = [
-            GraphCurriculum(form.network, form.vocabulary, one, settings) for one in splits if one
-        ]
-        return graphs[0], graphs[1] if splits[1] else None
-    train, valid = dataset.shards("train"), dataset.shards("valid")
-    if isinstance(form, Pointing):
-        main = PointingCurriculum(form.network, Examples(train, form.vocabulary), settings)
-        if not valid:
-            return main, None
-        return main, PointingCurriculum(
-            form.network, Examples(valid, form.vocabulary), settings, main.steps_per_batch
-        )
-    texts = [
-        TextCurriculum(form.network, Pairs(shards, form.vocabulary), settings)
-        for shards in (train, valid)
-        if shards
-    ]
-    return texts[0], texts[1] if valid else None
-
-
 class _Run:
-    def __init__(self, dataset: Dataset, plan: Plan, ranks: Ranks) -> None:
+    def __init__(self, dataset: Dataset, plan: RunPlan, ranks: Ranks) -> None:
         self.plan, self.folder, self.ranks = plan, plan.folder, ranks
-        self.model = Model.load(self.folder)
-        curriculum, self.held_out = _curricula(self.model, dataset, plan.settings)
+        self.model: Model[Any, Any] = Model.load(self.folder)
+        curriculum, self.held_out = regime_of(self.model.representation).curricula(
+            self.model, dataset, plan
+        )
         self.trainer = Trainer(self.model.network, curriculum, plan, ranks)
-        self.valid_lessons = self.held_out.validation(_VALIDATION_BATCHES) if self.held_out else []
+        self.valid_plans = self.held_out.validation(_VALIDATION_BATCHES) if self.held_out else []
         self.best_loss, self.since_best = math.inf, 0
         if (self.folder / CHECKPOINT).exists():
             self._restore()
@@ -97,7 +68,7 @@ class _Run:
     def _validate(self) -> dict[str, float]:
         if not self.held_out:
             return {}
-        figures = self.trainer.validate(self.held_out, self.valid_lessons)
+        figures = self.trainer.validate(self.held_out, self.valid_plans)
         self.since_best += 1
         if figures["valid_loss"] < self.best_loss:
             self.best_loss, self.since_best = figures["valid_loss"], 0
@@ -155,7 +126,7 @@ class _Run:
         return self.used >= 1
 
 
-def train(dataset: Dataset, plan: Plan, ranks: Ranks) -> bool:
+def train(dataset: Dataset, plan: RunPlan, ranks: Ranks) -> bool:
     """Returns whether the run came to its end, as against being asked to stop."""
     with listen_for_stop() as stop, ExitStack() as lock:
         with ranks.together():

@@ -6,11 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from codegen_ll.errors import InputError
-from codegen_ll.models.eecs_inputs import Design
-from codegen_ll.models.pointing import HEAD_WIDTH
-from codegen_ll.models.shape import Shape
-from codegen_ll.representations import COMPACT
+from codegen_ll.nn.shape import Design, Shape
+from codegen_ll.system.errors import InputError
 
 _ROUTES = {
     "mlm": ("c", "llvm"),
@@ -110,12 +107,7 @@ class Settings:
             return min(warmth, 1 / math.sqrt(warmth))
         return min(1.0, warmth) * min(1.0, (1 - budget_used) / self.decay_share)
 
-    def check(self, representation: str, count: int) -> None:
-        """`count` is the number of ranks."""
-        if representation == COMPACT and self.shape.head_width != HEAD_WIDTH:
-            raise InputError(f"the compact representation needs heads of width {HEAD_WIDTH}")
-        if representation == COMPACT and self.tokens_per_batch % self.shape.window:
-            raise InputError(f"the tokens of a batch must be a multiple of {self.shape.window}")
+    def check_ranks(self, count: int) -> None:
         if self.batches_per_step % count:
             raise InputError(
                 f"{count} ranks cannot share the {self.batches_per_step} batches of a step; "
@@ -139,7 +131,7 @@ class Budget:
 
 
 @dataclass(frozen=True)
-class Plan:
+class RunPlan:
     """All that `train` is asked for."""
 
     folder: Path

@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from codegen_ll.errors import InputError
-from codegen_ll.shards import Array
-from codegen_ll.training.lessons import Curriculum, Lesson, sums_by_function
+from codegen_ll.data.arrays import Array
+from codegen_ll.system.errors import InputError
+from codegen_ll.training.curriculum import BatchPlan, Curriculum, sums_by_function
 from codegen_ll.training.optimizer import Optimizer
 from codegen_ll.training.ranks import Ranks
-from codegen_ll.training.settings import Plan
+from codegen_ll.training.settings import RunPlan
 
 _LARGEST_GRADIENT = 1.0
 _MOST_PARTS = 64
@@ -34,7 +34,7 @@ def _section(state: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
 
 class Trainer:
     def __init__(
-        self, network: nn.Module, curriculum: Curriculum, plan: Plan, ranks: Ranks
+        self, network: nn.Module, curriculum: Curriculum, plan: RunPlan, ranks: Ranks
     ) -> None:
         self.network, self.settings, self.ranks = network.to(ranks.device), plan.settings, ranks
         self.precision = _PRECISIONS[plan.precision or _fastest_precision(ranks.device)]
@@ -56,21 +56,21 @@ class Trainer:
         self.parts = 1
         """How many pieces a batch is cut into, to fit in memory."""
 
-    def _run_lesson(
+    def _run_batch(
         self,
         curriculum: Curriculum,
-        lesson: Lesson,
+        plan: BatchPlan,
         weight: float | None,
         synchronise: bool = False,
     ) -> Array:
         """Each function's loss and wrong steps. Given a weight, it adds to the gradients."""
-        device, left = self.ranks.device, len(lesson.examples)
+        device, left = self.ranks.device, len(plan.examples)
         figures = np.zeros((2, left), np.float32)
         shared = self.shared if weight else None
         if self.settings.shape.dropout:
             self.network.train(weight is not None)
-            torch.manual_seed(lesson.seed)
-        for places, batch in curriculum.tensors(lesson, self.parts):
+            torch.manual_seed(plan.seed)
+        for places, batch in curriculum.tensors(plan, self.parts):
             left -= len(places)
             with shared.no_sync() if shared and (left or not synchronise) else nullcontext():
                 with torch.autocast(device.type, self.precision, self.precision != torch.float32):
@@ -80,10 +80,10 @@ class Trainer:
             figures[:, places] = sums_by_function(batch, losses, wrong)
         return figures
 
-    def _share_out(self, lessons: Sequence[Lesson], work: Callable[[int], Array]) -> Array:
-        """Each rank works on its own lessons. All get the figures for all the functions."""
-        figures = [np.zeros((2, len(lesson.examples)), np.float32) for lesson in lessons]
-        for number in range(self.ranks.own, len(lessons), self.ranks.count):
+    def _share_out(self, plans: Sequence[BatchPlan], work: Callable[[int], Array]) -> Array:
+        """Each rank works on its own plans. All get the figures for all the functions."""
+        figures = [np.zeros((2, len(plan.examples)), np.float32) for plan in plans]
+        for number in range(self.ranks.own, len(plans), self.ranks.count):
             figures[number] = work(number)
         return self.ranks.summed(np.hstack(figures))
 
@@ -97,13 +97,13 @@ class Trainer:
                 print(f"out of memory: cutting each batch in {self.parts}", file=sys.stderr)
         raise InputError("the model does not fit in memory, even a function at a time")
 
-    def _gradients(self, lessons: Sequence[Lesson], scale: float) -> Array:
+    def _gradients(self, plans: Sequence[BatchPlan], scale: float) -> Array:
         def work(number: int) -> Array:
-            lesson, is_last = lessons[number], number + self.ranks.count >= len(lessons)
-            return self._run_lesson(self.curriculum, lesson, scale * lesson.weight, is_last)
+            plan, is_last = plans[number], number + self.ranks.count >= len(plans)
+            return self._run_batch(self.curriculum, plan, scale * plan.weight, is_last)
 
         if not self.shared:
-            return self._within_memory(lambda: self._share_out(lessons, work))
+            return self._within_memory(lambda: self._share_out(plans, work))
         # A rank cannot start a step again while the others exchange gradients. So each finds the
         # size that fits beforehand, alone.
         if not self.rehearsed:
@@ -111,40 +111,40 @@ class Trainer:
             self._within_memory(lambda: work(self.ranks.own))
             self.shared = shared
         self.network.zero_grad()
-        return self._share_out(lessons, work)
+        return self._share_out(plans, work)
 
     def step(self, budget_used: float) -> tuple[float, int]:
         """Returns the mean loss, and how many tokens of source and target were seen."""
-        lessons = [
+        plans = [
             self.curriculum.take(self.steps, budget_used)
             for _ in range(self.settings.batches_per_step)
         ]
-        steps = sum(lesson.steps for lesson in lessons)
+        steps = sum(plan.steps for plan in plans)
         # The ranks' gradients are averaged, and every step of every rank is to weigh the same.
-        totals, _ = self._gradients(lessons, self.ranks.count / steps)
+        totals, _ = self._gradients(plans, self.ranks.count / steps)
         self.scaler.unscale_(self.optimizer)  # type: ignore[arg-type]
         size = nn.utils.clip_grad_norm_(self.network.parameters(), _LARGEST_GRADIENT)
         self.scaler.update()
         self.steps += 1
         if size.isfinite() and np.isfinite(totals).all():
             self.skipped_in_a_row = 0
-            ends = np.cumsum([len(lesson.examples) for lesson in lessons])
-            for lesson, losses in zip(lessons, np.split(totals, ends[:-1]), strict=True):
-                self.curriculum.record(lesson, losses)
+            ends = np.cumsum([len(plan.examples) for plan in plans])
+            for plan, losses in zip(plans, np.split(totals, ends[:-1]), strict=True):
+                self.curriculum.record(plan, losses)
             self.optimizer.step(self.settings.rate_share(self.steps, budget_used))
         else:
             self.skipped_in_a_row += 1
             if self.skipped_in_a_row == _MOST_SKIPPED_IN_A_ROW:
                 raise InputError("the loss is no longer finite; the last checkpoint is kept")
-        return float(totals.sum()) / steps, sum(lesson.tokens for lesson in lessons)
+        return float(totals.sum()) / steps, sum(plan.tokens for plan in plans)
 
-    def validate(self, held_out: Curriculum, lessons: Sequence[Lesson]) -> dict[str, float]:
+    def validate(self, held_out: Curriculum, plans: Sequence[BatchPlan]) -> dict[str, float]:
         """`valid_exact`: the functions for which greedy search writes the very same words."""
         # With gradients on, as in training: a compiled objective would otherwise be compiled again.
         totals, wrong = self._share_out(
-            lessons, lambda number: self._run_lesson(held_out, lessons[number], None)
+            plans, lambda number: self._run_batch(held_out, plans[number], None)
         )
-        steps = sum(lesson.steps for lesson in lessons)
+        steps = sum(plan.steps for plan in plans)
         return {
             "valid_loss": float(totals.sum() / steps),
             "valid_token_accuracy": 100 * float(1 - wrong.sum() / steps),

@@ -7,13 +7,13 @@ from os import PathLike
 from pathlib import Path
 
 from codegen_ll import DEFAULT_BEAM, native
-from codegen_ll.errors import CompileError, InputError
 from codegen_ll.models.folder import shipped_folder
 from codegen_ll.native import Body, CFile, Rendering
 from codegen_ll.representations.difference import difference
-from codegen_ll.translation.proposals import load_writer
+from codegen_ll.system.errors import CompileError, InputError
+from codegen_ll.system.workers import Failure, batches_of, in_batches
+from codegen_ll.translation.proposals import load_proposer
 from codegen_ll.translation.results import Author, Check, FunctionResult, Mode, Translation
-from codegen_ll.workers import Failure, batches_of, in_batches
 
 BYTES_PER_GROUP, FILES_PER_GROUP = 400_000, 512
 """The functions of so many files are searched together."""
@@ -23,12 +23,15 @@ _NO_CANDIDATE = "the model did not bring the function to an end"
 
 def _exact_one(function: native.Function, bodies: Sequence[Body]) -> Body | None:
     exact = (function.reference(Rendering.COMMON), "")
-    return next((body for body in bodies if function.judge(body, Rendering.COMMON) == exact), None)
+    return next(
+        (body for body in bodies if function.build_and_verify(body, Rendering.COMMON) == exact),
+        None,
+    )
 
 
 def _behaving_one(function: native.Function, bodies: Sequence[Body]) -> Body | None:
     for body in bodies:
-        if not function.judge(body)[1]:
+        if not function.build_and_verify(body)[1]:
             compared, difference = function.try_out(body, _INPUTS_TO_ACCEPT)
             if compared >= _FEWEST_COMPARED and not difference:
                 return body
@@ -36,7 +39,7 @@ def _behaving_one(function: native.Function, bodies: Sequence[Body]) -> Body | N
 
 
 def _what_is_wrong(function: native.Function, bodies: Sequence[Body]) -> str:
-    text, problem = function.judge(bodies[0]) if bodies else ("", _NO_CANDIDATE)
+    text, problem = function.build_and_verify(bodies[0]) if bodies else ("", _NO_CANDIDATE)
     return difference(function.reference(), text) if text else problem
 
 
@@ -84,10 +87,10 @@ class Translator:
         if beam < 1:
             raise InputError("the beam must be at least 1")
         self.folder = shipped_folder(level or 0) if model is None else Path(model)
-        self.writer, self.beam, self.device = load_writer(self.folder, device), beam, device
-        if level not in (None, self.writer.level):
+        self.proposer, self.beam, self.device = load_proposer(self.folder, device), beam, device
+        if level not in (None, self.proposer.level):
             raise InputError(
-                f"the model in {self.folder} writes -O{self.writer.level}, not -O{level}"
+                f"the model in {self.folder} writes -O{self.proposer.level}, not -O{level}"
             )
 
     def translate(
@@ -121,13 +124,13 @@ class Translator:
     def _translate_group(
         self, files: Sequence[CFile], mode: Mode
     ) -> list[Translation | CompileError]:
-        units = [native.try_compiling(file, self.writer.level) for file in files]
+        units = [native.try_compiling(file, self.proposer.level) for file in files]
         functions = [
             one for unit in units if isinstance(unit, native.Unit) for one in unit.functions
         ]
         results: Iterator[FunctionResult]
         if mode is Mode.UNCHECKED:
-            results = map(_install_guess, functions, self.writer.propose(functions, self.beam))
+            results = map(_install_guess, functions, self.proposer.propose(functions, self.beam))
         else:
             results = iter(self._write_checked(functions, mode))
 
@@ -146,7 +149,7 @@ class Translator:
         results: dict[int, FunctionResult] = {}
         for beam in sorted({1, self.beam}):
             waiting = [number for number in range(len(functions)) if number not in results]
-            found = self.writer.propose([functions[number] for number in waiting], beam)
+            found = self.proposer.propose([functions[number] for number in waiting], beam)
             for number, bodies in zip(waiting, found, strict=True):
                 function = functions[number]
                 if body := _exact_one(function, bodies):

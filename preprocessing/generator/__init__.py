@@ -3,9 +3,9 @@
 from pathlib import Path
 from random import Random
 
-from codegen_ll.files import write_text
 from codegen_ll.preprocessing.generator.declarations import Declarations
 from codegen_ll.preprocessing.generator.statements import Definition
+from codegen_ll.system.files import write_text
 
 FUNCTIONS_PER_FILE = 25
 

@@ -1,0 +1,1 @@
+"""The pointer Transformer, which translates the compact representation."""

@@ -1,0 +1,120 @@
+"""The order of the compact data. Later passes dwell on what the model still gets wrong."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from torch import nn
+
+from codegen_ll.compact.batches import GROUP, Batch, Examples
+from codegen_ll.compact.network import PointingTransformer
+from codegen_ll.compact.objective import Translation
+from codegen_ll.data.arrays import Array
+from codegen_ll.system.errors import InputError
+from codegen_ll.training.curriculum import BatchPlan
+from codegen_ll.training.settings import Settings
+
+# Past this, the steps spell text (assembly, mostly) that the source tokens do not show.
+_MOST_STEPS_PER_TOKEN, _SPARE_STEPS = 2, 32
+# The share of steps, in the functions with the most loss a step, that the next pass surely has.
+_HARD_SHARE = 0.3
+_LOOKAHEAD = 64
+
+
+def _rounded_up(number: float, unit: int) -> int:
+    return unit * math.ceil(number / unit)
+
+
+class PointingCurriculum:
+    uses_all_weights = True
+
+    def __init__(
+        self,
+        network: PointingTransformer,
+        examples: Examples,
+        settings: Settings,
+        steps_per_batch: int | None = None,
+    ) -> None:
+        self.objective: nn.Module = Translation(network)
+        self.examples, self.settings = examples, settings
+        short = examples.tokens <= min(settings.longest_function, settings.tokens_per_batch)
+        usable = short & (examples.steps <= _MOST_STEPS_PER_TOKEN * examples.tokens + _SPARE_STEPS)
+        ratio = examples.steps[usable].sum() / max(examples.tokens[usable].sum(), 1)
+        self.step_unit = math.lcm(GROUP, 2 * settings.shape.window)
+        self.steps_per_batch = steps_per_batch or _rounded_up(
+            ratio * settings.tokens_per_batch, self.step_unit
+        )
+        self.usable = np.flatnonzero(usable & (examples.steps <= self.steps_per_batch))
+        if not len(self.usable):
+            raise InputError("no function in the data set fits in a batch")
+        self.losses = examples.steps.astype(np.float32)
+        """Each function's loss when it was last seen. At first all are equally hard."""
+        self.epoch = 0
+        self.upcoming = self._draw()
+
+    def _draw(self) -> Array:
+        random = np.random.default_rng([self.settings.seed, self.epoch])
+        steps = self.examples.steps[self.usable]
+        density = self.losses[self.usable] / steps
+        hard = np.quantile(density, 1 - _HARD_SHARE, weights=steps, method="inverted_cdf")
+        luck = random.random(len(steps))
+        kept = (density >= luck * hard) | (luck < self.settings.easy_share)
+        return random.permutation(self.usable[kept])
+
+    def _fill(self, queue: Array, tokens: int, steps: int) -> tuple[Array, Array]:
+        """Takes a batch from the front of `queue`, looking a little ahead for what still fits.
+
+        Returns it and the rest of the queue, which is rearranged in place.
+        """
+        chosen, passed = [], []
+        for example in queue:
+            if self.examples.tokens[example] <= tokens and self.examples.steps[example] <= steps:
+                chosen.append(example)
+                tokens -= self.examples.tokens[example]
+                steps -= self.examples.steps[example]
+            else:
+                passed.append(example)
+                if len(passed) == _LOOKAHEAD:
+                    break
+        rest = queue[len(chosen) :]
+        rest[: len(passed)] = passed
+        return np.array(chosen), rest
+
+    def take(self, step: int = 0, budget_used: float = 0) -> BatchPlan:
+        if not len(self.upcoming):
+            self.epoch += 1
+            self.upcoming = self._draw()
+        chosen, self.upcoming = self._fill(
+            self.upcoming, self.settings.tokens_per_batch, self.steps_per_batch
+        )
+        steps = int(self.examples.steps[chosen].sum())
+        return BatchPlan(chosen, steps, steps + int(self.examples.tokens[chosen].sum()))
+
+    def validation(self, batches: int) -> list[BatchPlan]:
+        plans: list[BatchPlan] = []
+        while len(self.upcoming) and len(plans) < batches:
+            plans.append(self.take())
+        return plans
+
+    def record(self, plan: BatchPlan, losses: Array) -> None:
+        self.losses[plan.examples] = losses
+
+    def progress(self) -> dict[str, float]:
+        return {"pass": self.epoch + 1}
+
+    def tensors(self, plan: BatchPlan, parts: int) -> Iterator[tuple[Array, Batch]]:
+        chosen = plan.examples
+        tokens = max(self.settings.tokens_per_batch / parts, self.examples.tokens[chosen].max())
+        steps = max(self.steps_per_batch / parts, self.examples.steps[chosen].max())
+        size = _rounded_up(tokens, self.settings.shape.window), _rounded_up(steps, self.step_unit)
+        rest = chosen.copy()
+        while len(rest):
+            piece, rest = self._fill(rest, *size)
+            yield (piece[:, None] == chosen).argmax(1), self.examples.batch(piece, *size)
+
+    def state(self) -> dict[str, Array]:
+        return {"losses": self.losses, "upcoming": self.upcoming, "epoch": np.array([self.epoch])}
+
+    def restore(self, state: dict[str, Array]) -> None:
+        self.losses[:] = state["losses"]
+        self.upcoming, self.epoch = state["upcoming"].copy(), int(state["epoch"][0])

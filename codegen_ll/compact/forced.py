@@ -1,0 +1,40 @@
+"""Leads the pointing model along the right steps, to see which it would have taken by itself."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from codegen_ll.compact.decoder import Decoder, PointingModel
+from codegen_ll.compact.targets import Target
+from codegen_ll.data.arrays import Array, offsets_of
+from codegen_ll.search.beam import START
+
+
+def _right_in_batch(decoder: Decoder, targets: Sequence[Target]) -> Array:
+    """The targets come longest first, so those that go on are always the first rows."""
+    lengths = np.array([len(target.pieces) for target in targets])
+    pieces, positions, states = (
+        np.concatenate([getattr(target, name) for target in targets]).astype(int)
+        for name in ("pieces", "positions", "states")
+    )
+    starts, right = offsets_of(lengths)[:-1], np.zeros(len(targets), int)
+    for step in range(lengths[0]):
+        rows = np.flatnonzero(lengths > step)
+        at = starts[rows] + step
+        decoder.follow(rows, rows[:0])
+        written = np.where(step, pieces[at - 1], START)
+        decoder.step(step, rows, written, np.where(step, positions[at - 1], 0), states[at])
+        agrees = decoder.choose(rows, positions[at]).argmax(1) == pieces[at]
+        for group, places, scores in decoder.point(rows):
+            agrees[group] &= places[np.arange(len(group)), scores.argmax(1)] == positions[at[group]]
+        right[rows] += agrees
+    return right
+
+
+def right_steps(model: PointingModel, sources: Sequence[Array], targets: Sequence[Target]) -> Array:
+    right = np.zeros(len(sources), int)
+    for batch in model.batches(sources):
+        batch.sort(key=lambda one: -len(targets[one].pieces))
+        decoder = Decoder(model, [sources[one] for one in batch])
+        right[batch] = _right_in_batch(decoder, [targets[one] for one in batch])
+    return right

@@ -1,0 +1,116 @@
+"""Search with the pointing model. A word that would make invalid IR is never taken."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from codegen_ll.compact.decoder import Decoder, PointingModel
+from codegen_ll.compact.inputs import STATE_SIZES
+from codegen_ll.data.arrays import Array
+from codegen_ll.search.beam import MARGIN, Beam, Options, Steered
+
+Program = list[tuple[int, bytes]]
+
+# After so many steps, the model may choose only among the words that lead to an end.
+_STEPS_PER_TOKEN, _SPARE_STEPS = 2, 100
+# So too once it is lost: it has cost so many nats, and its latest steps have looked at the whole
+# function so much more often than not. Each such look takes time in proportion to the function.
+_HOPELESS, _MOST_LOOKS_AFAR = 100, 300
+_MOST_PIECES_IN_A_WORD, _STEPS_TO_CLOSE = 100, 1000
+_MORE_POSITIONS = 12
+# A hypothesis that goes round in circles comes back to the same tokens. Past so many words at one
+# token, each further one costs more.
+_FREE_VISITS, _NATS_PER_VISIT = 12, 0.5
+
+
+class Constraints(Protocol):
+    """The state of each row, as `native.Machines` keeps it."""
+
+    def attempt(self, rows: Array, positions: Array, pieces: Array, closing: Array, /) -> Array: ...
+    def keep(self, attempts: Array, /) -> Array: ...
+
+
+class _PointingBeam(Beam):
+    def __init__(self, decoder: Decoder, constraints: Constraints, size: int, spells: bool) -> None:
+        self.free_steps = _STEPS_PER_TOKEN * decoder.lengths + _SPARE_STEPS
+        super().__init__(self.free_steps + _STEPS_TO_CLOSE, size)
+        self.decoder, self.constraints, self.spells = decoder, constraints, spells
+        self.states = np.zeros((len(decoder.lengths), len(STATE_SIZES)), int)
+        self.spelled = np.zeros(len(decoder.lengths), int)
+        """The pieces so far of a word that has not ended."""
+
+    def predict(self, step: int) -> None:
+        if self.decoder.wandering.max() > _MOST_LOOKS_AFAR:
+            lost = self.alive.function[self.alive.score < -_HOPELESS]
+            lost = lost[
+                (self.decoder.wandering[lost] > _MOST_LOOKS_AFAR) & (step < self.free_steps[lost])
+            ]
+            self.free_steps[lost], self.limits[lost] = step, step + _STEPS_TO_CLOSE
+        self.closing = (step >= self.free_steps[self.alive.function]) | (
+            self.spelled >= _MOST_PIECES_IN_A_WORD
+        )
+        self.decoder.step(
+            step, self.alive.function, self.alive.piece, self.alive.position, self.states
+        )
+
+    def choices(self, rows: Array, wide: bool) -> tuple[Array, Array, Array, Array]:
+        pairs = []
+        for group, positions, scores in self.decoder.point(rows, wide, self.closing):
+            visits = self.decoder.visits.now[group[:, None], positions]
+            if visits.max(initial=0) > _FREE_VISITS:
+                scores = scores - _NATS_PER_VISIT * np.maximum(visits - _FREE_VISITS, 0)
+            if wide:
+                floor = np.sort(scores)[:, -_MORE_POSITIONS:][:, :1]
+            else:
+                floor = scores.max(1, keepdims=True) - MARGIN
+            among, place = np.nonzero((scores >= floor) & (scores > -np.inf))
+            pairs.append((group[among], positions[among, place], scores[among, place]))
+        rows, positions, scores = (
+            pairs[0] if len(pairs) == 1 else map(np.concatenate, zip(*pairs, strict=True))
+        )
+        chosen = self.decoder.choose(rows, positions)
+        if not self.spells:
+            chosen[~self.closing[rows, None] & ~self.decoder.vocabulary.ends_word] = -np.inf
+        return rows, positions, scores, chosen
+
+    def attempt(self, options: Options) -> Array:
+        closing = self.closing[options.row]
+        return self.constraints.attempt(options.row, options.position, options.piece, closing)
+
+    def follow(self, children: Options, moved: Array) -> None:
+        # Within a word, the state is the one from before it.
+        ends_word = self.decoder.vocabulary.ends_word[children.piece, None]
+        self.states = np.where(
+            ends_word, self.constraints.keep(children.attempt), self.states[children.row]
+        )
+        self.spelled = np.where(ends_word[:, 0], 0, self.spelled[children.row] + 1)
+        self.decoder.follow(children.row, moved)
+
+
+def search_pointing(
+    model: PointingModel,
+    sources: Sequence[Array],
+    constrain: Callable[[list[int]], Constraints],
+    beam: int,
+) -> list[list[Program]]:
+    """For each source, up to `beam` whole programs, best first; none if none came to an end.
+
+    `constrain` is given the numbers of the sources that are searched together.
+    """
+
+    codes = [piece.codes for piece in model.vocabulary.pieces]
+    found: list[list[Program]] = [[] for _ in sources]
+    # A word that is spelled piece by piece can come to a dead end. Whole words cannot.
+    for spells in (True, False):
+        waiting = [number for number, programs in enumerate(found) if not programs]
+        for batch in model.batches([sources[number] for number in waiting]):
+            numbers = [waiting[one] for one in batch]
+            decoder = Decoder(model, [sources[number] for number in numbers])
+            search = _PointingBeam(decoder, constrain(numbers), beam, spells)
+            for number, results, free in zip(numbers, search.run(), search.free_steps, strict=True):
+                found[number] = [
+                    (Steered if len(steps) > free else list)((at, codes[one]) for at, one in steps)
+                    for steps in results
+                ]
+    return found

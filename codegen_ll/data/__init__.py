@@ -1,0 +1,1 @@
+"""Data sets on disk: shards of arrays, and packs of them. Nothing here needs LLVM or torch."""

@@ -1,0 +1,164 @@
+"""A data set as one small file, for machines that have neither LLVM nor a network.
+
+It is a zip of the manifest and of xz-compressed arrays. What a step holds mostly follows from its
+source token, so the steps are sorted by that token first: xz then meets long runs of the same.
+"""
+
+import io
+import json
+import lzma
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from codegen_ll.data.arrays import Array, offsets_of
+from codegen_ll.data.fingerprint import fingerprint
+from codegen_ll.data.graphs import shard_kind
+from codegen_ll.data.shards import MANIFEST, Arrays, Dataset, Manifest, Shard
+from codegen_ll.system.files import reading, replacing
+
+_IDENTITY = 5
+_ONE_BYTE = 255
+_COUNTS, _LASTING = [7, 8], [2, 3, 4, 5, 9, 10, 11]  # columns of MachineState in csrc/machine.h
+
+
+def _numbered(name: str, rows: Array) -> dict[str, Array]:
+    """The commonest rows take one byte. The numbers of the others go in a stream of their own."""
+    whole = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}")[:, 0]
+    _, first, numbers, uses = np.unique(
+        whole, return_index=True, return_inverse=True, return_counts=True
+    )
+    by_use = np.argsort(-uses, kind="stable")
+    ranks = np.argsort(by_use)[numbers]
+    rare = ranks[ranks >= _ONE_BYTE]
+    return {
+        f"{name}_table": rows[first[by_use]].T.copy(),
+        f"{name}_common": np.minimum(ranks, _ONE_BYTE).astype(np.uint8),
+        f"{name}_rare": rare.astype(np.min_scalar_type(len(uses))),
+    }
+
+
+def _rows(name: str, arrays: dict[str, Array]) -> Array:
+    ranks = arrays[f"{name}_common"].astype(np.int64)
+    ranks[ranks == _ONE_BYTE] = arrays[f"{name}_rare"]
+    rows: Array = arrays[f"{name}_table"].T[ranks]
+    return rows
+
+
+def _contexts(
+    tokens: Array, token_offsets: Array, word_offsets: Array, positions: Array
+) -> list[Array]:
+    """Keys to sort the steps by, the weightiest last: the kinds about a step, and its token."""
+    at = positions + np.repeat(token_offsets[:-1], np.diff(word_offsets))
+    kinds = np.append(tokens[:, 0], 0)
+    return [
+        kinds[np.roll(at, -1)],
+        kinds[np.roll(at, 1)],
+        kinds[at + 1],
+        *tokens[at, :_IDENTITY].T[::-1],
+    ]
+
+
+def _by_words(words: Array, contexts: list[Array]) -> Array:
+    return np.lexsort([np.roll(words, -1), np.roll(words, 1), *contexts[-_IDENTITY:], words])
+
+
+def _changes(states: Array) -> Array:
+    """The two counts as differences; what a step seldom changes, as 0 where it has not."""
+    before = np.vstack([np.zeros_like(states[:1]), states[:-1]])
+    changes = states.copy()
+    changes[:, _COUNTS] -= before[:, _COUNTS]
+    changes[:, _LASTING] = np.where(states == before, 0, states + 1)[:, _LASTING]
+    return changes
+
+
+def _states(changes: Array) -> Array:
+    states = changes.copy()
+    states[:, _COUNTS] = changes[:, _COUNTS].cumsum(0, dtype=np.uint8)
+    lasting = np.vstack([np.ones(len(_LASTING), np.uint8), changes[:, _LASTING]])
+    last_change = np.maximum.accumulate((lasting > 0) * np.arange(len(lasting))[:, None])
+    states[:, _LASTING] = np.take_along_axis(lasting, last_change, 0)[1:] - 1
+    return states
+
+
+def _packed(shard: Arrays) -> dict[str, Array]:
+    if not isinstance(shard, Shard) or not len(shard.positions):  # graphs, or text
+        return shard.arrays()
+    moves = np.diff(shard.positions, prepend=np.int32(0))
+    moves[shard.word_offsets[:-1]] = shard.positions[shard.word_offsets[:-1]]
+    identities = shard.tokens[:, _IDENTITY]
+    contexts = _contexts(shard.tokens, shard.token_offsets, shard.word_offsets, shard.positions)
+    return {
+        **_numbered("tokens", np.column_stack([shard.tokens[:, :_IDENTITY], identities > 0])),
+        **_numbered("moves", moves[:, None]),
+        **_numbered("words", shard.words[np.lexsort(contexts), None]),
+        **_numbered("states", _changes(shard.states)[_by_words(shard.words, contexts)]),
+        "identities": identities[identities > 0].astype(np.uint8),
+        "token_counts": np.diff(shard.token_offsets).astype(np.int32),
+        "word_counts": np.diff(shard.word_offsets).astype(np.int32),
+        "lexicon_codes": shard.lexicon_codes,
+        "lexicon_lengths": np.diff(shard.lexicon_offsets).astype(np.int32),
+    }
+
+
+def _unpacked(arrays: dict[str, Array], kind: type[Arrays]) -> Arrays:
+    if "fingerprints" in arrays:
+        return kind(**arrays)
+    tokens, moves = _rows("tokens", arrays), _rows("moves", arrays)[:, 0]
+    tokens[tokens[:, _IDENTITY] > 0, _IDENTITY] = arrays["identities"]
+    token_offsets, word_offsets = (
+        offsets_of(arrays["token_counts"]),
+        offsets_of(arrays["word_counts"]),
+    )
+    walked = np.cumsum(moves)
+    positions = walked - np.repeat((walked - moves)[word_offsets[:-1]], arrays["word_counts"])
+    contexts = _contexts(tokens, token_offsets, word_offsets, positions)
+    words = _rows("words", arrays)[np.argsort(np.lexsort(contexts)), 0]
+    changes = _rows("states", arrays)[np.argsort(_by_words(words, contexts))]
+    return Shard(
+        tokens=tokens,
+        token_offsets=token_offsets,
+        positions=positions.astype(np.int32),
+        words=words,
+        states=_states(changes),
+        word_offsets=word_offsets,
+        lexicon_codes=arrays["lexicon_codes"],
+        lexicon_offsets=offsets_of(arrays["lexicon_lengths"]),
+        fingerprints=np.array(
+            [fingerprint(one) for one in np.split(tokens, token_offsets[1:-1])], np.uint64
+        ),
+    )
+
+
+def pack(dataset: Dataset, path: Path) -> None:
+    with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
+        archive.writestr(MANIFEST, json.dumps(asdict(dataset.manifest)))
+        for name in dataset.manifest.shard_names:
+            arrays = io.BytesIO()
+            np.savez(
+                arrays,
+                allow_pickle=False,
+                **_packed(shard_kind(dataset.manifest).open(dataset.folder / name)),
+            )
+            archive.writestr(name, lzma.compress(arrays.getvalue()))
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Dataset]:
+    """A data set's folder as it is; a packed one, unpacked into a temporary folder."""
+    if not path.is_file():
+        yield Dataset.open(path)
+        return
+    name = f"the packed data set {path}"
+    with TemporaryDirectory(prefix="codegen-ll-") as scratch:
+        with reading(name), zipfile.ZipFile(path) as archive:
+            manifest = Manifest.parse(archive.read(MANIFEST), name)
+            for shard in manifest.shard_names:
+                arrays = np.load(io.BytesIO(lzma.decompress(archive.read(shard))))
+                _unpacked(dict(arrays), shard_kind(manifest)).save(Path(scratch, shard))
+        yield Dataset(Path(scratch), manifest)

@@ -1,0 +1,1 @@
+"""EECS (Liu et al., 2025), which embeds IR."""

@@ -1,0 +1,200 @@
+"""EECS's objectives: classification, contrast between levels, and the recovery of source."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from codegen_ll.data.arrays import Array, offsets_of
+from codegen_ll.data.graphs import GraphExample, GraphShard
+from codegen_ll.eecs.inputs import Packed, instruction_encoder, pack_graphs, shortened
+from codegen_ll.eecs.network import Eecs, EecsVocabulary
+from codegen_ll.text.network import END, PAD, START, C, in_rows
+from codegen_ll.training.curriculum import BatchPlan
+from codegen_ll.training.settings import Settings
+
+_TEMPERATURE, _SMOOTHING = 0.05, 0.1
+# Without labels, a batch is drawn from so many neighbours: one project's functions look alike.
+_NEIGHBOURS = 2048
+_ROUND, _ROUND_ROWS = 256, 64  # a CPU compiles its kernels anew for each size
+
+
+class GraphBatch(NamedTuple):
+    packed: Packed[Tensor]
+    """The forms of the first example, then those of the next."""
+    functions: Tensor
+    labels: Tensor
+    """-1 where there is none."""
+    positives: Tensor
+    """The form that each example's first is to be told by."""
+    rows: Tensor
+    """The instructions of the first form, for the examples whose source is to be recovered."""
+    source: Tensor
+
+    def to(self, device: torch.device) -> "GraphBatch":
+        return GraphBatch(
+            Packed(*(one.to(device) for one in self.packed)), *(one.to(device) for one in self[1:])
+        )
+
+
+class Objectives(nn.Module):
+    def __init__(self, network: Eecs, settings: Settings) -> None:
+        super().__init__()
+        self.network, self.contrasts = network, settings.contrast
+
+    def forward(self, batch: GraphBatch) -> tuple[Tensor, Tensor]:
+        """Each example's loss, and whether it is wrong by the first objective that applies."""
+        network, own = self.network, batch.functions
+        states, wholes = network(batch.packed)
+        wholes = wholes.unflatten(0, (len(own), -1))
+        terms = []
+        if network.class_head and (batch.labels >= 0).any():
+            logits = network.class_head(wholes.mean(1)).float()
+            loss = F.cross_entropy(
+                logits, batch.labels, reduction="none", ignore_index=-1, label_smoothing=_SMOOTHING
+            )
+            terms.append((loss, logits.argmax(1) != batch.labels))
+        if self.contrasts and wholes.shape[1] > 1:
+            with torch.autocast(own.device.type, enabled=False):
+                first, other = (
+                    network.embed(one.float())
+                    for one in (wholes[:, 0], wholes[own, batch.positives])
+                )
+                likeness = other @ first.T / _TEMPERATURE
+            loss = (
+                torch.add(
+                    *(F.cross_entropy(one, own, reduction="none") for one in (likeness, likeness.T))
+                )
+                / 2
+            )
+            terms.append((loss, likeness.argmax(1) != own))
+        if network.recovery and batch.source.numel():
+            before = F.pad(batch.source[:, :-1], (1, 0), value=START)
+            x = network.recovery.decode(before, C, network.read(states, batch.rows))
+            scores, real = (
+                network.recovery.predict(x).unflatten(0, before.shape),
+                batch.source != PAD,
+            )
+            right = scores.gather(2, batch.source[..., None])[..., 0]
+            rest = (0, len(own) - len(right))
+            loss, wrong = (
+                -(right * real).sum(1) / real.sum(1),
+                ((right < scores.amax(2)) & real).any(1),
+            )
+            terms.append((F.pad(loss, rest), F.pad(wrong, rest)))
+        return torch.stack([loss for loss, _ in terms]).sum(0), terms[0][1]
+
+
+class GraphCurriculum:
+    uses_all_weights = False
+
+    def __init__(
+        self,
+        network: Eecs,
+        vocabulary: EecsVocabulary,
+        shards: Sequence[GraphShard],
+        settings: Settings,
+    ) -> None:
+        self.objective: nn.Module = Objectives(network, settings)
+        self.vocabulary, self.shards, self.settings = vocabulary, shards, settings
+        self.encode = instruction_encoder(vocabulary.design)
+        self.classes = {name.encode(): number for number, name in enumerate(vocabulary.classes)}
+        self.starts = offsets_of([len(shard) for shard in shards])
+        self.sizes = np.minimum(
+            np.vstack([shard.sizes for shard in shards]), settings.longest_function
+        )
+        self.has_labels = bool(shards[0].example(0).label)
+        self.recovers = settings.recovery and vocabulary.source and len(shards[0].words) > 0
+        self._split = cache(vocabulary.source.split) if vocabulary.source else None
+        self.epoch = self.taken = 0
+        self.batches = self._draw()
+
+    def _draw(self) -> list[Array]:
+        random = np.random.default_rng([self.settings.seed, self.epoch])
+        order = random.permutation(len(self.sizes))
+        if not self.has_labels:
+            order = order[
+                np.argsort((order + random.integers(_NEIGHBOURS)) // _NEIGHBOURS, kind="stable")
+            ]
+        numbers = np.cumsum(self.sizes[order].sum(1)) // self.settings.tokens_per_batch
+        batches = np.split(order, np.flatnonzero(np.diff(numbers)) + 1)
+        return [batches[number] for number in random.permutation(len(batches))]
+
+    def _batch_plan(self, examples: Array, seed: int) -> BatchPlan:
+        return BatchPlan(examples, len(examples), int(self.sizes[examples].sum()), seed=seed)
+
+    def take(self, step: int, budget_used: float) -> BatchPlan:
+        if self.taken == len(self.batches):
+            self.epoch, self.taken = self.epoch + 1, 0
+            self.batches = self._draw()
+        self.taken += 1
+        seed = np.random.default_rng([self.settings.seed, self.epoch, self.taken]).integers(1 << 31)
+        return self._batch_plan(self.batches[self.taken - 1], int(seed))
+
+    def validation(self, batches: int) -> list[BatchPlan]:
+        return [self._batch_plan(examples, 0) for examples in self.batches[:batches]]
+
+    def _pieces(self, words: Sequence[bytes]) -> Array:
+        assert self._split and self.vocabulary.source
+        pieces = [piece for word in words for piece in self._split(word)]
+        return np.array([*pieces, END][: self.vocabulary.source.longest])
+
+    def examples(self, numbers: Array) -> list[GraphExample]:
+        shards = np.searchsorted(self.starts, numbers, side="right") - 1
+        return [
+            self.shards[at].example(one - self.starts[at])
+            for at, one in zip(shards, numbers, strict=True)
+        ]
+
+    def batch(self, numbers: Array, hides_names: bool, seed: int = 0) -> GraphBatch:
+        examples = self.examples(numbers)
+        graphs = [
+            shortened(form, self.settings.longest_function)
+            for one in examples
+            for form in one.forms
+        ]
+        packed = pack_graphs(
+            graphs, self.encode, math.lcm(_ROUND, self.settings.shape.window), hides_names
+        )
+        recovered = math.ceil(
+            len(examples) * (self.settings.recovered_share if self.has_labels else 1)
+        )
+        forms, sizes = self.sizes.shape[1], self.sizes[numbers[:recovered], :1]
+        within = np.arange(-(-sizes.max() // _ROUND_ROWS) * _ROUND_ROWS)
+        source = [self._pieces(one.source_words) for one in examples[:recovered] if self.recovers]
+        return GraphBatch(
+            Packed(*map(torch.from_numpy, packed)),
+            torch.arange(len(examples)),
+            torch.tensor([self.classes.get(one.label, -1) for one in examples]),
+            torch.from_numpy(
+                np.random.default_rng(seed).integers(min(1, forms - 1), forms, len(examples))
+            ),
+            torch.from_numpy(
+                np.where(within < sizes, packed.firsts[::forms][:recovered, None] + within, -1)
+            ),
+            in_rows(source, unit=_ROUND_ROWS) if source else torch.zeros(0),
+        )
+
+    def tensors(self, plan: BatchPlan, parts: int) -> Iterator[tuple[Array, GraphBatch]]:
+        # Most batches hide names, or matching them would be all that contrast taught.
+        hides_names = not (self.has_labels or self.recovers or plan.seed % 4 == 1)
+        for places in np.array_split(np.arange(len(plan.examples)), min(parts, len(plan.examples))):
+            yield places, self.batch(plan.examples[places], hides_names, plan.seed)
+
+    def record(self, plan: BatchPlan, losses: Array) -> None:
+        """The order does not depend on the losses."""
+
+    def progress(self) -> dict[str, float]:
+        return {"pass": self.epoch + 1}
+
+    def state(self) -> dict[str, Array]:
+        return {"place": np.array([self.epoch, self.taken])}
+
+    def restore(self, state: dict[str, Array]) -> None:
+        self.epoch, self.taken = state["place"].tolist()
+        self.batches = self._draw()

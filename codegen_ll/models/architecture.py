@@ -1,0 +1,50 @@
+"""What a family of models supplies so that its models can be loaded, run and exported."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+from torch import Tensor, nn
+
+from codegen_ll.models.families import FAMILY_OF, instantiate
+from codegen_ll.nn.layers import ShapedNetwork
+from codegen_ll.nn.shape import Shape
+
+
+class StoredVocabulary(Protocol):
+    def to_json(self) -> dict[str, Any]: ...
+
+
+Network = TypeVar("Network", bound=ShapedNetwork)
+Vocabulary = TypeVar("Vocabulary", bound=StoredVocabulary)
+
+
+class TracedInput(NamedTuple):
+    """An example of one input of a stage, for the ONNX exporter to trace."""
+
+    example: Tensor
+    free_axes: Sequence[int] = (0,)
+    """The axes whose size varies from call to call."""
+
+
+class Architecture(ABC, Generic[Network, Vocabulary]):
+    @abstractmethod
+    def read_vocabulary(self, content: Mapping[str, Any]) -> Vocabulary: ...
+
+    @abstractmethod
+    def new_network(self, shape: Shape, vocabulary: Vocabulary) -> Network: ...
+
+    def stages(self, network: Network) -> dict[str, nn.Module]:
+        """The network's work at run time, as modules from tensors to tensors.
+
+        A family without stages calls its network itself, and cannot be exported.
+        """
+        return {}
+
+    def traced_inputs(self, network: Network) -> dict[str, list[TracedInput]]:
+        """The inputs of each stage."""
+        return {}
+
+
+def architecture_of(representation: str) -> Architecture[Any, Any]:
+    return instantiate(FAMILY_OF[representation].architecture)

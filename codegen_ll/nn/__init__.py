@@ -1,0 +1,1 @@
+"""The Transformer layers that every family of models is built from."""

@@ -1,0 +1,202 @@
+"""Transformer layers. Attention runs in blocks: a sliding window, or one sequence a block."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from codegen_ll.nn.shape import Shape
+
+MASKED = -1e4
+
+
+class ShapedNetwork(nn.Module):
+    """A whole model, which knows the `Shape` that it was built to."""
+
+    shape: Shape
+
+
+def norm(x: Tensor) -> Tensor:
+    # Without a weight, an export would make one as large as `x`.
+    return F.rms_norm(x, x.shape[-1:], x.new_ones(x.shape[-1]), eps=1e-6)
+
+
+def linear(inputs: int, outputs: int, *, zero: bool = False) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs, bias=False)
+    if zero:
+        nn.init.zeros_(layer.weight)
+    return layer
+
+
+def embedding(rows: int, width: int) -> nn.Embedding:
+    table = nn.Embedding(rows, width)
+    nn.init.normal_(table.weight, std=0.3)
+    return table
+
+
+class Rotary(nn.Module):
+    """Rotary positions. `frequencies` has a row for each coordinate, and a column for each pair."""
+
+    frequencies: Tensor
+
+    def __init__(self, frequencies: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("frequencies", frequencies, persistent=False)
+
+    def forward(self, coordinates: Tensor) -> Tensor:
+        angles = (coordinates[..., None] * self.frequencies).sum(-2)
+        return torch.cat([angles.cos(), angles.sin()], -1)
+
+
+def rotate(x: Tensor, rotation: Tensor) -> Tensor:
+    """`x` is (token, heads, width). Each head's halves are the two sides of its pairs."""
+    cos, sin = rotation.chunk(2, -1)
+    cos, sin = (torch.cat(one * x.shape[1], 1).view(x.shape) for one in ([cos, cos], [-sin, sin]))
+    # A product swaps the halves sooner than cutting and joining such short rows does.
+    swap = torch.eye(x.shape[2], dtype=x.dtype, device=x.device).roll(x.shape[2] // 2, 0)
+    return (x * cos + (x @ swap) * sin).to(x.dtype)
+
+
+def _with_neighbours(blocks: Tensor, seen: int, axis: int, fill: int = 0) -> Tensor:
+    """A block that sees 2 sees the one before; 3, the one after too."""
+    if seen == 1:
+        return blocks
+    edge = torch.full_like(blocks[:1], fill)
+    return torch.cat(
+        [torch.cat([edge, blocks[:-1]]), blocks, torch.cat([blocks[1:], edge])][:seen], axis
+    )
+
+
+def window_mask(functions: Tensor, window: int, causal: bool) -> Tensor:
+    keys = _with_neighbours(functions.view(-1, window), 2 if causal else 3, 1, fill=-2)
+    index = torch.arange(keys.shape[1], device=keys.device)
+    behind = index[:window, None] + window - index
+    near = (behind >= 0) & (behind < window) if causal else behind.abs() <= window
+    return (near & (functions.view(-1, window, 1) == keys[:, None]))[:, None]
+
+
+def attend(
+    query: Tensor, keys: Tensor, values: Tensor, visible: Tensor, dropout: nn.Dropout
+) -> Tensor:
+    """All are (block, heads, length, width). On a CPU, torch's fused attention trains 5x slower."""
+    scores = (query * query.shape[-1] ** -0.5) @ keys.mT
+    weights = dropout((scores + torch.where(visible, 0.0, MASKED).to(scores.dtype)).softmax(-1))
+    attended: Tensor = (weights @ values).transpose(1, 2)
+    return attended
+
+
+class FeedForward(nn.Module):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.gelu, self.dropout = shape.gelu, nn.Dropout(shape.dropout)
+        self.up = linear(shape.width, shape.expansion * shape.width)
+        self.down = linear(shape.expansion * shape.width, shape.width, zero=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        inner = self.up(norm(x))
+        inner = F.gelu(inner) if self.gelu else (kept := F.relu(inner)) * kept
+        result: Tensor = x + self.dropout(self.down(inner))
+        return result
+
+
+class Attended(NamedTuple):
+    """An encoded source, as one layer of a decoder reads it: (row, heads, length, width)."""
+
+    keys: Tensor
+    values: Tensor
+    visible: Tensor
+
+
+class Past(NamedTuple):
+    """The earlier steps of one layer of a decoder, in any order: (row, heads, step, width)."""
+
+    keys: Tensor
+    values: Tensor
+    bias: Tensor
+    """0 for a step that is to be seen, and far below for one that is not."""
+
+
+class CrossAttention(nn.Module):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.head_width, self.dropout = shape.head_width, nn.Dropout(shape.dropout)
+        self.query = linear(shape.width, shape.width)
+        self.key_value = linear(shape.width, 2 * shape.width)
+        self.output = linear(shape.width, shape.width, zero=True)
+
+    def read(self, encoded: Tensor, visible: Tensor) -> Attended:
+        heads = self.key_value(encoded).unflatten(-1, (2, -1, self.head_width))
+        keys, values = heads.permute(2, 0, 3, 1, 4).contiguous()
+        return Attended(keys, values, visible)
+
+    def forward(self, x: Tensor, source: Attended) -> Tensor:
+        rows, heads = source.keys.shape[:2]
+        query = self.query(norm(x)).view(rows, -1, heads, self.head_width).transpose(1, 2)
+        result: Tensor = x + self.dropout(
+            self.output(attend(query, *source, self.dropout).reshape(x.shape))
+        )
+        return result
+
+
+class Layer(nn.Module):
+    """`linked`: it also reads one given token for each, however far. `cross`: it reads a source."""
+
+    def __init__(self, shape: Shape, *, linked: bool = False, cross: bool = False) -> None:
+        super().__init__()
+        self.head_width, self.dropout = shape.head_width, nn.Dropout(shape.dropout)
+        self.project = linear(shape.width, (4 if linked else 3) * shape.width)
+        self.output = linear(shape.width, shape.width, zero=True)
+        self.cross = CrossAttention(shape) if cross else None
+        self.feed_forward = FeedForward(shape)
+
+    def _heads(self, x: Tensor, rotation: Tensor) -> list[Tensor]:
+        x, width = norm(x), self.output.in_features
+        query, key, *rest = (
+            F.linear(x, weight).unflatten(1, (-1, self.head_width))
+            for weight in self.project.weight.split(width)
+        )
+        return [rotate(query, rotation), rotate(key, rotation), *rest]
+
+    def _finish(self, x: Tensor, attended: Tensor, source: Attended | None) -> Tensor:
+        x = x + self.dropout(self.output(attended.reshape(-1, x.shape[1])))
+        result: Tensor = self.feed_forward(self.cross(x, source) if self.cross else x)
+        return result
+
+    def forward(
+        self,
+        x: Tensor,
+        rotation: Tensor,
+        mask: Tensor,
+        links: Tensor | None = None,
+        source: Attended | None = None,
+        guide: Tensor | None = None,
+    ) -> Tensor:
+        """`x` is (token, width). The mask's shape, (block, 1, queries, keys), sets the blocks.
+
+        `guide` is added to the first head's query and key.
+        """
+        query, key, value, *linked = self._heads(x, rotation)
+        if guide is not None:
+            query, key = (
+                torch.cat([part[:, :1] + own[:, None], part[:, 1:]], 1)
+                for part, own in zip((query, key), guide.chunk(2, 1), strict=True)
+            )
+        block = mask.shape[2]
+        query, key, value = (
+            part.unflatten(0, (-1, block)).transpose(1, 2) for part in (query, key, value)
+        )
+        keys, values = (_with_neighbours(part, mask.shape[3] // block, 2) for part in (key, value))
+        attended = attend(query, keys, values, mask, self.dropout).flatten(0, 1)
+        return self._finish(x, attended if links is None else attended + linked[0][links], source)
+
+    def step(
+        self, x: Tensor, rotation: Tensor, past: Past, source: Attended | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """One step for each row. Also returns the step's key and value, for the caller to keep."""
+        query, key, value = self._heads(x, rotation)
+        query = query * self.head_width**-0.5
+        earlier = (past.keys @ query[..., None])[..., 0] + past.bias
+        weights = torch.cat([earlier, (query * key).sum(-1, keepdim=True)], -1).softmax(-1)
+        attended = (weights[:, :, None, :-1] @ past.values)[:, :, 0] + weights[..., -1:] * value
+        return self._finish(x, attended, source), key, value

@@ -1,0 +1,1 @@
+"""Errors, files, worker processes and SLURM. Nothing here knows of models or of LLVM."""

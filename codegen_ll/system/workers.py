@@ -1,0 +1,155 @@
+"""Runs work in other processes, so that an input that hangs or crashes costs only itself."""
+
+import multiprocessing
+import signal
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from itertools import tee
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from pebble import CONSTS, ProcessExpired, ProcessPool
+
+from codegen_ll.system.errors import CompileError
+
+if TYPE_CHECKING:
+    from codegen_ll.system.slurm import Cluster
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+_QUEUED_PER_WORKER = 8
+CONSTS.sleep_unit = 0.01  # a pool takes this long to stop; the default is a tenth of a second
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+    detail: str = ""
+
+    @classmethod
+    def of(cls, error: CompileError) -> "Failure":
+        first = error.first_line
+        return cls("missing header" if "file not found" in first else "does not compile", first)
+
+    def in_file(self, path: Path) -> CompileError:
+        return CompileError(
+            f"{path}: error: {self.reason}" + f" ({self.detail})" * bool(self.detail)
+        )
+
+
+# A forked worker inherits its work, so only jobs and results are pickled: never a model.
+_work: Callable[[Any], Any]
+
+
+def _start_worker(work: Callable[[Any], Any]) -> None:
+    global _work
+    _work = work
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if torch := sys.modules.get("torch"):  # its threads do not survive a fork
+        torch.set_num_threads(1)
+
+
+def _do(job: Any) -> Any:
+    return _work(job)
+
+
+def _outcome(future: "Future[Result]") -> Result | Failure:
+    try:
+        return future.result()
+    except CompileError as error:
+        return Failure.of(error)
+    except TimeoutError:
+        return Failure("out of time")
+    except ProcessExpired as error:
+        return Failure("crashed", f"exit status {error.exitcode}")
+
+
+def in_order(
+    work: Callable[[Job], Result], jobs: Iterable[Job], workers: int, time_limit: float | None
+) -> Iterator[Result | Failure]:
+    pool = ProcessPool(
+        workers,
+        initializer=_start_worker,
+        initargs=[work],
+        context=multiprocessing.get_context("fork"),
+    )
+    waiting: deque[Future[Result]] = deque()
+    try:
+        for job in jobs:
+            waiting.append(pool.schedule(_do, [job], timeout=time_limit))
+            if len(waiting) > workers * _QUEUED_PER_WORKER:
+                yield _outcome(waiting.popleft())
+        while waiting:
+            yield _outcome(waiting.popleft())
+    finally:
+        pool.stop()
+        pool.join()
+
+
+def batches_of(
+    jobs: Iterable[Job], size: Callable[[Job], int], most_size: int, most_jobs: int
+) -> Iterator[list[Job]]:
+    batch: list[Job] = []
+    total = 0
+    for job in jobs:
+        batch.append(job)
+        total += size(job)
+        if total >= most_size or len(batch) == most_jobs:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch
+
+
+def in_batches(
+    work: Callable[[Sequence[Job]], Sequence[Result]],
+    batches: Iterable[Sequence[Job]],
+    workers: int,
+    time_limit: float | None,
+) -> Iterator[Result | Failure]:
+    """An outcome for each job. A batch that hangs or crashes is tried again a job at a time."""
+    given, sent = tee(batches)
+    for batch, outcome in zip(given, in_order(work, sent, workers, time_limit), strict=True):
+        if not isinstance(outcome, Failure):
+            yield from outcome
+        elif len(batch) > 1:
+            yield from in_batches(work, ([job] for job in batch), workers, time_limit)
+        else:
+            yield outcome
+
+
+@dataclass(frozen=True)
+class Executor:
+    """Worker processes on this machine."""
+
+    workers: int
+    scratch: Path | None = None
+    """A folder that every worker can see, where the system's temporary one will not do."""
+
+    def run(
+        self, work: Callable[[Sequence[Job], int], Iterable[Result]], jobs: Sequence[Job]
+    ) -> Iterator[Result]:
+        """`work` takes some of the jobs and a number of workers, and yields results in order."""
+        yield from work(jobs, self.workers)
+
+
+@dataclass(frozen=True)
+class JobArray(Executor):
+    """Each part of the jobs goes to a node, and the results come back in the same order."""
+
+    cluster: "Cluster" = field(kw_only=True)
+    parts: int = field(kw_only=True)
+
+    def run(
+        self, work: Callable[[Sequence[Job], int], Iterable[Result]], jobs: Sequence[Job]
+    ) -> Iterator[Result]:
+        if not jobs:
+            return
+        size, workers = -(-len(jobs) // self.parts), self.workers
+        slices = [jobs[start : start + size] for start in range(0, len(jobs), size)]
+        print(f"waiting for {len(slices)} jobs; their logs are in {self.scratch}", file=sys.stderr)
+        for results in self.cluster.map(lambda part: list(work(part, workers)), slices):
+            yield from results

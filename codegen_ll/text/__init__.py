@@ -1,0 +1,1 @@
+"""The Transformer of Guo & Moses, which translates C and IR as sequences of text tokens."""

@@ -1,0 +1,68 @@
+"""Search with a decoder of text, which has no constraints."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from codegen_ll.data.arrays import Array
+from codegen_ll.nn.layers import Attended
+from codegen_ll.runtime.eager import OnDevice
+from codegen_ll.search.beam import ALLOWED, FINISHED, Beam, Options, by_length, search
+from codegen_ll.search.caches import KeysAndValues, Rows
+from codegen_ll.text.network import END, TextTransformer, in_rows
+
+_ROWS_PER_BATCH, _TOKENS_PER_BATCH = 64, 8192
+
+
+class TextBeam(Beam):
+    """Writes `language`, from sources that are encoded. An output is ended after `limit` pieces."""
+
+    def __init__(
+        self,
+        network: TextTransformer,
+        sources: Sequence[Attended],
+        language: int,
+        size: int,
+        limit: int,
+    ) -> None:
+        rows = len(sources[0].keys)
+        super().__init__(np.full(rows, limit), size)
+        self.network, self.language, self.limit = network, language, limit
+        self.device = network.word_head.weight.device
+        self.caches = KeysAndValues(OnDevice(self.device).zeros, network.shape, rows, limit + 1)
+        self.sources = [[Rows(part.clone()) for part in layer] for layer in sources]
+
+    def predict(self, step: int) -> None:
+        bias, caches = self.caches.read()
+        sources = [Attended(*(part.now for part in layer)) for layer in self.sources]
+        pieces, seen = (torch.from_numpy(one).to(self.device) for one in (self.alive.piece, bias))
+        x, *added = self.network.decode_step(pieces, self.language, step, seen, caches, sources)
+        self.caches.add(added)
+        self.scores = self.network.predict(x).cpu().numpy()
+        if step == self.limit:
+            self.scores[:, END] = self.scores.max(1) + 1
+
+    def choices(self, rows: Array, wide: bool) -> tuple[Array, Array, Array, Array]:
+        return rows, np.zeros_like(rows), np.zeros(len(rows)), self.scores[rows]
+
+    def attempt(self, options: Options) -> Array:
+        return np.where(options.piece == END, FINISHED, ALLOWED)
+
+    def follow(self, children: Options, moved: Array) -> None:
+        for rows in (*self.caches.parts, *(part for layer in self.sources for part in layer)):
+            rows.follow(children.row, moved)
+
+
+@torch.no_grad()
+def search_text(
+    network: TextTransformer, sources: Sequence[Array], language: int, beam: int, limit: int
+) -> list[list[list[int]]]:
+    """Translates from `language` to the other one."""
+
+    def begin(batch: list[int]) -> Beam:
+        rows = in_rows([sources[one] for one in batch]).to(network.word_head.weight.device)
+        return TextBeam(network, network.read(rows, language), 1 - language, beam, limit)
+
+    found = search(by_length([*map(len, sources)], _ROWS_PER_BATCH, _TOKENS_PER_BATCH), begin)
+    return [[[piece for _, piece in steps] for steps in results] for results in found]

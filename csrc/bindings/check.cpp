@@ -1,0 +1,66 @@
+// Binds the building, checking and installing of candidates.
+#include <llvm/IR/Verifier.h>
+
+#include "bindings/bindings.h"
+#include "check/bodies.h"
+
+namespace codegen_ll {
+namespace {
+
+Body bodyOf(const py::object &given) {
+  if (py::isinstance<py::str>(given)) return given.cast<std::string>();
+  if (py::isinstance<ForeignModule>(given)) return given.cast<std::shared_ptr<ForeignModule>>();
+  Program program;
+  for (const auto &[position, codes] : given.cast<PackedProgram>())
+    program.push_back(unpack(position, codes));
+  return program;
+}
+
+}  // namespace
+
+void bindCheck(py::module_ &module, UnitClass &unitClass, FunctionClass &function) {
+  py::enum_<Rendering>(module, "Rendering")
+      .value("AS_CLANG", Rendering::AsClang)
+      .value("CANONICAL", Rendering::Canonical)
+      .value("COMMON", Rendering::Common);
+  module.attr("DRAFT_NAME") = DraftName;
+
+  unitClass.def("finish", [](Unit &unit) {
+    std::string text = finish(unit), problems;
+    llvm::raw_string_ostream stream(problems);
+    llvm::verifyModule(*unit.module, &stream);
+    return py::make_tuple(lenient(text), lenient(problems));
+  });
+
+  py::class_<ForeignModule, std::shared_ptr<ForeignModule>>(module, "ForeignModule")
+      .def(py::init<std::shared_ptr<Unit>, std::string>())
+      .def_property_readonly("problem",
+                             [](const ForeignModule &self) { return lenient(self.problem); });
+
+  using F = const UnitFunction &;
+  function
+      .def(
+          "reference",
+          [](F self, Rendering rendering) {
+            return lenient(referenceText(*self.unit, self.index, rendering));
+          },
+          "rendering"_a = Rendering::Canonical)
+      .def(
+          "build_and_verify",
+          [](F self, const py::object &body, Rendering rendering) {
+            Verdict verdict = buildAndVerify(*self.unit, self.index, bodyOf(body), rendering);
+            return py::make_tuple(lenient(verdict.text), lenient(verdict.problem));
+          },
+          "body"_a, "rendering"_a = Rendering::Canonical)
+      .def("try_out",
+           [](F self, const py::object &body, unsigned inputs) {
+             Behaviour behaviour = tryOut(*self.unit, self.index, bodyOf(body), inputs);
+             return py::make_tuple(behaviour.compared, behaviour.difference);
+           })
+      .def("install",
+           [](F self, const py::object &body) { install(*self.unit, self.index, bodyOf(body)); })
+      .def("leave_declared", [](F self) { leaveDeclared(*self.unit, self.index); })
+      .def("mark_as_clangs", [](F self) { markAsClangs(*self.unit, self.index); });
+}
+
+}  // namespace codegen_ll

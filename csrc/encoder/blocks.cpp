@@ -1,0 +1,106 @@
+#include "encoder/blocks.h"
+
+namespace codegen_ll {
+using namespace llvm;
+
+BlockWriter::BlockWriter(const Scope &scope, const Reference &reference, const Alignment &alignment,
+                         Speller &out, OriginFinder &finder)
+    : scope_(scope),
+      reference_(reference),
+      alignment_(alignment),
+      out_(out),
+      finder_(finder),
+      current_(&reference.body->getEntryBlock()),
+      begun_{current_} {
+  for (const BasicBlock &block : *reference.body) layout_.try_emplace(&block, layout_.size());
+}
+
+void BlockWriter::pushLabel(const BasicBlock &block) {
+  unsigned kind = alignment_.labelKind.lookup(&block);
+  auto known = labelOf_.find(&block);
+  auto write = [&](Op op, unsigned rank) {
+    out_.write(Op::FirstKind + kind);
+    out_.write(op, rank);
+  };
+  if (auto named = reference_.symbolOf.find(&block); named != reference_.symbolOf.end()) {
+    out_.moveTo(nearestToken(scope_, out_.position(),
+                             [&](int at) { return scope_.tokens[at].symbol == named->second; }));
+    out_.write(Op::Sym);
+  } else if (known == labelOf_.end()) {
+    bool returns = kind == labelKind("return");
+    if (kind == labelKind("label") || (returns && std::exchange(returnLabelMade_, true)))
+      throw Unsupported("two blocks with one name");
+    write(returns ? Op::Open : Op::New, 0);
+  } else if (!begun_.contains(&block)) {
+    write(Op::Open, out_.machine.rankOfLabel(known->second));
+  } else if (scope_.isOptimised() ||
+             out_.machine.labelPlacedAt(kind, positionOf(&block)) != known->second) {
+    write(Op::Ago, out_.machine.rankOfLabel(known->second));
+  } else {
+    out_.moveTo(positionOf(&block));
+    write(Op::Back, 0);
+  }
+  labelOf_[&block] = out_.machine.stack().back().label;
+}
+
+void BlockWriter::pushReturnLabel() {
+  out_.write(Op::FirstKind + labelKind("return"));
+  out_.write(Op::Open);
+}
+
+void BlockWriter::begin(const BasicBlock &block) {
+  out_.moveTo(positionOf(&block));
+  pushLabel(block);
+  out_.moveTo(positionOf(&block));
+  out_.write(Op::Block);
+  begun_.insert(&block);
+  current_ = &block;
+  for (size_t index = switches_.size(); index--;) addCases(index, block);
+  out_.endWord();
+  layOut(block);
+  if (alignment_.borrowedReturns.empty() || block.getNextNode()) return;
+  out_.moveTo(scope_.tokens.size() - 1);
+  pushReturnLabel();
+  out_.write(Op::Merge);
+}
+
+void BlockWriter::layOut(const BasicBlock &block) {
+  auto below = laidOut_.upper_bound(layout_.lookup(&block));
+  if (below != laidOut_.end()) {
+    pushLabel(*below->second);
+    out_.write(Op::Ahead);
+    out_.endWord();
+  }
+  laidOut_[layout_.lookup(&block)] = &block;
+}
+
+void BlockWriter::addCases(size_t index, const BasicBlock &block) {
+  OpenSwitch &open = switches_[index];
+  const SwitchInst &choice = *open.instruction;
+  size_t rank = switches_.size() - 1 - index;
+  if (choice.getDefaultDest() == &block) {
+    out_.write(Op::Default, rank);
+    open.hasDefault = true;
+  }
+  for (; open.cases < choice.getNumCases() && choice.getSuccessor(open.cases + 1) == &block;
+       open.cases++) {
+    const ConstantInt *value = (choice.case_begin() + open.cases)->getCaseValue();
+    Origins origins;
+    if (int position = finder_.caseOf(*value, out_.position()); position >= 0)
+      origins.of[value] = {position, {Op::Sym}};
+    out_.constant(*value, origins, nullptr, true);
+    out_.write(Op::Case, rank);
+  }
+  // Close it where the source does, or, if that block is missing, where it is in the way.
+  bool complete = open.hasDefault && open.cases == choice.getNumCases();
+  auto next = [&](const OpenSwitch &outer) {
+    return is_contained(successors(outer.instruction), &block);
+  };
+  if (complete && ((stem(block) == "sw.epilog" && !std::exchange(closedAt_[&block], true)) ||
+                   any_of(ArrayRef(switches_).take_front(index), next))) {
+    out_.write(Op::EndSwitch, rank);
+    switches_.erase(switches_.begin() + index);
+  }
+}
+
+}  // namespace codegen_ll

@@ -1,0 +1,47 @@
+// Writes labels, the beginnings of blocks, and the cases of a switch as their blocks begin.
+#pragma once
+
+#include "encoder/origins.h"
+
+namespace codegen_ll {
+
+class BlockWriter {
+ public:
+  BlockWriter(const Scope &scope, const Reference &reference, const Alignment &alignment,
+              Speller &out, OriginFinder &finder);
+
+  const llvm::BasicBlock *current() const { return current_; }
+  bool hasBegun(const llvm::BasicBlock *block) const { return begun_.contains(block); }
+  int labelOf(const llvm::BasicBlock *block) const { return labelOf_.lookup(block); }
+  void pushLabel(const llvm::BasicBlock &block);
+  void pushReturnLabel();
+  void begin(const llvm::BasicBlock &block);
+  void awaitCases(const llvm::SwitchInst &choice) { switches_.push_back({&choice}); }
+
+ private:
+  struct OpenSwitch {
+    const llvm::SwitchInst *instruction;
+    unsigned cases = 0;
+    bool hasDefault = false;
+  };
+  int positionOf(const llvm::BasicBlock *block) const { return alignment_.position.lookup(block); }
+  // Where the block lies above one that was written before it.
+  void layOut(const llvm::BasicBlock &block);
+  void addCases(size_t index, const llvm::BasicBlock &block);
+
+  const Scope &scope_;
+  const Reference &reference_;
+  const Alignment &alignment_;
+  Speller &out_;
+  OriginFinder &finder_;
+  const llvm::BasicBlock *current_;
+  llvm::DenseSet<const llvm::BasicBlock *> begun_;
+  llvm::DenseMap<const llvm::BasicBlock *, size_t> layout_;
+  std::map<size_t, const llvm::BasicBlock *> laidOut_;
+  llvm::DenseMap<const llvm::BasicBlock *, int> labelOf_;
+  llvm::DenseMap<const llvm::BasicBlock *, bool> closedAt_;
+  std::vector<OpenSwitch> switches_;
+  bool returnLabelMade_ = false;
+};
+
+}  // namespace codegen_ll

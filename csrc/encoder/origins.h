@@ -1,0 +1,39 @@
+// Finds the source token that each name, number and field in a reference was copied from.
+#pragma once
+
+#include "encoder/speller.h"
+
+namespace codegen_ll {
+
+class OriginFinder {
+ public:
+  using Test = llvm::function_ref<bool(int)>;
+
+  OriginFinder(const Scope &scope, const Reference &reference, const Speller &speller)
+      : scope_(scope), reference_(reference), speller_(speller), claimed_(scope.tokens.size()) {}
+
+  // Ask in the order of the instructions, last operand first: a token goes to the first who asks.
+  Origins find(const Site &site, const llvm::Value &operand);
+  int fieldOf(const Site &site, const llvm::GEPOperator &address);
+  int caseOf(const llvm::ConstantInt &value, int from);
+  // For those who ask first operand first, when the walk has come to `from`.
+  int claimForwards(const Site &site, int from, Test matches);
+
+ private:
+  enum Reach { Unclaimed, Extent, Anywhere };
+
+  void add(const Site &site, const llvm::Value &operand, Origins &origins);
+  bool addNumber(const Site &site, const llvm::Constant &number, Origins &origins);
+  bool addDerivedNumber(const Site &site, const llvm::ConstantInt &number, Origins &origins);
+  int movedNumber(const Site &site, const llvm::Constant &number) const;
+  bool addBitFieldPart(const Site &site, const llvm::ConstantInt &number, Origins &origins);
+  bool holds(int position, const llvm::Constant &number) const;
+  int claim(const Site &site, Test matches, Reach reach);
+
+  const Scope &scope_;
+  const Reference &reference_;
+  const Speller &speller_;
+  std::vector<bool> claimed_;
+};
+
+}  // namespace codegen_ll

@@ -1,0 +1,87 @@
+#include "encoder/slots.h"
+
+#include <llvm/IR/IntrinsicInst.h>
+
+namespace codegen_ll {
+using namespace llvm;
+
+void SlotWriter::plan(const AllocaInst &instruction) {
+  Slot slot{&instruction};
+  const Declared *returned = out_.machine.returnSlotType();
+  if (slots_.empty() && !returnSlot_ && instruction.getName() == "retval" &&
+      !body_.hasStructRetAttr() && !body_.getReturnType()->isVoidTy() &&
+      returned->type == instruction.getAllocatedType() && !instruction.use_empty()) {
+    returnSlot_ = &instruction;
+    indices_[&instruction] = -1;
+    return;
+  }
+  if (auto named = reference_.symbolOf.find(&instruction);
+      named != reference_.symbolOf.end() &&
+      scope_.symbols[named->second].declared->type == instruction.getAllocatedType())
+    slot.declaredAt =
+        nearestToken(scope_, 0, [&](int at) { return scope_.tokens[at].symbol == named->second; });
+  indices_[&instruction] = slots_.size();
+  slots_.push_back(slot);
+}
+
+const Value *SlotWriter::markedBy(const Instruction &instruction, Intrinsic::ID marker) const {
+  auto *call = dyn_cast<IntrinsicInst>(&instruction);
+  if (!call || call->getIntrinsicID() != marker || !indices_.contains(call->getOperand(1)))
+    return nullptr;
+  auto size = cast<AllocaInst>(call->getOperand(1))->getAllocationSize(body_.getDataLayout());
+  return cast<ConstantInt>(call->getOperand(0))->equalsInt(*size) ? call->getOperand(1) : nullptr;
+}
+
+void SlotWriter::make(size_t index) {
+  Slot &slot = slots_[index];
+  const Declared *type;
+  if (slot.declaredAt >= 0) {
+    out_.moveTo(slot.declaredAt);
+    type = scope_.symbolAt(slot.declaredAt)->declared;
+  } else {
+    out_.type(slot.instruction->getAllocatedType());
+    type = out_.machine.stack().back().target;
+    temporaries_.push_back(slot.instruction);
+  }
+  align(*slot.instruction, *type);
+  out_.write(slot.declaredAt >= 0 ? Op::Declare : Op::Temp,
+             count_if(drop_begin(slots_, index), [](const Slot &later) { return later.made; }));
+  slot.made = true;
+}
+
+void SlotWriter::declareBefore(int position) {
+  int back = out_.position();
+  while (firstUnmade_ < slots_.size() && slots_[firstUnmade_].made) firstUnmade_++;
+  for (size_t index = firstUnmade_; index < slots_.size(); index++) {
+    const Slot &slot = slots_[index];
+    if (slot.made || (slot.declaredAt < 0 && !slot.instruction->use_empty())) continue;
+    if (slot.declaredAt >= position) break;
+    if (slot.declaredAt < 0 && position <= int(scope_.tokens.size())) continue;
+    make(index);
+    if (slot.declaredAt < 0) out_.write(Op::Drop);
+  }
+  out_.moveTo(back);
+}
+
+void SlotWriter::push(const Value *value, int position) {
+  if (value == returnSlot_) {
+    if (!std::exchange(returnSlotMade_, true)) align(*returnSlot_, *out_.machine.returnSlotType());
+    return out_.write(Op::Retval);
+  }
+  size_t index = indices_.lookup(value);
+  bool isNew = !slots_[index].made;
+  if (isNew) make(index);
+  if (slots_[index].declaredAt >= 0) {
+    out_.moveTo(position < 0 ? slots_[index].declaredAt : position);
+    out_.write(Op::Sym);
+  } else if (!isNew) {
+    out_.write(Op::Slot, temporaries_.end() - 1 - find(temporaries_, value));
+  }
+}
+
+void SlotWriter::align(const AllocaInst &slot, const Declared &type) {
+  Align usual = type.align ? Align(type.align) : body_.getDataLayout().getABITypeAlign(type.type);
+  if (slot.getAlign() != usual) out_.write(Op::Align, slot.getAlign().value());
+}
+
+}  // namespace codegen_ll

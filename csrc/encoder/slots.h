@@ -1,0 +1,48 @@
+// Writes the slots that LLVM lists at a function's top: each where the source declares it, or else
+// at its first use, so that the model need not foresee any.
+#pragma once
+
+#include <llvm/IR/Intrinsics.h>
+
+#include "encoder/speller.h"
+
+namespace codegen_ll {
+
+class SlotWriter {
+ public:
+  SlotWriter(const Scope &scope, const Reference &reference, Speller &out)
+      : scope_(scope), reference_(reference), body_(*reference.body), out_(out) {}
+
+  void plan(const llvm::AllocaInst &instruction);
+  bool has(const llvm::Value *value) const { return indices_.contains(value); }
+  // The slot whose whole lifetime this begins or ends, if any.
+  const llvm::Value *markedBy(const llvm::Instruction &instruction,
+                              llvm::Intrinsic::ID marker) const;
+  // Makes the slots of the variables declared before `position`, and of unused temporaries among
+  // them.
+  void declareBefore(int position);
+  // `position` has the variable's name; -1 stands for its declaration.
+  void push(const llvm::Value *value, int position);
+
+ private:
+  struct Slot {
+    const llvm::AllocaInst *instruction;
+    int declaredAt = -1;  // the position of the variable's name; -1 for a temporary
+    bool made = false;
+  };
+  void make(size_t index);
+  void align(const llvm::AllocaInst &slot, const Declared &type);
+
+  const Scope &scope_;
+  const Reference &reference_;
+  const llvm::Function &body_;
+  Speller &out_;
+  std::vector<Slot> slots_;
+  llvm::DenseMap<const llvm::Value *, int> indices_;
+  std::vector<const llvm::Value *> temporaries_;
+  size_t firstUnmade_ = 0;
+  const llvm::AllocaInst *returnSlot_ = nullptr;
+  bool returnSlotMade_ = false;
+};
+
+}  // namespace codegen_ll

@@ -1,0 +1,204 @@
+#include "frontend/compiler.h"
+
+#include <clang/AST/GlobalDecl.h>
+#include <clang/Frontend/CompilerInstance.h>
+#include <clang/Frontend/FrontendAction.h>
+#include <clang/Frontend/FrontendActions.h>
+#include <clang/Frontend/MultiplexConsumer.h>
+#include <clang/Frontend/Utils.h>
+#include <clang/Lex/Preprocessor.h>
+
+#include "frontend/input_limits.h"
+#include "frontend/source.h"
+#include "ir/optimizer.h"
+
+namespace codegen_ll {
+using namespace clang;
+namespace {
+
+// Debug locations cannot tell apart the tokens of one macro expansion. So each token is moved to
+// a line of its own in a buffer of empty lines, and an instruction's line then names its token.
+class TokenRecorder {
+ public:
+  TokenRecorder(SourceManager &sources, bool relocate) : sources_(sources), relocate_(relocate) {}
+
+  void record(clang::Token &token) {
+    if (token.isAnnotation() || token.is(tok::eof)) return;
+    size_t index = raw.kinds.size();
+    raw.kinds.push_back(token.getKind());
+    raw.written.push_back(token.getLocation());
+    tokens_.push_back(token);
+    if (relocate_ && index % TokensPerBuffer == 0) openBuffer(token.getLocation());
+    // Clang lexes a string again, at its location, to check formats and assembly.
+    if (relocate_ && !tok::isStringLiteral(token.getKind()))
+      token.setLocation(raw.buffers.back().getLocWithOffset(index % TokensPerBuffer));
+    else
+      raw.indexAt[token.getLocation()] = index;
+  }
+
+  void spell(SourceRange range, const Preprocessor &preprocessor, Scope &scope) const {
+    int first = raw.index(range.getBegin()), last = raw.index(range.getEnd());
+    if (first < 0 || last < first) return;
+    SmallString<64> buffer;
+    for (int index = first; index <= last; index++)
+      (scope.preprocessed += preprocessor.getSpelling(tokens_[index], buffer)) += '\n';
+    CharSourceRange written =
+        sources_.getExpansionRange(SourceRange(raw.written[first], raw.written[last]));
+    scope.text = Lexer::getSourceText(written, sources_, preprocessor.getLangOpts());
+  }
+
+  RawTokens raw;
+
+ private:
+  void openBuffer(SourceLocation includedAt) {
+    static const std::string lines(TokensPerBuffer, '\n');
+    FileID file = sources_.createFileID(llvm::MemoryBufferRef(lines, "<tokens>"), SrcMgr::C_User, 0,
+                                        0, sources_.getExpansionLoc(includedAt));
+    raw.buffers.push_back(sources_.getLocForStartOfFile(file));
+  }
+
+  SourceManager &sources_;
+  bool relocate_;
+  std::vector<clang::Token> tokens_;
+};
+
+class UnitBuilder : public MultiplexConsumer {
+ public:
+  UnitBuilder(CompilerInstance &clang, CodeGenerator *generator, const Input &input,
+              bool withUnused, Unit &unit)
+      : MultiplexConsumer(only(generator)),
+        clang_(clang),
+        generator_(*generator),
+        unit_(unit),
+        tokens_(clang.getSourceManager(), input.located),
+        stopAtError_(input.located),
+        withUnused_(withUnused) {
+    limitInput(clang.getPreprocessor(), [this](clang::Token &token) { tokens_.record(token); });
+  }
+
+  bool HandleTopLevelDecl(DeclGroupRef group) override {
+    for (Decl *decl : group)
+      if (auto *function = dyn_cast<FunctionDecl>(decl);
+          function && function->doesThisDeclarationHaveABody()) {
+        names_.mark(*function);
+        definitions_.push_back(function);
+      }
+    return MultiplexConsumer::HandleTopLevelDecl(group) && !(stopAtError_ && failed());
+  }
+
+  void HandleTranslationUnit(ASTContext &ast) override {
+    // Taking the address makes Clang emit a static function that nothing calls.
+    for (FunctionDecl *function : definitions_)
+      if (withUnused_ && !failed() && inMainFile(*function))
+        generator_.GetAddrOfGlobal(function, false);
+    MultiplexConsumer::HandleTranslationUnit(ast);
+    if (failed()) return;
+    llvm::Module &module = *generator_.GetModule();
+    names_.collectAndUnmark(module);
+    Declarations declarations(ast, generator_, unit_.types, names_);
+    for (FunctionDecl *function : definitions_) {
+      StringRef name = generator_.GetMangledName(function);
+      llvm::Function *body = module.getFunction(name);
+      if (!body || body->isDeclaration() || function != function->getDefinition()) continue;
+      Scope &scope =
+          unit_.scopes.emplace_back(Scope{body, nullptr, &unit_.types, unit_.nowhere.get()});
+      readSource(*function, tokens_.raw, declarations, scope,
+                 unit_.references.emplace_back(Reference{body}));
+      if (PresumedLoc place = ast.getSourceManager().getPresumedLoc(written(*function));
+          place.isValid()) {
+        scope.file = place.getFilename();
+        scope.line = place.getLine();
+      }
+      tokens_.spell(function->getSourceRange(), clang_.getPreprocessor(), scope);
+      scope.inMainFile = inMainFile(*function);
+    }
+    unit_.module.reset(generator_.ReleaseModule());
+  }
+
+ private:
+  static std::vector<std::unique_ptr<ASTConsumer>> only(ASTConsumer *consumer) {
+    std::vector<std::unique_ptr<ASTConsumer>> consumers;
+    consumers.emplace_back(consumer);
+    return consumers;
+  }
+  bool failed() const { return clang_.getDiagnostics().hasErrorOccurred(); }
+  SourceLocation written(const FunctionDecl &function) const {
+    int index = tokens_.raw.index(function.getLocation());
+    return index < 0 ? function.getLocation() : tokens_.raw.written[index];
+  }
+  bool inMainFile(const FunctionDecl &function) const {
+    return clang_.getSourceManager().isInMainFile(written(function));
+  }
+
+  CompilerInstance &clang_;
+  CodeGenerator &generator_;
+  Unit &unit_;
+  TokenRecorder tokens_;
+  bool stopAtError_, withUnused_;
+  LocalNames names_;
+  std::vector<FunctionDecl *> definitions_;
+};
+
+struct CompileAction : ASTFrontendAction {
+  CompileAction(const Input &input, bool withUnused, Unit &unit)
+      : input(input), withUnused(withUnused), unit(unit) {}
+
+  std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance &clang, StringRef file) override {
+    CodeGenerator *generator = CreateLLVMCodeGen(
+        clang.getDiagnostics(), file, &clang.getVirtualFileSystem(), clang.getHeaderSearchOpts(),
+        clang.getPreprocessorOpts(), clang.getCodeGenOpts(), unit.context);
+    return std::make_unique<UnitBuilder>(clang, generator, input, withUnused, unit);
+  }
+
+  const Input &input;
+  bool withUnused;
+  Unit &unit;
+};
+
+struct PreprocessAction : PreprocessorFrontendAction {
+  void ExecuteAction() override {
+    llvm::raw_string_ostream stream(text);
+    limitInput(getCompilerInstance().getPreprocessor());
+    PreprocessorOutputOptions options;
+    options.ShowCPP = true;
+    DoPrintPreprocessedInput(getCompilerInstance().getPreprocessor(), &stream, options);
+  }
+
+  std::string text;
+};
+
+}  // namespace
+
+std::shared_ptr<Unit> compile(const Input &input, Level level, bool withUnused) {
+  auto unit = std::make_shared<Unit>();
+  try {
+    CompileAction action(input, withUnused, *unit);
+    runClang(input, action);
+  } catch (const CompileError &error) {
+    if (!input.located || !StringRef(error.what()).contains("<tokens>")) throw;
+    // Moved tokens make for diagnostics that name no real line.
+    compile({input.path, input.text, input.flags}, level, withUnused);
+    throw;
+  }
+  for (Scope &scope : unit->scopes) {
+    scope.level = level;
+    scope.withheld = &unit->madeByOptimiser;
+  }
+  return unit;
+}
+
+const Reference &Unit::reference(size_t function) {
+  Reference &reference = references.at(function);
+  if (!reference.body) throw std::logic_error("Clang's body of this function has been replaced");
+  if (scopes[function].isOptimised() && !std::exchange(reference.optimised, true))
+    optimizeAlone(reference, madeByOptimiser);
+  return reference;
+}
+
+std::string preprocess(const Input &input) {
+  PreprocessAction action;
+  runClang(input, action);
+  return action.text;
+}
+
+}  // namespace codegen_ll

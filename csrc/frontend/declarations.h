@@ -1,0 +1,61 @@
+// Resolves C declarations to LLVM types, layouts and globals.
+#pragma once
+
+#include <clang/AST/ASTContext.h>
+#include <clang/AST/Expr.h>
+#include <clang/CodeGen/ModuleBuilder.h>
+
+#include "machine/scope.h"
+
+namespace codegen_ll {
+
+// Clang names IR values after variables and labels, but adds digits where names collide. Each one
+// gets a serial number in its name for the time of code generation, to find its values again.
+class LocalNames {
+ public:
+  struct Named {
+    llvm::Value *value;
+    std::string suffix;
+  };
+  void mark(clang::FunctionDecl &function);
+  void collectAndUnmark(llvm::Module &module);
+  llvm::ArrayRef<Named> valuesOf(const clang::NamedDecl *decl) const;
+
+ private:
+  void collect(llvm::Value &value);
+  std::vector<std::pair<clang::NamedDecl *, clang::DeclarationName>> marked_;
+  llvm::DenseMap<const clang::NamedDecl *, std::vector<Named>> values_;
+};
+
+class Declarations {
+ public:
+  Declarations(clang::ASTContext &ast, clang::CodeGenerator &generator, TypePool &pool,
+               const LocalNames &names);
+
+  const Declared *declared(clang::QualType type);
+  std::array<uint16_t, 3> typeFeatures(clang::QualType type) const;
+  Symbol variable(const clang::VarDecl &decl);
+  Symbol function(const clang::FunctionDecl &decl);
+  Symbol field(llvm::ArrayRef<const clang::FieldDecl *> innermostFirst);
+  uint16_t fieldFeatures(const Symbol &field, const clang::FieldDecl &decl) const;
+  Symbol string(const clang::StringLiteral &literal);
+  Symbol constraint(const clang::GCCAsmStmt &statement, llvm::StringRef written) const;
+  Symbol initialData(const clang::VarDecl &decl);
+  std::optional<Symbol> constant(const clang::Expr &expr);
+
+  clang::ASTContext &ast;
+  const LocalNames &names;
+
+ private:
+  Declared signature(clang::QualType type);
+  uint16_t typeClass(clang::QualType type) const;
+  bool looksConstant(const clang::Expr *expr) const;
+
+  clang::CodeGenerator &generator_;
+  llvm::Module &module_;
+  TypePool &pool_;
+  llvm::DenseMap<const clang::Type *, const Declared *> known_;
+  llvm::DenseMap<llvm::Constant *, llvm::GlobalVariable *> strings_;
+};
+
+}  // namespace codegen_ll

@@ -1,0 +1,49 @@
+#include "ir/importer.h"
+
+#include <llvm/Transforms/Utils/Cloning.h>
+
+namespace codegen_ll {
+using namespace llvm;
+
+void Importer::copyBody(Function &from, Function &to) {
+  copies[&from] = &to;
+  for (auto [argument, copy] : zip(from.args(), to.args())) copies[&argument] = &copy;
+  SmallVector<ReturnInst *> returns;
+  CloneFunctionInto(&to, &from, copies, CloneFunctionChangeType::ClonedModule, returns, "", nullptr,
+                    nullptr, this);
+  while (!initialised_.empty()) {
+    auto [original, copy] = initialised_.pop_back_val();
+    copy->setInitializer(MapValue(original->getInitializer(), copies, RF_None, nullptr, this));
+  }
+}
+
+Value *Importer::materialize(Value *value) {
+  auto *global = dyn_cast<GlobalValue>(value);
+  if (!global) return nullptr;
+  if (GlobalValue *known = destination_.getNamedValue(global->getName());
+      known && !global->hasPrivateLinkage())
+    return known;
+  GlobalValue *copy;
+  if (auto *type = dyn_cast<FunctionType>(global->getValueType())) {
+    auto *function =
+        Function::Create(type, GlobalValue::ExternalLinkage, global->getName(), destination_);
+    if (auto *original = dyn_cast<Function>(global)) function->copyAttributesFrom(original);
+    copy = function;
+  } else {
+    auto *variable = new GlobalVariable(destination_, global->getValueType(), false,
+                                        GlobalValue::ExternalLinkage, nullptr, global->getName());
+    if (auto *original = dyn_cast<GlobalVariable>(global)) {
+      variable->copyAttributesFrom(original);
+      variable->setConstant(original->isConstant());
+      if (original->hasDefinitiveInitializer() && (original->isConstant() || !asDeclarations_))
+        initialised_.emplace_back(original, variable);
+    }
+    copy = variable;
+  }
+  if ((!asDeclarations_ && isa<GlobalVariable>(global)) || global->hasExternalWeakLinkage())
+    copy->setLinkage(global->getLinkage());
+  imported.emplace_back(global, copy);
+  return copy;
+}
+
+}  // namespace codegen_ll

@@ -1,0 +1,308 @@
+// The machine's registers and stack, and the types that follow from operands.
+#include "machine/machine.h"
+
+#include <llvm/IR/Operator.h>
+
+namespace codegen_ll {
+using namespace llvm;
+
+Machine::Machine(const Scope &scope, Function *output)
+    : scope_(&scope),
+      output_(output),
+      context_(&scope.function->getContext()),
+      layout_(&scope.function->getDataLayout()) {
+  labels_.push_back(
+      {0, output ? BasicBlock::Create(*context_, "entry", output) : scope.nowhere, -1, 0});
+  placed_.push_back(0);
+}
+
+void Machine::run(const Word &word) {
+  for (Op op : word.ops) run(op, word.position);
+}
+
+void Machine::run(Op op, int position) {
+  require(!finished_, "the function has ended");
+  require(op < Op::Count && !opNames()[unsigned(op)].empty(), "no such operation");
+  require(position >= 0 && size_t(position) < scope_->tokens.size(), "no such source position");
+  position_ = position;
+  if (op <= Op::LastByte) return argument_.push_back(char(op));
+  if (op >= Op::FirstKind) {
+    require(kind_ < 0, "two kinds for one label");
+    kind_ = op - Op::FirstKind;
+    return;
+  }
+  operands_ = 0;
+  followsValue_ = std::exchange(madeValue_, false);
+  dispatch(op);
+  require(argument_.empty(), "a number that nothing takes");
+  require(kind_ < 0, "a kind that no label takes");
+  require(prefix_.empty() || (op >= Op::Void && op <= Op::Abi), "a flag that nothing takes");
+}
+
+void Machine::dispatch(Op op) {
+  if (op < Op::Bind)
+    runOperand(op);
+  else if (op < Op::Mark)
+    runName(op);
+  else if (op < Op::Void)
+    runStack(op);
+  else if (op < Op::NSW)
+    runType(op);
+  else if (op < Op::Load)
+    runPrefix(op);
+  else if (op >= Op::Gep && op <= Op::Advance)
+    runAddress(op);
+  else if (op == Op::Offset || op == Op::Stride)
+    runOffset(op);
+  else if (op == Op::Live || op == Op::Dead)
+    runLifetime(op);
+  else if (op < Op::FNeg)
+    runMemory(op);
+  else if (op < Op::Callee)
+    runValue(op);
+  else if (op < Op::Phi)
+    runCall(op);
+  else if (op < Op::Ret)
+    runPhi(op);
+  else if (op >= Op::Switch && op <= Op::SwitchList)
+    runSwitch(op);
+  else if (op >= Op::New && op <= Op::Ago)
+    runLabel(op);
+  else if (op < Op::FirstOpcode)
+    runControl(op);
+  else if (op >= Op::FirstPredicate)
+    runCompare(CmpInst::Predicate(op - Op::FirstPredicate));
+  else if (unsigned opcode = op - Op::FirstOpcode; Instruction::isCast(opcode))
+    runCast(Instruction::CastOps(opcode));
+  else
+    runBinary(Instruction::BinaryOps(opcode));
+}
+
+void Machine::runStack(Op op) {
+  if (op == Op::Mark) return stack_.push_back({Entry::Mark});
+  if (op == Op::Drop) return void(pop(Entry::Value));
+  size_t depth = number();
+  Entry entry = peek(depth);
+  if (op == Op::Take) stack_.erase(stack_.end() - 1 - depth);
+  stack_.push_back(entry);
+}
+
+void Machine::runPrefix(Op op) {
+  auto set = [&](std::optional<unsigned> &field, unsigned limit) {
+    require(!field, "a flag given twice");
+    field = number(limit);
+  };
+  switch (op) {
+    case Op::FastMath: return set(prefix_.fastMath, 127);
+    case Op::Atomic: return set(prefix_.ordering, unsigned(AtomicOrdering::LAST));
+    case Op::Tail: return set(prefix_.tail, CallInst::TCK_LAST);
+    case Op::Convention: return set(prefix_.convention, CallingConv::MaxID);
+    case Op::Align:
+      set(prefix_.align, 1 << 30);
+      return require(isPowerOf2_32(*prefix_.align), "an alignment that is no power of two");
+    case Op::Abi: {
+      uint64_t packed = number();  // the attribute's index, then a byte with a bit for each kind
+      AttrBuilder attributes(*context_);
+      for (auto [bit, kind] : enumerate(AbiAttributes)) {
+        if (!(packed >> bit & 1)) continue;
+        if (Attribute::isTypeAttrKind(kind))
+          attributes.addTypeAttr(kind, popType()->type);
+        else
+          attributes.addAttribute(kind);
+      }
+      if (auto align = std::exchange(prefix_.align, {})) attributes.addAlignmentAttr(*align);
+      return prefix_.abi.push_back({packed >> 8, AttributeSet::get(*context_, attributes)});
+    }
+    default:
+      require(!prefix_.flags[op - Op::NSW], "a flag given twice");
+      prefix_.flags.set(op - Op::NSW);
+  }
+}
+
+uint64_t Machine::number(uint64_t limit) {
+  require(argument_.size() <= 8, "a number out of range");
+  uint64_t value = 0;
+  for (unsigned char byte : std::exchange(argument_, {})) value = value << 8 | byte;
+  require(value <= limit, "a number out of range");
+  return value;
+}
+
+bool Machine::flag(Op op) {
+  bool set = prefix_.flags[op - Op::NSW];
+  prefix_.flags.reset(op - Op::NSW);
+  return set;
+}
+
+const Symbol &Machine::symbol() const {
+  const Symbol *found = scope_->symbolAt(position_);
+  require(found, "the token names nothing");
+  return *found;
+}
+
+const Machine::Entry &Machine::peek(size_t depth) const {
+  require(depth < stack_.size(), "too few operands");
+  return stack_[stack_.size() - 1 - depth];
+}
+
+Machine::Entry Machine::pop() {
+  Entry top = peek(0);
+  stack_.pop_back();
+  if (top.id != -1) operands_ = hash_combine(operands_, top.id);
+  return top;
+}
+
+Machine::Entry Machine::pop(Entry::Kind kind) {
+  require(peek(0).kind == kind, "an operand of the wrong kind");
+  return pop();
+}
+
+// Returns what lies above the newest entry of this kind, which stays.
+std::vector<Machine::Entry> Machine::popTo(Entry::Kind kind) {
+  size_t count = 0;
+  while (peek(count).kind != kind) count++;
+  std::vector<Entry> above(count);
+  for (Entry &entry : reverse(above)) entry = pop();
+  return above;
+}
+
+Value *Machine::valueOf(const Entry &entry, Type *type, int usedIn) const {
+  if (entry.kind == Entry::Number) {
+    Constant *constant = entry.literal.as(type ? type : entry.literal.ownType);
+    require(constant, "a number where none fits");
+    return constant;
+  }
+  require(entry.kind == Entry::Value, "an operand that is no value");
+  require(!entry.intrinsic, "an intrinsic that is not called");
+  require(!entry.offset, "an offset that is never added");
+  require(dominates(entry.block, usedIn < 0 ? placed_.back() : usedIn),
+          "a value that not every path has made");
+  require(type ? entry.value->getType() == type : !entry.value->getType()->isMetadataTy(),
+          "an operand of the wrong type");
+  return entry.value;
+}
+
+Value *Machine::popPointer() {
+  Entry entry = pop();
+  Value *value =
+      valueOf(entry, entry.kind == Entry::Number ? PointerType::get(*context_, 0) : nullptr);
+  require(value->getType()->isPointerTy(), "an address that is no pointer");
+  return value;
+}
+
+void Machine::push(Value *value, const Declared *target, bool constant) {
+  stack_.push_back({Entry::Value, value, target, constant});
+}
+
+const Declared *Machine::impliedType(Op op) const {
+  auto common = [&](size_t left, size_t right) -> const Declared * {
+    for (size_t depth : {left, right})
+      if (peek(depth).kind == Entry::Value)
+        return scope_->types->plain(peek(depth).value->getType());
+    return peek(left).kind == Entry::Number ? scope_->types->plain(peek(left).literal.ownType)
+                                            : nullptr;
+  };
+  switch (op) {
+    case Op::Load:
+    case Op::Member:
+    case Op::Apply: return peek(0).target;
+    case Op::Gep:
+    case Op::Index: return peek(1).target;
+    case Op::Store: return peek(1).kind == Entry::Value ? common(1, 1) : peek(0).target;
+    case Op::GepList:
+      for (size_t depth = 0;; depth++)
+        if (peek(depth).kind == Entry::Mark) return peek(depth + 1).target;
+    case Op::PhiList:
+      for (size_t depth = 0; peek(depth).kind != Entry::Mark; depth++)
+        if (peek(depth).kind == Entry::Value) return common(depth, depth);
+      return nullptr;
+    case Op::Call:
+      for (const Entry &entry : reverse(stack_))
+        if (entry.kind == Entry::Callee) return entry.target;
+      return nullptr;
+    default: return common(1, 0);
+  }
+}
+
+const Declared *Machine::mainType(Op op) {
+  const Declared *type = peek(0).kind == Entry::Type ? popType() : impliedType(op);
+  require(type, "no type is known");
+  return type;
+}
+
+Value *Machine::place(Instruction *instruction) {
+  std::unique_ptr<Instruction, ValueDeleter> owned(instruction);
+  require(!terminated_, "an instruction after the end of a block");
+  if (isa<OverflowingBinaryOperator, TruncInst>(instruction)) {
+    instruction->setHasNoSignedWrap(flag(Op::NSW));
+    instruction->setHasNoUnsignedWrap(flag(Op::NUW));
+  }
+  if (isa<PossiblyExactOperator>(instruction)) instruction->setIsExact(flag(Op::Exact));
+  if (isa<PossiblyNonNegInst>(instruction)) instruction->setNonNeg(flag(Op::NNeg));
+  if (auto *bitwise = dyn_cast<PossiblyDisjointInst>(instruction))
+    bitwise->setIsDisjoint(flag(Op::Disjoint));
+  if (isa<FPMathOperator>(instruction) && prefix_.fastMath) {
+    unsigned bits = *std::exchange(prefix_.fastMath, {});
+    instruction->setFastMathFlags(std::bit_cast<FastMathFlags>(bits));
+  }
+  terminated_ = instruction->isTerminator();
+  blockHasBody_ |= !isa<PHINode>(instruction);
+  if (!output_)
+    return instruction->getType()->isVoidTy() ? nullptr : PoisonValue::get(instruction->getType());
+  BasicBlock *block = here().block;
+  instruction->insertInto(block, block->end());
+  return owned.release();
+}
+
+void Machine::emit(Instruction *instruction, const Declared *target) {
+  bool hasResult = !instruction->getType()->isVoidTy();
+  size_t operation = operationOf(*instruction);
+  Value *result = place(instruction);
+  if (!hasResult) return;
+  stack_.push_back({.kind = Entry::Value,
+                    .value = result,
+                    .target = target,
+                    .id = ids_++,
+                    .block = placed_.back()});
+  define({stack_.back(), position_, -1, operation});
+  madeValue_ = true;
+}
+
+MachineState Machine::state() const {
+  constexpr uint16_t Aggregates = Op::IntType - Op::Void + 1, Kinds = 32, Constants = 40;
+  auto simple = simpleTypes(*context_);
+  auto typeClass = [&](Type *type) -> uint16_t {
+    if (auto *found = find(simple, type); found != simple.end()) return found - simple.begin() + 1;
+    return Aggregates + type->isStructTy() + 2 * type->isArrayTy() + 3 * type->isFunctionTy();
+  };
+  auto entryClass = [&](size_t depth) -> uint16_t {
+    if (depth >= stack_.size()) return 0;
+    const Entry &entry = peek(depth);
+    if (entry.kind != Entry::Value) return Kinds + entry.kind;
+    return typeClass(entry.value->getType()) + Constants * entry.constant;
+  };
+  auto openKind = [&](size_t rank) -> uint16_t {
+    return rank < open_.size() ? labels_[open_[open_.size() - 1 - rank]].kind + 1 : 0;
+  };
+  uint16_t awaited = 0;  // the parameter that the top of the stack would be
+  for (size_t depth = 0; depth < stack_.size() && !awaited; depth++) {
+    if (peek(depth).kind != Entry::Callee) continue;
+    auto *type = peek(depth).target ? dyn_cast<FunctionType>(peek(depth).target->type) : nullptr;
+    size_t index = depth ? depth - 1 : 0;
+    awaited = type && index < type->getNumParams() ? typeClass(type->getParamType(index)) : Kinds;
+  }
+  const Declared *pointee = stack_.empty() ? nullptr : peek(0).target;
+  return {entryClass(0),
+          pointee ? typeClass(pointee->type) : uint16_t(0),
+          entryClass(1),
+          awaited,
+          openKind(0),
+          openKind(1),
+          terminated_,
+          uint16_t(stack_.size()),
+          uint16_t(open_.size()),
+          openExits(),
+          phiFacts(),
+          valueFacts()};
+}
+
+}  // namespace codegen_ll

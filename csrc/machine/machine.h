@@ -1,0 +1,248 @@
+// The stack machine that turns the model's operations into LLVM IR. It sees a Scope and nothing
+// else.
+//
+// Given no function to fill, it only tracks types and labels. That is cheap to copy, so the search
+// keeps one for each hypothesis and learns from it which words would make invalid IR.
+#pragma once
+
+#include <llvm/ADT/APSInt.h>
+#include <llvm/IR/Constants.h>
+#include <llvm/IR/Instructions.h>
+#include <llvm/IR/Intrinsics.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Operator.h>
+
+#include <bitset>
+#include <optional>
+#include <stdexcept>
+
+#include "machine/ops.h"
+#include "machine/scope.h"
+
+namespace codegen_ll {
+
+struct InvalidProgram : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Top type, its pointee, the type below, the awaited argument type, the two newest open labels,
+// whether the block has ended, the depth of the stack, the number of open labels, the open exits,
+// the edges that a phi could list, and the bits of `valueFacts`.
+using MachineState = std::array<uint16_t, 12>;
+
+// The first types in the order of their operations, from Op::Void on.
+std::array<llvm::Type *, Op::IntType - Op::Void> simpleTypes(llvm::LLVMContext &context);
+llvm::APInt bitFieldPart(const BitField &bits, BitsPart part, const llvm::APInt &value);
+// What `minus`, `next`, `previous`, `log2` or `not` makes of an integer.
+Literal derived(const Literal &integer, Op op);
+// What `stride` steps over, from an address that points at `target`.
+inline const Declared *elementOf(const Declared *target) {
+  return target && target->type->isArrayTy() ? target->inner : target;
+}
+
+class Machine {
+ public:
+  struct Entry {
+    enum Kind { Value, Number, Type, Label, Mark, Callee, Edge, Hole } kind;
+    llvm::Value *value = nullptr;
+    const Declared *target = nullptr;  // what a value points at; for a type, the type itself
+    bool constant = false;
+    Literal literal;
+    int label = -1;                     // for the mark of `phi.of`, its variable
+    int id = -1;                        // tells apart the values that are not constants
+    llvm::Intrinsic::ID intrinsic = 0;  // which can only be called
+    int block = 0;                      // where a value is made, or a label is fed
+    int64_t offset =
+        0;  // bytes that an address has yet to advance by; phis that a label has been fed
+  };
+  // How an operation names one of several things at a token: the newest has rank 0.
+  struct Name {
+    int position;
+    unsigned rank;
+  };
+
+  explicit Machine(const Scope &scope, llvm::Function *output = nullptr);
+
+  // Both throw InvalidProgram, and leave the machine unfit for use.
+  void run(Op op, int position);
+  void run(const Word &word);
+
+  bool finished() const { return finished_; }
+  bool betweenInstructions() const { return argument_.empty() && prefix_.empty() && kind_ < 0; }
+  MachineState state() const;
+  // Falls with each operation of the shortest way to end the function.
+  size_t distanceToEnd() const;
+  const std::vector<Entry> &stack() const { return stack_; }
+  // The type that `op` works on where none is spelled before it; null if the operands give none.
+  const Declared *impliedType(Op op) const;
+  const Declared *returnSlotType() const;
+  int labelPlacedAt(unsigned kind, int position) const;
+  int newestId() const { return ids_ - 1; }
+  unsigned rankOfLabel(int label) const;
+  // These see what dominates the current block, or the edge on top of the stack.
+  std::optional<Entry> valueOfVariable(int variable) const;
+  std::optional<Name> nameOfValue(int id) const;
+  unsigned rankAmongSame(int id) const;
+  std::optional<unsigned> rankOfLive(int id) const;
+  int ownVariable() const;
+  std::optional<Name> nameOfEdge(int from) const;
+  // Blocks of labelled statements, by symbol.
+  std::vector<std::pair<int, llvm::BasicBlock *>> labelledBlocks() const;
+
+ private:
+  struct Label {
+    unsigned kind;
+    llvm::BasicBlock *block;
+    int symbol = -1, position = -1;  // the position is set once the block is placed
+    int dominator = 0, depth = 0;
+    bool reached = true;  // by the edges that are known when it is placed
+    int newest = -1;      // of the definitions that dominate its end
+    uint64_t live = 0;    // a bit for each of `lives_`
+  };
+  struct Edge {
+    int from, to, position;
+  };
+  // A result, or a variable's taking of one. Those that dominate a point form a list.
+  struct Definition {
+    Entry entry;
+    int position, variable = -1;
+    size_t operation = 0;  // equal for instructions that do the same to the same operands
+    int earlier = -1;
+  };
+  struct PlacedPhi {
+    int label, variable;
+    llvm::Type *type;
+    llvm::PHINode *instruction;
+  };
+  struct OpenSwitch {
+    llvm::SwitchInst *instruction;
+    llvm::Type *type;
+    int block, firstLabel;
+    bool hasDefault = false;
+    std::vector<llvm::Constant *> cases;
+  };
+  struct Prefix {
+    std::bitset<Op::FastMath - Op::NSW> flags;
+    std::optional<unsigned> fastMath, align, ordering, tail, convention;
+    std::vector<std::pair<unsigned, llvm::AttributeSet>> abi;
+    bool empty() const {
+      return flags.none() && !fastMath && !align && !ordering && !tail && !convention &&
+             abi.empty();
+    }
+  };
+
+  static void require(bool holds, const char *otherwise) {
+    if (!holds) throw InvalidProgram(otherwise);
+  }
+
+  // machine.cpp
+  void dispatch(Op op);
+  void runStack(Op op);
+  void runPrefix(Op op);
+  uint64_t number(uint64_t limit = 1 << 24);
+  bool flag(Op op);
+  const Symbol &symbol() const;
+  const Entry &peek(size_t depth) const;
+  Entry pop();
+  Entry pop(Entry::Kind kind);
+  std::vector<Entry> popTo(Entry::Kind kind);
+  const Declared *popType() { return pop(Entry::Type).target; }
+  const Declared *mainType(Op op);
+  llvm::Value *valueOf(const Entry &entry, llvm::Type *type = nullptr, int usedIn = -1) const;
+  llvm::Value *popValue(llvm::Type *type = nullptr) { return valueOf(pop(), type); }
+  llvm::Value *popPointer();
+  void push(llvm::Value *value, const Declared *target = nullptr, bool constant = false);
+  llvm::Value *place(llvm::Instruction *instruction);
+  void emit(llvm::Instruction *instruction, const Declared *target = nullptr);
+
+  // machine_operands.cpp
+  void runOperand(Op op);
+  void runType(Op op);
+  void pushSymbol();
+  void pushNumber(llvm::APInt value);
+  void pushAggregate();
+  void pushAssembly();
+  llvm::StringRef popText();
+  void pushText(const llvm::Twine &text);
+  void pushData(llvm::Constant *contents);
+  Entry newSlot(const Declared *type, const llvm::Twine &name, size_t later, bool counted = true);
+
+  // machine_values.cpp
+  void runName(Op op);
+  void runLifetime(Op op);
+  void define(Definition definition);
+  size_t operationOf(const llvm::Instruction &instruction) const;
+  template <class Test>
+  const Definition *findDefinition(Test test, size_t reach = SIZE_MAX) const;
+  const Definition *findSame(llvm::function_ref<bool(const Definition &)> test,
+                             size_t reach = SIZE_MAX) const;
+  uint16_t valueFacts() const;
+
+  // machine_phis.cpp
+  void runPhi(Op op);
+  void runPhiList();
+  void runFeed();
+  void emitPhi(llvm::Type *type,
+               llvm::ArrayRef<std::pair<llvm::Value *, llvm::BasicBlock *>> incoming,
+               const Declared *target, int variable);
+  std::vector<Edge> unlistedEdges() const;
+  const PlacedPhi *awaitingPhi(const Entry &label) const;
+  uint16_t phiFacts() const;
+  void dropHoles();
+  bool blockHasPhis() const { return !phis_.empty() && phis_.back().label == placed_.back(); }
+
+  // machine_instructions.cpp
+  void runMemory(Op op);
+  void runAddress(Op op);
+  void runOffset(Op op);
+  void runValue(Op op);
+  void runBinary(llvm::Instruction::BinaryOps opcode);
+  void runCast(llvm::Instruction::CastOps opcode);
+  void runCompare(llvm::CmpInst::Predicate predicate);
+  void runCall(Op op);
+  void checkIntrinsic(llvm::Intrinsic::ID intrinsic, llvm::ArrayRef<Entry> given) const;
+  void checkAtomic(llvm::Type *type, llvm::AtomicOrdering ordering,
+                   llvm::AtomicOrdering barred) const;
+  llvm::Align alignment(llvm::Type *type);
+  llvm::SyncScope::ID syncScope();
+
+  // machine_control.cpp
+  void runControl(Op op);
+  void runLabel(Op op);
+  void runSwitch(Op op);
+  void findDominator();
+  bool dominates(int above, int below) const;
+  Label &here() { return labels_[placed_.back()]; }
+  const Label &here() const { return labels_[placed_.back()]; }
+  int newLabel(unsigned kind, int symbol = -1);
+  uint16_t openExits() const;
+  void pushLabel(int label) { stack_.push_back({.kind = Entry::Label, .label = label}); }
+  llvm::BasicBlock *jumpTo(const Entry &label);
+
+  const Scope *scope_;
+  llvm::Function *output_;
+  llvm::LLVMContext *context_;
+  const llvm::DataLayout *layout_;
+  int position_ = 0;
+  std::string argument_;
+  Prefix prefix_;
+  int kind_ = -1;
+  std::vector<Entry> stack_, temporaries_, lives_;
+  std::vector<llvm::Value *> slots_;
+  llvm::SmallDenseMap<int, llvm::Value *> slotOf_;  // by symbol
+  std::optional<Entry> returnSlot_;
+  std::vector<Label> labels_;
+  std::vector<int> open_, placed_;
+  int lastInLayout_ = 0, lastBefore_ = 0;
+  std::vector<Edge> edges_;  // into the current block and the open ones
+  std::vector<PlacedPhi> phis_;
+  // Copies of a machine share it, and only ever add to it.
+  std::shared_ptr<std::deque<Definition>> definitions_ = std::make_shared<std::deque<Definition>>();
+  int ids_ = 0;
+  size_t operands_ = 0;  // a digest of what the operation has popped
+  bool madeValue_ = false, followsValue_ = false;
+  std::vector<OpenSwitch> switches_;
+  bool terminated_ = false, blockHasBody_ = false, finished_ = false;
+};
+
+}  // namespace codegen_ll

@@ -1,0 +1,161 @@
+// Names for a value that is used again: a variable that took it, the token that it was made at, or
+// the instruction itself, written once more. Only a value that dominates its use has a name.
+#include "machine/machine.h"
+
+namespace codegen_ll {
+using namespace llvm;
+
+void Machine::define(Definition definition) {
+  definition.earlier = std::exchange(here().newest, definitions_->size());
+  definitions_->push_back(definition);
+}
+
+size_t Machine::operationOf(const Instruction &instruction) const {
+  if (!scope_->isOptimised() || isa<PHINode, AllocaInst>(instruction)) return 0;
+  auto *compare = dyn_cast<CmpInst>(&instruction);
+  auto *address = dyn_cast<GetElementPtrInst>(&instruction);
+  auto *part = dyn_cast<ExtractValueInst>(&instruction);
+  size_t digest = hash_combine(operands_, instruction.getOpcode(), instruction.getType(),
+                               compare ? compare->getPredicate() : 0,
+                               address ? address->getSourceElementType() : nullptr,
+                               part ? part->getIndices() : ArrayRef<unsigned>());
+  // While nothing is built, poison stands for every result; `operands_` tells those apart.
+  for (const Value *operand : instruction.operands())
+    digest = hash_combine(digest, isa<Instruction, PoisonValue>(operand) ? nullptr : operand);
+  return digest;
+}
+
+template <class Test>
+const Machine::Definition *Machine::findDefinition(Test test, size_t reach) const {
+  bool onEdge = !stack_.empty() && stack_.back().kind == Entry::Edge;
+  int index = (onEdge ? labels_[stack_.back().label] : here()).newest;
+  for (; index >= 0 && reach--; index = (*definitions_)[index].earlier)
+    if (test((*definitions_)[index])) return &(*definitions_)[index];
+  return nullptr;
+}
+
+// Among the earlier instructions that the newest one repeats.
+const Machine::Definition *Machine::findSame(function_ref<bool(const Definition &)> test,
+                                             size_t reach) const {
+  const Definition &newest = (*definitions_)[here().newest];
+  if (!newest.operation) return nullptr;
+  return findDefinition(
+      [&](const Definition &other) {
+        return &other != &newest && other.operation == newest.operation && test(other);
+      },
+      reach);
+}
+
+std::optional<Machine::Entry> Machine::valueOfVariable(int variable) const {
+  if (variable < 0) return std::nullopt;
+  const Symbol &named = scope_->symbols[variable];
+  std::optional<Entry> value;
+  if (auto *bound = findDefinition([&](const Definition &one) { return one.variable == variable; }))
+    value = bound->entry;
+  else if (named.arguments.size() == 1)
+    value = {Entry::Value, (output_ ? output_ : scope_->function)->getArg(named.arguments[0])};
+  if (value && named.declared->type->isPointerTy()) value->target = named.declared->inner;
+  return value;
+}
+
+std::optional<Machine::Name> Machine::nameOfValue(int id) const {
+  auto isResult = [](const Definition &one) { return one.variable < 0; };
+  const Definition *wanted =
+      findDefinition([&](const Definition &one) { return isResult(one) && one.entry.id == id; });
+  if (!wanted) return std::nullopt;
+  Name name{wanted->position, 0};
+  findDefinition([&](const Definition &one) {
+    name.rank += &one != wanted && isResult(one) && one.position == name.position;
+    return &one == wanted;
+  });
+  return name;
+}
+
+unsigned Machine::rankAmongSame(int id) const {
+  unsigned rank = 0;
+  require(findSame([&](const Definition &other) { return other.entry.id == id || !++rank; }),
+          "no such value");
+  return rank;
+}
+
+void Machine::runName(Op op) {
+  auto variableHere = [&] {
+    require(symbol().isVariable(), "not a variable");
+    return scope_->tokens[position_].symbol;
+  };
+  if (op == Op::Bind) {
+    Entry value = pop(Entry::Value);
+    valueOf(value);
+    return define({value, position_, variableHere()});
+  }
+  if (op == Op::Var || op == Op::Own) {
+    auto value = valueOfVariable(op == Op::Var ? variableHere() : ownVariable());
+    require(value.has_value(), "a variable that has no value yet");
+    return stack_.push_back(*value);
+  }
+  size_t rank = number();
+  require(op == Op::Value || followsValue_, "no instruction to replace");
+  const Definition *found = op == Op::Same
+                                ? findSame([&](const Definition &) { return !rank--; })
+                                : findDefinition([&](const Definition &one) {
+                                    return one.variable < 0 && one.position == position_ && !rank--;
+                                  });
+  require(found, "no such value");
+  Entry value = found->entry;
+  if (op == Op::Same) {
+    Entry repeat = pop();
+    value.target = repeat.target;
+    here().newest = (*definitions_)[here().newest].earlier;
+    if (output_) cast<Instruction>(repeat.value)->eraseFromParent();
+  }
+  stack_.push_back(value);
+}
+
+std::optional<unsigned> Machine::rankOfLive(int id) const {
+  unsigned rank = 0;
+  for (size_t index = lives_.size(); index--;) {
+    if (!(here().live >> index & 1)) continue;
+    if (lives_[index].id == id) return rank;
+    rank++;
+  }
+  return std::nullopt;
+}
+
+// `live` begins the lifetime of the slot on the stack. `dead` ends one, the newest for rank 0.
+void Machine::runLifetime(Op op) {
+  Entry slot;
+  if (op == Op::Live) {
+    slot = peek(0);
+    slot.value = popPointer();
+    require(slot.target && slot.target->type->isSized(), "nothing that has a size");
+    if (lives_.size() < 64) {
+      here().live |= 1ull << lives_.size();
+      lives_.push_back(slot);
+    }
+  } else {
+    size_t rank = number(), index = lives_.size();
+    while (index && !(here().live >> (index - 1) & 1 && !rank--)) index--;
+    require(index--, "no such slot");
+    here().live &= ~(1ull << index);
+    slot = lives_[index];
+  }
+  Value *size =
+      ConstantInt::get(Type::getInt64Ty(*context_), layout_->getTypeAllocSize(slot.target->type));
+  Intrinsic::ID marker = op == Op::Live ? Intrinsic::lifetime_start : Intrinsic::lifetime_end;
+  emit(CallInst::Create(
+      Intrinsic::getDeclaration(scope_->function->getParent(), marker, slot.value->getType()),
+      {size, slot.value}));
+}
+
+// What the instructions so far say: the newest repeats an earlier one, a slot is live, an offset
+// waits to be added, a label waits to be fed, the function has slots.
+uint16_t Machine::valueFacts() const {
+  constexpr size_t Recent = 256;  // so that a step takes no longer in a long function
+  if (!scope_->isOptimised()) return 0;
+  const Entry *top = stack_.empty() ? nullptr : &stack_.back();
+  return (madeValue_ && findSame([](const Definition &) { return true; }, Recent)) |
+         bool(here().live) << 1 | (top && top->kind == Entry::Value && top->offset) << 2 |
+         (top && awaitingPhi(*top)) << 3 | !slots_.empty() << 4;
+}
+
+}  // namespace codegen_ll

@@ -1,0 +1,151 @@
+// All that the model and the decoder may know of a function: its tokens and what they declare.
+// Nothing here comes from Clang's instructions for the body.
+#pragma once
+
+#include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/DenseSet.h>
+#include <llvm/IR/Attributes.h>
+#include <llvm/IR/Constants.h>
+#include <llvm/IR/Function.h>
+#include <llvm/IR/GlobalVariable.h>
+
+#include <array>
+#include <deque>
+#include <string>
+#include <vector>
+
+namespace codegen_ll {
+
+// A declared C type, as it lies in memory.
+struct Declared {
+  llvm::Type *type = nullptr;
+  const Declared *inner = nullptr;  // the pointee, element or result
+  unsigned align = 0;               // 0 stands for LLVM's own alignment of the type
+  llvm::AttributeList abi;          // functions only
+  unsigned convention = 0;
+};
+
+class TypePool {
+ public:
+  Declared *add(Declared declared) { return &all_.emplace_back(declared); }
+
+  // For a type that no declaration stands behind.
+  const Declared *plain(llvm::Type *type) {
+    if (const Declared *known = plain_.lookup(type)) return known;
+    const Declared *element = type->isArrayTy() ? plain(type->getArrayElementType()) : nullptr;
+    return plain_[type] = add({type, element});
+  }
+
+ private:
+  std::deque<Declared> all_;
+  llvm::DenseMap<llvm::Type *, const Declared *> plain_;
+};
+
+// A number that takes its type from the instruction that uses it.
+struct Literal {
+  llvm::Constant *number = nullptr;
+  llvm::Type *ownType = nullptr;
+  bool isSigned = true;
+
+  // Null where `type` cannot hold a number.
+  llvm::Constant *as(llvm::Type *type) const;
+};
+
+struct FieldHop {
+  llvm::StructType *record;
+  unsigned index;
+  const Declared *declared;
+};
+
+struct BitField {
+  unsigned offset = 0, width = 0, storage = 0;
+};
+
+struct Symbol {
+  enum Kind { Parameter, Local, Global, Field, Label, Number, Data, Type, Text } kind;
+  std::string name;  // for Text, a string of an `asm` statement as LLVM spells it
+  const Declared *declared = nullptr;
+  llvm::Constant *address = nullptr;  // Global and Data
+  Literal literal;                    // Number
+  std::vector<FieldHop> hops;         // Field: its own hop, then those of anonymous records
+  uint64_t offset = 0;                // Field: in bytes, over all its hops
+  BitField bits;                      // Field
+  std::vector<unsigned> arguments;    // Parameter: the IR arguments that carry it
+  bool addressTaken = false;          // Label
+
+  bool isVariable() const { return kind == Parameter || kind == Local; }
+  // The text of a plain string literal, without its zero.
+  std::optional<llvm::StringRef> string() const {
+    auto *global = kind == Data ? llvm::dyn_cast_or_null<llvm::GlobalVariable>(address) : nullptr;
+    auto *bytes =
+        global ? llvm::dyn_cast<llvm::ConstantDataArray>(global->getInitializer()) : nullptr;
+    if (!bytes || !bytes->isCString()) return std::nullopt;
+    return bytes->getAsCString();
+  }
+};
+
+// Kinds from FirstClangKind on are Clang's own token kinds. The model relies on the first seven.
+enum TokenKind : uint16_t {
+  LParen,
+  LSquare,
+  LBrace,
+  RParen,
+  RSquare,
+  RBrace,
+  Semi,
+  Header,
+  ParameterName,
+  LocalName,
+  ParameterUse,
+  LocalUse,
+  GlobalUse,
+  FunctionUse,
+  ArrowField,
+  DotField,
+  InitField,
+  ZeroField,
+  LabelName,
+  LabelUse,
+  NumberLiteral,
+  StringLiteral,
+  DataLiteral,
+  Cast,
+  CompoundLiteral,
+  FirstClangKind
+};
+
+constexpr int TokenColumns = 6;
+
+struct Token {
+  uint16_t kind = 0;
+  std::array<uint16_t, 3> type{};
+  uint16_t detail = 0, identity = 0;
+  int symbol = -1;
+};
+
+// How far a body is optimised.
+enum class Level { O0, O1 };
+
+struct Scope {
+  llvm::Function *function = nullptr;  // for its signature and its module's declarations
+  const Declared *result = nullptr;
+  TypePool *types = nullptr;
+  llvm::BasicBlock *nowhere = nullptr;  // stands for every block while nothing is being built
+  std::vector<Token> tokens;
+  std::vector<Symbol> symbols;
+  std::string file, text;    // the definition as the user wrote it
+  std::string preprocessed;  // its tokens, one a line, for the representations that are text
+  unsigned line = 0;
+  bool inMainFile = false;
+  Level level = Level::O0;  // that the body is to be written at
+  // Tables and strings that Clang's optimiser made. A candidate must make its own.
+  const llvm::DenseSet<const llvm::Value *> *withheld = nullptr;
+
+  bool isOptimised() const { return level != Level::O0; }
+  const Symbol *symbolAt(int position) const {
+    int index = tokens[position].symbol;
+    return index < 0 ? nullptr : &symbols[index];
+  }
+};
+
+}  // namespace codegen_ll
