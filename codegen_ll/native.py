@@ -58,6 +58,8 @@ class CFile:
     """The file's contents, where they are not to be read from `path`."""
     with_unused: bool = True
     """Whether static functions that nothing calls are kept, as Clang does not keep them."""
+    problem: str = ""
+    """Why the file cannot be compiled, where that is known beforehand. `read` raises it."""
 
     @property
     def size(self) -> int:
@@ -67,6 +69,8 @@ class CFile:
         return self.path.stat().st_size if self.path.is_file() else 0
 
     def read(self) -> bytes:
+        if self.problem:
+            raise CompileError(f"{self.path}: error: {self.problem}")
         text = self.text
         try:
             if text is None and self.size <= LARGEST_FILE:

@@ -1,8 +1,6 @@
 """Lists the C files of a SOURCE: a file, a folder, an archive or a compile_commands.json."""
 
-import json
 import os
-import shlex
 import shutil
 import tarfile
 import zipfile
@@ -14,15 +12,12 @@ from tempfile import TemporaryDirectory
 from typing import overload
 
 from codegen_ll.native import CFile
+from codegen_ll.preprocessing.database import read_database
 from codegen_ll.system.errors import InputError
 from codegen_ll.system.files import reading
 
 C_SUFFIXES = (".c", ".i")
 _CODENET = "data/p00000"  # in Project CodeNet, each problem under data/ is a project
-# Only what decides the text that Clang parses is taken from a build; nothing that it could run.
-_PATH_FLAGS = ("-isystem", "-iquote", "-idirafter", "-include", "-imacros", "-I")
-_MACRO_FLAGS = ("-D", "-U")
-_PLAIN_FLAGS = ("-nostdinc", "-pthread", "-ansi", "-fms-extensions")
 
 
 @dataclass(frozen=True)
@@ -38,6 +33,7 @@ class _Origin:
     project: str
     root: Path
     flags: Sequence[str]
+    problem: str = ""
 
 
 _Entry = tuple[_Origin, str]
@@ -60,7 +56,8 @@ class SourceFiles(Sequence[SourceFile]):
         if isinstance(index, slice):
             return SourceFiles(self._entries[index])
         origin, name = self._entries[index]
-        return SourceFile(origin.project, name, CFile(origin.root / name, origin.flags))
+        file = CFile(origin.root / name, origin.flags, problem=origin.problem)
+        return SourceFile(origin.project, name, file)
 
     def with_first(self, projects: Collection[str]) -> "SourceFiles":
         return SourceFiles(
@@ -68,37 +65,13 @@ class SourceFiles(Sequence[SourceFile]):
         )
 
 
-def preprocessor_flags(arguments: Sequence[str], directory: Path) -> list[str]:
-    kept = []
-    remaining = iter(arguments)
-    for argument in remaining:
-        flag = next(filter(argument.startswith, _PATH_FLAGS + _MACRO_FLAGS), None)
-        if argument in ("-include-pch", "-Xclang"):
-            next(remaining, None)
-        elif flag:
-            value = argument.removeprefix(flag) or next(remaining, "")
-            on_search_path = flag in ("-include", "-imacros") and not (directory / value).exists()
-            kept += [
-                flag,
-                value if flag in _MACRO_FLAGS or on_search_path else str(directory / value),
-            ]
-        elif argument in _PLAIN_FLAGS or argument.startswith("-std="):
-            kept.append(argument)
-    return kept
-
-
 def _from_database(
     database: Path, flags: Sequence[str], suffixes: tuple[str, ...]
 ) -> Iterator[_Entry]:
     home = database.resolve().parent
     project = home.parent.name if home.name == "build" else home.name
-    with reading(str(database)):
-        for entry in json.loads(database.read_bytes()):
-            directory = home / entry["directory"]
-            arguments = entry.get("arguments") or shlex.split(entry["command"])
-            if entry["file"].endswith(suffixes):
-                own_flags = preprocessor_flags(arguments[1:], directory)
-                yield _Origin(project, directory, [*own_flags, *flags]), entry["file"]
+    for entry in read_database(database, suffixes):
+        yield _Origin(project, entry.directory, [*entry.flags, *flags], entry.problem), entry.file
 
 
 def _from_folder(
