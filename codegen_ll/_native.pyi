@@ -32,6 +32,21 @@ class ForeignModule:
     @property
     def problem(self) -> str: ...
 
+class Comparison:
+    """A candidate beside Clang's body. `exact` is the project's one definition of the word."""
+
+    @property
+    def exact(self) -> bool: ...
+    @property
+    def text(self) -> str:
+        """In the common rendering; empty if the body makes no function."""
+    @property
+    def problem(self) -> str:
+        """Empty if the function passes LLVM's verifier."""
+    @property
+    def objection(self) -> str:
+        """Why the candidate is not exact although its text is the reference's; else empty."""
+
 _Body: TypeAlias = Sequence[tuple[int, bytes]] | str | ForeignModule
 _Indices: TypeAlias = NDArray[np.int64]
 
@@ -57,6 +72,7 @@ class Function:
     def encode(self) -> tuple[list[tuple[int, bytes]], NDArray[np.uint16]]: ...
     def reference(self, rendering: Rendering = ...) -> str: ...
     def build_and_verify(self, body: _Body, rendering: Rendering = ...) -> tuple[str, str]: ...
+    def compare(self, body: _Body, /) -> Comparison: ...
     def try_out(self, body: _Body, inputs: int, /) -> tuple[int, str]: ...
     def install(self, body: _Body, /) -> None: ...
     def struct_body(self, name: str, /) -> str | None: ...

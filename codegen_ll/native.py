@@ -17,6 +17,7 @@ try:
 except ImportError as error:
     raise InputError(f"this needs the LLVM 19 extension, which `./run` builds ({error})") from error
 
+Comparison = _native.Comparison
 Function = _native.Function
 Machines = _native.Machines
 Unit = _native.Unit
@@ -182,13 +183,6 @@ def lex_ir(text: str) -> list[tuple[str, str]]:
         return [(kind, spelling.decode()) for kind, spelling in _native.lex_ir(text)]
     except ValueError as error:
         raise InputError(str(error)) from None
-
-
-def is_exact(function: Function, body: Body) -> bool:
-    return function.build_and_verify(body, Rendering.COMMON) == (
-        function.reference(Rendering.COMMON),
-        "",
-    )
 
 
 def length_of(function: Function) -> int:

@@ -37,7 +37,7 @@ def test_decoded_programs_print_what_clangs_print(path, level, tmp_path):
     for teacher, function in zip(encoded.functions, unit.functions, strict=True):
         program = teacher.encode()[0]
         assert np.array_equal(teacher.tokens(), function.tokens())
-        assert native.is_exact(function, program)
+        assert function.compare(program).exact
         function.install(program)
     (tmp_path / "decoded.ll").write_text(unit.finish()[0])
     assert output_of(tmp_path / "decoded.ll", tmp_path) == output_of(path, tmp_path)
@@ -148,7 +148,7 @@ def test_generated_programs_come_back_exactly(level):
         for one in compiled(generator.program(seed), level, for_training=True).functions
     ]
     assert len(functions) == 40 * generator.FUNCTIONS_PER_FILE
-    assert all(native.is_exact(one, one.encode()[0]) for one in functions)
+    assert all(one.compare(one.encode()[0]).exact for one in functions)
     ir = "".join(one.reference() for one in functions)
     for sign in (
         "atomicrmw",
@@ -171,14 +171,14 @@ def test_tables_that_the_optimiser_makes_come_back(flags, tmp_path):
         native.CFile(tmp_path / "a.c", flags, text), 1, for_training=True
     ).functions
     assert "table" in function.reference()
-    assert native.is_exact(function, function.encode()[0])
+    assert function.compare(function.encode()[0]).exact
 
 
 def test_a_register_that_the_back_end_lacks_is_refused():
     text = 'register long top asm("rsp"); long f(void) { return top; }'
     (function,) = compiled(text, for_training=True).functions
     words = function.encode()[0]
-    assert native.is_exact(function, words)
+    assert function.compare(words).exact
     bare = [(at, codes.replace(CODES["node"], b"")) for at, codes in words]
     assert function.build_and_verify(bare)[1] == "no such register"
 

@@ -84,7 +84,7 @@ def test_a_string_that_clangs_optimiser_made_cannot_be_borrowed():
     (function,) = compiled(text, 1, for_training=True).functions
     assert "@puts(ptr @str)" in function.reference()
     program = function.encode()[0]
-    assert native.is_exact(function, program)
+    assert function.compare(program).exact
     line, by_name = (
         np.array(one, np.uint16).tobytes()
         for one in ([native.OPERATIONS.index("line")], [*b"str", native.OPERATIONS.index("global")])

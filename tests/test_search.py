@@ -129,7 +129,7 @@ def test_a_function_that_goes_on_too_long_is_steered_to_valid_ir(translator, mon
         functions, translator.proposer.propose(functions, 1), strict=True
     ):
         assert function.build_and_verify(program)[1] == ""
-        assert not native.is_exact(function, program)
+        assert not function.compare(program).exact
         assert isinstance(program, pointing.Steered)
 
 
@@ -137,7 +137,7 @@ def test_a_search_that_keeps_looking_afar_is_ended_early_only_if_hopeless(transl
     statements = "x += a[1] * 3;" * 600
     (function,) = compiled(f"int f(int *a, int x) {{ {statements} return x; }}").functions
     monkeypatch.setattr(decoder, "_FITS", np.inf)
-    assert native.is_exact(function, translator.proposer.propose([function], 1)[0][0])
+    assert function.compare(translator.proposer.propose([function], 1)[0][0]).exact
     monkeypatch.setattr(pointing, "_HOPELESS", 0)
     ((program,),) = translator.proposer.propose([function], 1)
     assert isinstance(program, pointing.Steered)
@@ -150,4 +150,4 @@ def test_a_loop_far_longer_than_a_step_looks_finds_its_start(translator):
     loop = f"for (int i = 0; i < x; i++) {{ {body} if (x) continue; {body} }}"
     text = f"int f(int *a, int x) {{ {loop} return x; }}"
     (function,) = compiled(text).functions
-    assert native.is_exact(function, translator.proposer.propose([function], 1)[0][0])
+    assert function.compare(translator.proposer.propose([function], 1)[0][0]).exact

@@ -7,7 +7,6 @@ import numpy as np
 from codegen_ll import native
 from codegen_ll.data.fingerprint import fingerprint
 from codegen_ll.data.shards import Example
-from codegen_ll.native import is_exact
 from codegen_ll.representations.difference import difference
 
 _LARGEST_STATE = 255
@@ -23,11 +22,12 @@ def encode(function: native.Function) -> Example:
         program, states = function.encode()
     except (native.Unsupported, native.InvalidProgram) as error:
         raise NotEncodable(str(error)) from None
-    decoded, problem = function.build_and_verify(program)
-    reference = function.reference()
-    # A table that the optimiser made has another name in each body; only its contents count.
-    if decoded != reference and not is_exact(function, program):
-        raise NotEncodable(problem or difference(reference, decoded))
+    decoded = function.compare(program)
+    if not decoded.exact:
+        reference = function.reference(native.Rendering.COMMON)
+        raise NotEncodable(
+            decoded.problem or decoded.objection or difference(reference, decoded.text)
+        )
     tokens = function.tokens()
     positions, words = zip(*program, strict=True)
     states = np.minimum(states, _LARGEST_STATE).astype(np.uint8)

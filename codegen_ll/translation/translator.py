@@ -8,7 +8,7 @@ from pathlib import Path
 
 from codegen_ll import DEFAULT_BEAM, native
 from codegen_ll.models.folder import shipped_folder
-from codegen_ll.native import Body, CFile, Rendering
+from codegen_ll.native import Body, CFile
 from codegen_ll.representations.difference import difference
 from codegen_ll.system.errors import CompileError, InputError
 from codegen_ll.system.workers import Failure, batches_of, in_batches
@@ -22,11 +22,7 @@ _NO_CANDIDATE = "the model did not bring the function to an end"
 
 
 def _exact_one(function: native.Function, bodies: Sequence[Body]) -> Body | None:
-    exact = (function.reference(Rendering.COMMON), "")
-    return next(
-        (body for body in bodies if function.build_and_verify(body, Rendering.COMMON) == exact),
-        None,
-    )
+    return next((body for body in bodies if function.compare(body).exact), None)
 
 
 def _behaving_one(function: native.Function, bodies: Sequence[Body]) -> Body | None:

@@ -1,11 +1,9 @@
 // Binds the building, checking and installing of candidates.
 #include <llvm/IR/Verifier.h>
 
-#include "bindings/bindings.h"
-#include "check/bodies.h"
+#include "bindings/candidates.h"
 
 namespace codegen_ll {
-namespace {
 
 Body bodyOf(const py::object &given) {
   if (py::isinstance<py::str>(given)) return given.cast<std::string>();
@@ -15,8 +13,6 @@ Body bodyOf(const py::object &given) {
     program.push_back(unpack(position, codes));
   return program;
 }
-
-}  // namespace
 
 void bindCheck(py::module_ &module, UnitClass &unitClass, FunctionClass &function) {
   py::enum_<Rendering>(module, "Rendering")
@@ -37,6 +33,14 @@ void bindCheck(py::module_ &module, UnitClass &unitClass, FunctionClass &functio
       .def_property_readonly("problem",
                              [](const ForeignModule &self) { return lenient(self.problem); });
 
+  using C = const Comparison &;
+  py::class_<Comparison>(module, "Comparison")
+      .def_readonly("exact", &Comparison::exact)
+      .def_property_readonly("text", [](C self) { return lenient(self.text); })
+      .def_property_readonly("problem", [](C self) { return lenient(self.problem); })
+      .def_property_readonly("objection", [](C self) { return lenient(self.objection); });
+  bindBehaviour(module, function);
+
   using F = const UnitFunction &;
   function
       .def(
@@ -52,10 +56,9 @@ void bindCheck(py::module_ &module, UnitClass &unitClass, FunctionClass &functio
             return py::make_tuple(lenient(verdict.text), lenient(verdict.problem));
           },
           "body"_a, "rendering"_a = Rendering::Canonical)
-      .def("try_out",
-           [](F self, const py::object &body, unsigned inputs) {
-             Behaviour behaviour = tryOut(*self.unit, self.index, bodyOf(body), inputs);
-             return py::make_tuple(behaviour.compared, behaviour.difference);
+      .def("compare",
+           [](F self, const py::object &body) {
+             return compare(*self.unit, self.index, bodyOf(body));
            })
       .def("install",
            [](F self, const py::object &body) { install(*self.unit, self.index, bodyOf(body)); })

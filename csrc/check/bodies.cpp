@@ -1,7 +1,6 @@
 #include "check/bodies.h"
 
 #include <llvm/IR/AssemblyAnnotationWriter.h>
-#include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Support/FormattedStream.h>
 
@@ -36,13 +35,6 @@ class ClangsBodyNote : public AssemblyAnnotationWriter {
 
 }  // namespace
 
-ForeignModule::ForeignModule(std::shared_ptr<Unit> owner, const std::string &text)
-    : unit(std::move(owner)), module("", unit->context) {
-  module.setDataLayout(unit->module->getDataLayout());
-  problem = parseInto(text, module);
-  if (problem.empty()) StripDebugInfo(module);
-}
-
 std::string referenceText(Unit &unit, size_t function, Rendering rendering) {
   const Reference &reference = unit.reference(function);
   DenseMap<const Value *, std::string> kept;
@@ -68,11 +60,18 @@ Verdict buildAndVerify(const Unit &unit, size_t function, const Body &body, Rend
   return verdict;
 }
 
+Comparison compare(Unit &unit, size_t function, const Body &body) {
+  std::string reference = referenceText(unit, function, Rendering::Common);
+  Comparison comparison{buildAndVerify(unit, function, body, Rendering::Common)};
+  comparison.exact = comparison.problem.empty() && comparison.text == reference;
+  return comparison;
+}
+
 Behaviour tryOut(Unit &unit, size_t function, const Body &body, unsigned inputs) {
-  const Reference &reference = unit.reference(function);
+  const Function &reference = unit.unoptimised(function);
   Draft draft(unit.scopes.at(function), body);
   if (verifyFunction(*draft.function)) throw InvalidProgram("the function does not verify");
-  return compareBehaviour(*reference.body, *draft.function, inputs);
+  return compareBehaviour(reference, *draft.function, inputs);
 }
 
 void install(Unit &unit, size_t index, const Body &body) {
@@ -106,6 +105,7 @@ void markAsClangs(Unit &unit, size_t index) {
 }
 
 std::string finish(Unit &unit) {
+  unit.beforeOptimising.reset();
   for (GlobalAlias &alias : make_early_inc_range(unit.module->aliases())) {
     auto *target = dyn_cast_or_null<Function>(alias.getAliaseeObject());
     if (!target || !target->isDeclaration()) continue;  // LLVM has no aliases of declarations

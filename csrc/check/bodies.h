@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "check/behaviour.h"
+#include "check/foreign.h"
 #include "frontend/unit.h"
 #include "ir/render.h"
 #include "machine/ops.h"
@@ -11,15 +12,6 @@
 namespace codegen_ll {
 
 using Program = std::vector<Word>;
-
-// A module that another system wrote, read into a unit's context.
-struct ForeignModule {
-  ForeignModule(std::shared_ptr<Unit> unit, const std::string &text);
-
-  std::shared_ptr<Unit> unit;
-  llvm::Module module;
-  std::string problem;
-};
 
 // Text holds the definition of a function called `DraftName`, and any constants that are its own.
 constexpr const char *DraftName = "#draft";
@@ -30,9 +22,17 @@ struct Verdict {
   std::string problem;  // empty if the function passes LLVM's verifier
 };
 
+// A candidate beside Clang's body. This is the project's one definition of "exact".
+struct Comparison : Verdict {  // `text` is in the common rendering
+  bool exact = false;
+  // Why the candidate is not exact although its text is the reference's; else empty.
+  std::string objection;
+};
+
 std::string referenceText(Unit &unit, size_t function, Rendering rendering);
 Verdict buildAndVerify(const Unit &unit, size_t function, const Body &body, Rendering rendering);
-// The body must pass the verifier.
+Comparison compare(Unit &unit, size_t function, const Body &body);
+// Runs the body, which must pass the verifier, beside Clang's unoptimised one.
 Behaviour tryOut(Unit &unit, size_t function, const Body &body, unsigned inputs);
 
 // Each of these takes Clang's body of the function away for good.

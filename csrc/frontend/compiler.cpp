@@ -10,7 +10,6 @@
 
 #include "frontend/input_limits.h"
 #include "frontend/source.h"
-#include "ir/optimizer.h"
 
 namespace codegen_ll {
 using namespace clang;
@@ -185,14 +184,6 @@ std::shared_ptr<Unit> compile(const Input &input, Level level, bool withUnused) 
     scope.withheld = &unit->madeByOptimiser;
   }
   return unit;
-}
-
-const Reference &Unit::reference(size_t function) {
-  Reference &reference = references.at(function);
-  if (!reference.body) throw std::logic_error("Clang's body of this function has been replaced");
-  if (scopes[function].isOptimised() && !std::exchange(reference.optimised, true))
-    optimizeAlone(reference, madeByOptimiser);
-  return reference;
 }
 
 std::string preprocess(const Input &input) {

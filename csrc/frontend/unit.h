@@ -14,13 +14,17 @@ struct Unit {
   llvm::LLVMContext context;
   std::unique_ptr<llvm::BasicBlock> nowhere{llvm::BasicBlock::Create(context)};
   std::unique_ptr<llvm::Module> module;
+  // Copies of the front end's bodies, made before they are optimised. They use `module`'s globals.
+  std::unique_ptr<llvm::Module> beforeOptimising = std::make_unique<llvm::Module>("", context);
   TypePool types;
   llvm::DenseSet<const llvm::Value *> madeByOptimiser;
   std::vector<Scope> scopes;
   std::vector<Reference> references;
 
-  // It is optimised when it is first asked for: many never are.
+  // Clang's body at the unit's level. It is optimised on first use, as many are never needed.
   const Reference &reference(size_t function);
+  // The body as the front end emitted it, which defines what the C means at every level.
+  const llvm::Function &unoptimised(size_t function);
 };
 
 }  // namespace codegen_ll

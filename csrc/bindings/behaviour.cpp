@@ -1,0 +1,13 @@
+// Binds the comparison of a candidate's behaviour with that of Clang's body.
+#include "bindings/candidates.h"
+
+namespace codegen_ll {
+
+void bindBehaviour(py::module_ &, FunctionClass &function) {
+  function.def("try_out", [](const UnitFunction &self, const py::object &body, unsigned inputs) {
+    Behaviour behaviour = tryOut(*self.unit, self.index, bodyOf(body), inputs);
+    return py::make_tuple(behaviour.compared, behaviour.difference);
+  });
+}
+
+}  // namespace codegen_ll

@@ -1,0 +1,36 @@
+#include "frontend/unit.h"
+
+#include <llvm/Transforms/Utils/Cloning.h>
+
+#include "ir/optimizer.h"
+
+namespace codegen_ll {
+using namespace llvm;
+
+static void keepCopy(const Function &function, Module &keeper) {
+  Function *copy = Function::Create(function.getFunctionType(), function.getLinkage());
+  ValueToValueMapTy copies;
+  for (auto [from, to] : zip(function.args(), copy->args())) copies[&from] = &to;
+  SmallVector<ReturnInst *> returns;
+  CloneFunctionInto(copy, &function, copies, CloneFunctionChangeType::LocalChangesOnly, returns);
+  keeper.setDataLayout(function.getDataLayout());
+  keeper.getFunctionList().push_back(copy);
+  copy->setName(function.getName());
+}
+
+const Reference &Unit::reference(size_t function) {
+  Reference &reference = references.at(function);
+  if (!reference.body) throw std::logic_error("Clang's body of this function has been replaced");
+  if (scopes[function].isOptimised() && !std::exchange(reference.optimised, true)) {
+    keepCopy(*reference.body, *beforeOptimising);
+    optimizeAlone(reference, madeByOptimiser);
+  }
+  return reference;
+}
+
+const Function &Unit::unoptimised(size_t function) {
+  const Function &body = *reference(function).body;
+  return scopes[function].isOptimised() ? *beforeOptimising->getFunction(body.getName()) : body;
+}
+
+}  // namespace codegen_ll
