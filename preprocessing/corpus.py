@@ -12,7 +12,7 @@ from codegen_ll.data.graphs import GraphExample, shard_kind
 from codegen_ll.data.shards import MANIFEST, Dataset, Example, Manifest
 from codegen_ll.preprocessing.extraction import Extracted, Recipe, extract
 from codegen_ll.preprocessing.graph_extraction import split_of
-from codegen_ll.preprocessing.sources import SourceFile, SourceFiles
+from codegen_ll.preprocessing.sources import C_SUFFIXES, SourceFile, SourceFiles, listed
 from codegen_ll.system.errors import InputError
 from codegen_ll.system.workers import Executor, Failure
 
@@ -106,7 +106,7 @@ class _Builder:
         self._start_shard()
 
 
-def build(
+def _build(
     files: SourceFiles,
     held_out: Collection[str],
     folder: Path,
@@ -135,3 +135,20 @@ def build(
     builder.manifest.complete = True
     builder.commit()
     return builder.dataset
+
+
+def build_dataset(
+    sources: Sequence[Path],
+    folder: Path,
+    recipe: Recipe,
+    executor: Executor,
+    *,
+    flags: Sequence[str] = (),
+    held_out: Collection[str] | None = None,
+) -> Dataset:
+    """`held_out` names the validation projects. By default they are the smallest ones."""
+    suffixes = recipe.reading.suffixes if recipe.reading else C_SUFFIXES
+    with listed(sources, flags, executor.scratch, suffixes) as files:
+        if held_out is None:
+            held_out = smallest_projects(files)
+        return _build(files, held_out, folder, recipe, executor)

@@ -6,6 +6,7 @@ A module imports what is heavy inside `run`, so that `--help` is quick and train
 import argparse
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 
 from codegen_ll import __version__
 from codegen_ll.cli import (
@@ -19,6 +20,7 @@ from codegen_ll.cli import (
     evaluate,
     export,
     finetune,
+    options,
     pack,
     preprocess,
     recover,
@@ -28,7 +30,9 @@ from codegen_ll.cli import (
     train,
     translate,
 )
-from codegen_ll.cli.exits import exit_status
+from codegen_ll.cli.exits import exit_status, tolerant_streams, unwinding_on_signals
+from codegen_ll.system.files import STDOUT
+from codegen_ll.system.guard import check_outputs
 
 _COMMANDS = (
     translate, cc, evaluate, preprocess, corpus, csmith, pack, train, finetune, export, status,
@@ -55,9 +59,21 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _run(arguments: argparse.Namespace) -> int:
+    outputs, inputs = options.paths_in(arguments)
+    check_outputs(outputs, inputs)
+    # An output that goes to stdout has it to itself, so that it can be parsed.
+    with (
+        tolerant_streams(),
+        unwinding_on_signals(),
+        redirect_stdout(sys.stderr if STDOUT in outputs else sys.stdout),
+    ):
+        return int(arguments.run(arguments))
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     if words[:1] == ["cc"] and words[1:] and words[1] not in cc.OWN_OPTIONS:
         return exit_status(lambda: cc.drive(words[1:]))  # a compiler's flags are not for argparse
-    options = _parser().parse_args(words)
-    return exit_status(lambda: options.run(options))
+    parsed = _parser().parse_args(words)
+    return exit_status(lambda: _run(parsed))

@@ -2,12 +2,13 @@
 
 import math
 import os
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
-from pathlib import Path
+from pathlib import Path, PosixPath
 from typing import TypeVar
 
 from codegen_ll import DEFAULT_BEAM, LEVELS, representations
+from codegen_ll.system.files import STDOUT
 
 Number = TypeVar("Number", int, float)
 
@@ -28,14 +29,28 @@ def share(text: str) -> float:
     return float(text)
 
 
+class OutputFile(PosixPath):
+    """Marks an option's value as a file that the command will write."""
+
+
 def output_file(text: str) -> Path:
-    """Checked before the work starts, so that none of it is lost."""
-    path = Path(text)
-    if path.is_dir() or not path.parent.is_dir():
-        raise ArgumentTypeError(
-            f"{path} is a folder" if path.is_dir() else f"there is no folder {path.parent}"
-        )
+    """The type of an option that names an output. `-` is stdout."""
+    path = OutputFile(STDOUT if text == "-" else text)
+    if not path.parent.is_dir():
+        raise ArgumentTypeError(f"there is no folder {path.parent}")
     return path
+
+
+def paths_in(arguments: Namespace) -> tuple[list[Path], list[Path]]:
+    """The files that a command declares as outputs, and every other path that it is given."""
+    paths = [
+        one
+        for value in vars(arguments).values()
+        for one in (value if isinstance(value, list) else [value])
+        if isinstance(one, Path)
+    ]
+    outputs: list[Path] = [path for path in paths if isinstance(path, OutputFile)]
+    return outputs, [path for path in paths if not isinstance(path, OutputFile)]
 
 
 def add_compiler_flags(

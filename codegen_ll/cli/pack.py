@@ -23,5 +23,6 @@ def run(arguments: Namespace) -> int:
     dataset = Dataset.open(arguments.data)
     packing.pack(dataset, arguments.output)
     count = sum(sum(projects.values()) for projects in dataset.manifest.projects.values())
-    print(f"{count} functions in {arguments.output.stat().st_size / 1e6:.1f} MB")
+    size = f" in {arguments.output.stat().st_size / 1e6:.1f} MB" * arguments.output.is_file()
+    print(f"{count} functions{size}")
     return 0

@@ -15,19 +15,25 @@ from typing import TYPE_CHECKING, Any
 from codegen_ll.cli import options
 from codegen_ll.cli.exits import BAD_INPUT
 from codegen_ll.system.errors import CompileError, InputError
-from codegen_ll.system.files import write_json, write_text
+from codegen_ll.system.files import STDOUT, write_json, write_text
+from codegen_ll.system.guard import IR, check_outputs
 
 if TYPE_CHECKING:
     from codegen_ll.translation import Translation
 
+_STDIN = Path("-")
+
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("files", nargs="*", type=Path, metavar="FILE.c", help="default: C on stdin")
+    parser.add_argument(
+        "files", nargs="*", type=Path, metavar="FILE.c", help="- or none: C on stdin"
+    )
     parser.add_argument(
         "-o",
         dest="output",
+        default="-",
         metavar="OUT.ll|DIR",
-        help="a folder for several files (default: stdout)",
+        help="a folder for several files (default: -, stdout)",
     )
     options.add_compiler_flags(parser, default_level=None)
     options.add_model(parser)
@@ -59,7 +65,7 @@ def _names(files: list[Path]) -> list[Path]:
     """Where base names clash, all keep their paths below the folder that they have in common."""
     if len({file.stem for file in files}) == len(files):
         return [Path(f"{file.stem}.ll") for file in files]
-    folders = [file.parent.resolve() for file in files]
+    folders = [Path(os.path.realpath(file.parent)) for file in files]
     common = os.path.commonpath(folders)
     return [
         folder.relative_to(common) / f"{file.stem}.ll"
@@ -67,31 +73,29 @@ def _names(files: list[Path]) -> list[Path]:
     ]
 
 
-def _destinations(files: list[Path], output: str | None) -> list[Path | None]:
-    if output is None:
-        if len(files) > 1:
-            raise InputError("several files need a folder to go to: -o DIR")
-        return [None]
-    path = Path(output)
-    into_folder = len(files) > 1 or path.is_dir() or output.endswith("/")
-    if into_folder and (path.is_file() or (path.suffix == ".ll" and not path.is_dir())):
+def _destinations(files: list[Path], output: str) -> list[Path]:
+    path = STDOUT if output == "-" else Path(output)
+    if path == STDOUT and len(files) > 1:
+        raise InputError("several files need a folder to go to: -o DIR")
+    if not (len(files) > 1 or path.is_dir() or output.endswith("/")):
+        if not path.parent.is_dir():
+            raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+        return [path]
+    if path.is_file() or (path.suffix in (".ll", ".c") and not path.is_dir()):
         raise InputError(f"{path} is not a folder; each file makes a module of its own")
-    paths = [path / name for name in _names(files)] if into_folder else [path]
+    paths = [path / name for name in _names(files)]
     destination, count = Counter(paths).most_common(1)[0]
     if count > 1:
         raise InputError(
             f"{count} of the files would be written to {destination}; translate them apart"
         )
-    for folder in {one.parent for one in paths if into_folder}:
-        folder.mkdir(parents=True, exist_ok=True)
-    return [*paths]
+    return paths
 
 
-def _refuse_overwriting(files: list[Path], outputs: list[Path | None]) -> None:
-    sources = {file.resolve() for file in files}
-    for output in filter(None, outputs):
-        if output.resolve() in sources or output.suffix in (".c", ".h"):
-            raise InputError(f"{output} is the name of a C source; choose another to write to")
+def _read_stdin() -> bytes:
+    if sys.stdin is None or sys.stdin.isatty():
+        raise InputError("give a C file, or C on stdin")
+    return sys.stdin.buffer.read()
 
 
 def _tell(translation: "Translation") -> None:
@@ -121,11 +125,13 @@ def _tell(translation: "Translation") -> None:
 
 
 def run(arguments: Namespace) -> int:
-    if not arguments.files and sys.stdin.isatty():
-        raise InputError("give a C file, or C on stdin")
-    paths = arguments.files or [Path("stdin.c")]
+    given = arguments.files or [_STDIN]
+    paths = [Path("stdin.c") if path == _STDIN else path for path in given]
     outputs = _destinations(paths, arguments.output)
-    _refuse_overwriting(paths, [*outputs, arguments.report])
+    check_outputs(outputs, given, IR)
+    if arguments.report:
+        check_outputs([*outputs, arguments.report], given, None)
+    texts = [_read_stdin() if path == _STDIN else None for path in given]
     from codegen_ll.translation import CFile, Mode, Translator
 
     mode = (
@@ -142,10 +148,8 @@ def run(arguments: Namespace) -> int:
         accept_tested=bool(arguments.accept),
         device=arguments.device,
     )
-    text = None if arguments.files else sys.stdin.buffer.read()
-    outcomes = translator.translate_all(
-        (CFile(path, arguments.flags, text) for path in paths), mode, arguments.jobs
-    )
+    files = (CFile(path, arguments.flags, text) for path, text in zip(paths, texts, strict=True))
+    outcomes = translator.translate_all(files, mode, arguments.jobs)
     status = 0
     report: list[dict[str, Any]] = []
     for path, output, outcome in zip(paths, outputs, outcomes, strict=True):
@@ -154,10 +158,11 @@ def run(arguments: Namespace) -> int:
             report.append({"file": str(path), "error": str(outcome), "functions": []})
             status = BAD_INPUT
             continue
-        if output:
-            write_text(output, outcome.ir)
-        else:
+        if output == STDOUT:
             sys.stdout.write(outcome.ir)
+        else:
+            output.parent.mkdir(parents=True, exist_ok=True)
+            write_text(output, outcome.ir)
         _tell(outcome)
         if arguments.report:
             functions = [*map(asdict, outcome.functions)]

@@ -2,27 +2,47 @@
 
 import json
 import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from textwrap import shorten
 from typing import Any
 
 from codegen_ll.system.errors import InputError
 
+STDOUT = Path("/dev/stdout")
+
+
+@contextmanager
+def _spooled_to_stdout() -> Iterator[Path]:
+    """Opening /dev/stdout by name would truncate a file that the shell appends to."""
+    with NamedTemporaryFile(prefix="codegen-ll-") as spool:
+        yield Path(spool.name)
+        with suppress(BrokenPipeError), open(1, "wb", closefd=False) as stdout:
+            shutil.copyfileobj(spool, stdout)
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a path to write to, which takes the place of `path` only once it is whole."""
+    if path == STDOUT:
+        with _spooled_to_stdout() as spool:
+            yield spool
+        return
     if path.exists() and not path.is_file():  # such as /dev/null or a pipe
         yield path
         return
-    path = path.resolve()
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    path = Path(os.path.realpath(path))
+    # The name is cut, as the original may already be as long as a name can be.
+    partial = path.with_name(f".{path.name[:50]}.{os.getpid()}.partial")
     try:
         yield partial
         with partial.open("rb") as written:
             os.fsync(written.fileno())
+        if path.exists():
+            shutil.copymode(path, partial)
         partial.replace(path)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
@@ -31,8 +51,9 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """The bytes of a file name that is not UTF-8 are written as escapes."""
     with replacing(path) as partial:
-        partial.write_text(text, encoding="utf-8")
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
 def write_json(path: Path, content: Any) -> None:

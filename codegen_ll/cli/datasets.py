@@ -1,0 +1,76 @@
+"""The options and the summary of the commands that build a data set."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from codegen_ll.cli import options
+from codegen_ll.representations import GRAPHS
+from codegen_ll.system.errors import InputError
+
+if TYPE_CHECKING:
+    from codegen_ll.data.shards import Dataset
+    from codegen_ll.preprocessing.extraction import Recipe
+    from codegen_ll.system.workers import Executor
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--valid",
+        action="append",
+        metavar="PROJECT",
+        help="hold this project out (default: the smallest, up to 5%% of the files)",
+    )
+    options.add_representation(parser, graphs=True)
+    options.add_longest(parser)
+    options.add_compiler_flags(parser, default_level=0)
+    options.add_jobs(parser)
+    options.add_time_limit(parser)
+
+
+def recipe_from(arguments: Namespace, kind: str = "functions") -> "Recipe":
+    from codegen_ll.preprocessing.extraction import Recipe
+    from codegen_ll.preprocessing.graph_extraction import Reading
+
+    reading = None
+    if arguments.representation == GRAPHS:
+        reading = Reading(kind, arguments.levels, arguments.raw_registers)
+    return Recipe(
+        arguments.representation, arguments.level, arguments.time_limit, arguments.longest, reading
+    )
+
+
+def summarise(dataset: "Dataset") -> None:
+    from codegen_ll.preprocessing.corpus import REJECTION_LOG
+
+    manifest = dataset.manifest
+    of_functions = manifest.reading.get("kind", "functions") == "functions"
+    for split, projects in manifest.projects.items():
+        what = f"functions from {len(projects)} projects" if of_functions else "programs"
+        print(f"{split}: {sum(projects.values())} {what}")
+    for reason, count in sorted(manifest.rejected.items()):
+        print(f"rejected {reason}: {count}")
+    log = dataset.folder / REJECTION_LOG
+    if not manifest.projects["train"]:
+        raise InputError(f"no function is left to train on; {log} has the reasons")
+    if log.stat().st_size:
+        print(f"details: {log}")
+
+
+def build(
+    sources: Sequence[Path],
+    folder: Path,
+    arguments: Namespace,
+    executor: "Executor | None" = None,
+    *,
+    held_out: Collection[str] | None = None,
+    kind: str = "functions",
+) -> None:
+    """Builds the data set that the options describe, and prints its summary."""
+    from codegen_ll.preprocessing.corpus import build_dataset
+    from codegen_ll.system.workers import Executor
+
+    recipe, flags = recipe_from(arguments, kind), getattr(arguments, "flags", ())
+    executor = executor or Executor(arguments.jobs)
+    summarise(build_dataset(sources, folder, recipe, executor, flags=flags, held_out=held_out))
