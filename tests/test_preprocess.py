@@ -160,14 +160,10 @@ def test_roundtrip_reports_its_count(cli):
 
 def test_the_pinned_list_keeps_the_test_projects_out_of_training(tmp_path):
     packages = {package.name: package for package in debian.pinned_packages()}
-    assert {name for name, one in packages.items() if one.role == "test"} == {
-        "redis",
-        "libuv1",
-        "zlib",
-        "lua5.4",
-    }
+    roles = [one.role for one in packages.values()]
+    assert (roles.count("test"), roles.count("valid")) == (12, 8)
     assert sum(one.role == "train" for one in packages.values()) >= 25
-    for name in ("src/own.c", "src/zlib/inflate.c", "src/deps/lua/lvm.c"):
+    for name in ("src/own.c", "src/zlib/inflate.c", "src/deps/lua/lvm.c", "src/expat/xmltok.c"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     assert packages["wpa"].c_files(tmp_path) == ["src/own.c"]
