@@ -10,6 +10,9 @@ CLANG_PATH: str
 CLANG_RESOURCE_DIR: str
 DRAFT_NAME: str
 OPERATIONS: list[str]
+TOKEN_COLUMNS: list[tuple[str, int, bool]]
+STATE_COLUMNS: list[tuple[str, int, bool]]
+TOKEN_KINDS: dict[str, int]
 
 class CompileError(Exception): ...
 class InvalidProgram(Exception): ...

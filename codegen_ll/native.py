@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from codegen_ll.data.graphs import FunctionGraph, Graph
+from codegen_ll.data.schema import Column, Schema
 from codegen_ll.system.errors import CompileError, InputError
 
 try:
@@ -27,6 +28,12 @@ DRAFT_NAME = _native.DRAFT_NAME
 InvalidProgram = _native.InvalidProgram
 Unsupported = _native.Unsupported
 LLVM_VERSION = _native.LLVM_VERSION
+SCHEMA = Schema(
+    tuple(_native.OPERATIONS),
+    tuple(Column(*column) for column in _native.TOKEN_COLUMNS),
+    tuple(Column(*column) for column in _native.STATE_COLUMNS),
+    _native.TOKEN_KINDS,
+)
 OPERATIONS = _native.OPERATIONS
 # A self-contained wheel has Clang's own headers, and no clang program.
 _BUNDLED = Path(__file__).with_name("clang")

@@ -49,7 +49,7 @@ def _open_or_create(folder: Path, wanted: Manifest) -> Dataset:
         folder.mkdir(parents=True, exist_ok=True)
         Dataset(folder, wanted).commit()
     dataset = Dataset.open(folder)
-    for setting in ("representation", "level", "operations", "reading", "sources"):
+    for setting in ("representation", "level", "schema", "reading", "sources"):
         if getattr(dataset.manifest, setting) != getattr(wanted, setting):
             raise InputError(
                 f"{folder} holds a data set that differs in its {setting}; choose a new folder"
@@ -122,7 +122,7 @@ def _build(
         recipe.representation,
         recipe.level,
         native.LLVM_VERSION,
-        [] if recipe.reading else native.OPERATIONS,
+        native.SCHEMA,
         _digest(files, held_out, recipe.longest),
         reading=asdict(recipe.reading) if recipe.reading else {},
     )

@@ -119,7 +119,7 @@ def read_all(folder):
         (shard,) = dataset.shards_of(GraphShard, "train")
         return [shard.example(number) for number in range(len(shard))]
     (shard,) = dataset.shards("train")
-    examples = Examples([shard], Vocabulary.learn([shard], dataset.manifest.operations, 50))
+    examples = Examples([shard], Vocabulary.learn([shard], dataset.manifest.schema, 50))
     return examples.batch(np.arange(len(shard)), 512, 1024)
 
 

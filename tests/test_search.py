@@ -54,7 +54,7 @@ def test_cached_steps_agree_with_training_on_what_is_right():
     model = Model.load(shipped_folder(1))
     functions = compiled(generator.program(9001), 1, for_training=True).functions
     encoded = [compact.encode(one) for one in functions if len(one.tokens()) <= 256]
-    examples = Examples([Shard.of(encoded)], model.vocabulary)
+    examples = Examples([Shard.of(encoded)], model.vocabulary.matched_to(native.SCHEMA))
     assert examples.steps.max() > 2 * model.network.shape.window
     wrong = []
     for number in range(len(encoded)):

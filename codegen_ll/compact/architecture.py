@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from codegen_ll.compact.decoder import STAGES
-from codegen_ll.compact.inputs import SOURCE_SIZES, STATE_SIZES, Source
+from codegen_ll.compact.inputs import Source
 from codegen_ll.compact.network import Candidates, History, Memory, PointingTransformer
 from codegen_ll.compact.vocabulary import Vocabulary
 from codegen_ll.models.architecture import Architecture, TracedInput
@@ -64,10 +64,10 @@ class PointingArchitecture(Architecture[PointingTransformer, Vocabulary]):
         return {name: PointingStage(network, name) for name in STAGES}
 
     def traced_inputs(self, network: PointingTransformer) -> dict[str, list[TracedInput]]:
-        shape = network.shape
+        shape, features = network.shape, network.features
         tokens, heads = 4 * shape.window, shape.width // shape.head_width
         source = [
-            _integers(tokens, len(SOURCE_SIZES) + 1),
+            _integers(tokens, len(features.source_table.columns)),
             _integers(tokens, 3),
             _integers(tokens),
             _integers(tokens),
@@ -75,7 +75,11 @@ class PointingArchitecture(Architecture[PointingTransformer, Vocabulary]):
         encoded = network.encode(Source(*(one.example for one in source)))
         memory = [TracedInput(part.clone()) for part in encoded]
         anchors = [_integers(_ROWS), _integers(_ROWS)]
-        history = [_integers(_ROWS), _integers(_ROWS, len(STATE_SIZES)), _integers(_ROWS, 3)]
+        history = [
+            _integers(_ROWS),
+            _integers(_ROWS, len(features.state_table.columns)),
+            _integers(_ROWS, 3),
+        ]
         caches = [
             TracedInput(torch.zeros(_ROWS, heads, _STEPS, shape.head_width), (0, 2))
             for _ in range(2 * shape.decoder_layers)

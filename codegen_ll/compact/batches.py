@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from codegen_ll.compact.inputs import Source, pack_source, state_features, step_coordinates
+from codegen_ll.compact.inputs import Features, Source, pack_source
 from codegen_ll.compact.network import History
 from codegen_ll.compact.targets import SpelledShard, Target
 from codegen_ll.compact.vocabulary import Vocabulary
@@ -69,7 +69,7 @@ def _reach(source: Source[Tensor], positions: Tensor, cursors: Tensor) -> Tensor
 
 class Examples:
     def __init__(self, shards: Sequence[Shard], vocabulary: Vocabulary) -> None:
-        self.vocabulary = vocabulary
+        self.vocabulary, self.features = vocabulary, Features(vocabulary)
         self._shards = [SpelledShard(shard, vocabulary) for shard in shards]
         self._starts = offsets_of([len(shard) for shard in shards])
         self.tokens = np.concatenate([np.diff(shard.token_offsets) for shard in shards])
@@ -90,7 +90,7 @@ class Examples:
 
     def batch(self, examples: Array, tokens: int, steps: int) -> Batch:
         sources, targets = self.pairs(examples)
-        source = Source(*map(torch.from_numpy, pack_source(sources, self.vocabulary, tokens)))
+        source = Source(*map(torch.from_numpy, pack_source(sources, self.features, tokens)))
         functions = np.repeat(np.arange(len(examples)), self.steps[examples])
         first_token = offsets_of(self.tokens[examples])[functions]
         number = np.arange(len(functions)) - offsets_of(self.steps[examples])[functions]
@@ -108,8 +108,8 @@ class Examples:
         points = _padded(self.vocabulary.ends_word[previous], steps).bool()
         history = History(
             _padded(previous, steps),
-            _padded(state_features(states), steps),
-            _padded(step_coordinates(number, states), steps),
+            _padded(self.features.of_states(states), steps),
+            _padded(self.features.step_coordinates(number, states), steps),
             all_cursors,
             all_cursors.cummax(0).values,
         )

@@ -5,15 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from codegen_ll.compact.inputs import (
-    CONTINUE,
-    Source,
-    pack_source,
-    state_features,
-    step_coordinates,
-)
+from codegen_ll.compact.inputs import Features, Source, is_one_of, pack_source
 from codegen_ll.compact.vocabulary import Vocabulary
 from codegen_ll.data.arrays import Array, offsets_of
+from codegen_ll.data.schema import Schema
 from codegen_ll.nn.shape import Shape
 from codegen_ll.runtime import Runtime
 from codegen_ll.search.beam import by_length
@@ -38,17 +33,18 @@ class PointingModel:
         return by_length([*map(len, sources)], self.rows_per_batch, 512 * self.rows_per_batch)
 
 
-def _before_jump(source: Source[Array]) -> Array:
+def _before_jump(source: Source[Array], schema: Schema) -> Array:
     """Within two tokens of a `continue`, or of the end of a long block."""
     index = np.arange(len(source.links))
     closes = (source.links[source.links] == index) & (index - source.links > _LONG_JUMP)
-    jumps = closes | (source.features[:, 0] == CONTINUE)
+    jumps = closes | is_one_of(source.features[:, 0], ["continue"], schema)
     return jumps | np.roll(jumps, -1) | np.roll(jumps, -2)
 
 
 class Decoder:
     def __init__(self, model: PointingModel, sources: Sequence[Array]) -> None:
         self.runtime, self.vocabulary, shape = model.runtime, model.vocabulary, model.shape
+        self.features = Features(model.vocabulary)
         self.lengths = np.array([*map(len, sources)])
         self.starts = offsets_of(self.lengths)[:-1]
         self.memory = self._encode(sources, shape.window)
@@ -60,8 +56,8 @@ class Decoder:
 
     def _encode(self, sources: Sequence[Array], window: int) -> list[Array]:
         total = int(self.lengths.sum())
-        source = pack_source(sources, self.vocabulary, total + 2 * window)
-        self.before_jump = _before_jump(source)
+        source = pack_source(sources, self.features, total + 2 * window)
+        self.before_jump = _before_jump(source, self.vocabulary.schema)
         firsts = self.starts[
             np.unique(self.starts // _ENCODED_AT_ONCE, return_index=True)[1]
         ].tolist()
@@ -102,8 +98,8 @@ class Decoder:
         self.anchors = (self.start + cursor, self.start + self.frontier)
         history = (
             pieces,
-            state_features(states),
-            step_coordinates(np.full(len(cursor), number), states),
+            self.features.of_states(states),
+            self.features.step_coordinates(np.full(len(cursor), number), states),
         )
         bias, caches = self.caches.read()
         self.x, *added = self.runtime.run(

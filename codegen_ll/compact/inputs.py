@@ -1,27 +1,20 @@
 """Lays functions end to end, as the Transformer reads them."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterable, Sequence
 from typing import Generic, NamedTuple
 
 import numpy as np
 
 from codegen_ll.compact.vocabulary import Vocabulary
 from codegen_ll.data.arrays import Array, Table, offsets_of, padded
+from codegen_ll.data.schema import Column, Schema
 
-# Token kinds, as csrc/scope.h numbers them: three opening brackets, three closing, the semicolon.
-_OPENING, _CLOSING, _LEFT_BRACE, _RIGHT_BRACE, _SEMICOLON = range(3), range(3, 6), 2, 5, 6
-CONTINUE = 107  # FirstClangKind + tok::kw_continue
-# Kind, three levels of type, identity, depth. Then comes the detail, whose size the vocabulary has.
-SOURCE_SIZES = (640, 256, 256, 256, 33, 8)
-# The columns of MachineState in csrc/machine.h.
-STATE_SIZES = (64, 24, 64, 40, 48, 48, 2, 12, 8, 32, 16, 32)
-STACK_DEPTH, OPEN_LABELS = 7, 8
+_BRACKET_DEPTH = Column("bracket_depth", 8, is_count=True)
 
 
 class Source(NamedTuple, Generic[Table]):
     features: Table
-    """Rows of the embedding table, which are summed for each token."""
+    """Rows of the embedding table, which are summed for each token. The first is its kind."""
     coordinates: Table
     """A token's index, its depth in brackets and the number of its statement."""
     links: Table
@@ -30,26 +23,57 @@ class Source(NamedTuple, Generic[Table]):
     """Which function a token belongs to; -1 for padding."""
 
 
-@cache
-def _bounds(sizes: tuple[int, ...]) -> tuple[Array, Array]:
-    return np.array(sizes) - 1, offsets_of(sizes)[:-1]
+class EmbeddingTable:
+    """One table has a row for each value of each of several columns. A record's rows are summed."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self.columns = columns
+        *starts, self.size = offsets_of([column.size for column in columns]).tolist()
+        self._starts = np.array(starts)
+        self._largest = np.array([one.size - 1 if one.is_count else self.size for one in columns])
+
+    def rows(self, values: Array) -> Array:
+        return np.minimum(values, self._largest) + self._starts
+
+    def span(self, name: str) -> range:
+        """The rows of one column; none if there is no such column."""
+        for column, start in zip(self.columns, self._starts.tolist(), strict=True):
+            if column.name == name:
+                return range(start, start + column.size)
+        return range(0)
 
 
-def _table_rows(columns: Array, sizes: tuple[int, ...]) -> Array:
-    largest, starts = _bounds(sizes)
-    return np.minimum(columns, largest) + starts
+class Features:
+    """Picks the columns that a model was trained with, by name, from tokens and states."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary, given, own = vocabulary, vocabulary.schema, vocabulary.trained_with
+        plain = [column for column in own.token_columns if column.name != "detail"]
+        details = Column("detail", len(vocabulary.details) + 1)
+        self.source_table = EmbeddingTable([*plain, _BRACKET_DEPTH, details])
+        self.state_table = EmbeddingTable(own.state_columns)
+        self._tokens = [given.token_column[column.name] for column in plain]
+        self._states = [given.state_column[column.name] for column in own.state_columns]
+        self._counts = [given.state_column[name] for name in ("stack_depth", "open_labels")]
+
+    def of_tokens(self, tokens: Array, depth: Array) -> Array:
+        details = self.vocabulary.detail_ids(tokens)
+        return self.source_table.rows(np.column_stack([tokens[:, self._tokens], depth, details]))
+
+    def of_states(self, states: Array) -> Array:
+        return self.state_table.rows(states[:, self._states])
+
+    def step_coordinates(self, numbers: Array, states: Array) -> Array:
+        return np.column_stack([numbers, states[:, self._counts]])
 
 
-def state_features(states: Array) -> Array:
-    return _table_rows(states, STATE_SIZES)
+def is_one_of(kinds: Array, spellings: Iterable[str], schema: Schema) -> Array:
+    return np.isin(kinds, [schema.token_kinds[text] for text in spellings])
 
 
-def step_coordinates(numbers: Array, states: Array) -> Array:
-    return np.column_stack([numbers, states[:, STACK_DEPTH], states[:, OPEN_LABELS]])
-
-
-def _brackets(kinds: Array, functions: Array, starts: Array) -> tuple[Array, Array]:
-    opens, closes = np.isin(kinds, _OPENING), np.isin(kinds, _CLOSING)
+def _brackets(kinds: Array, functions: Array, starts: Array, schema: Schema) -> tuple[Array, Array]:
+    """Each token's depth in brackets, and its link."""
+    opens, closes = is_one_of(kinds, "([{", schema), is_one_of(kinds, ")]}", schema)
     change = opens.astype(np.int64) - closes
     inside = np.cumsum(change) + closes  # a bracket counts as within its own pair
     inside -= (np.cumsum(change) - change)[starts][functions]
@@ -62,21 +86,19 @@ def _brackets(kinds: Array, functions: Array, starts: Array) -> tuple[Array, Arr
     return np.maximum(inside - opens - closes, 0), links
 
 
-def pack_source(tokens_of: Sequence[Array], vocabulary: Vocabulary, length: int) -> Source[Array]:
-    tokens = np.concatenate(tokens_of)
+def pack_source(tokens_of: Sequence[Array], features: Features, length: int) -> Source[Array]:
+    tokens, schema = np.concatenate(tokens_of), features.vocabulary.schema
     sizes = [len(one) for one in tokens_of]
     starts = offsets_of(sizes)[:-1]
     functions = np.repeat(np.arange(len(sizes)), sizes)
-    kinds = tokens[:, 0]
-    depth, links = _brackets(kinds, functions, starts)
-    ends = np.isin(kinds, (_LEFT_BRACE, _RIGHT_BRACE, _SEMICOLON))
+    kinds = tokens[:, schema.token_column["kind"]]
+    depth, links = _brackets(kinds, functions, starts, schema)
+    ends = is_one_of(kinds, "{};", schema)
     statements: Array = np.cumsum(ends) - ends
     index = np.arange(len(tokens))
     coordinates = [index - starts[functions], depth, statements - statements[starts][functions]]
-    columns = np.column_stack([tokens[:, [0, 1, 2, 3, 5]], depth, vocabulary.detail_ids(tokens)])
-    features = _table_rows(columns, (*SOURCE_SIZES, len(vocabulary.details) + 1))
     return Source(
-        padded(features, length),
+        padded(features.of_tokens(tokens, depth), length),
         padded(np.column_stack(coordinates), length),
         padded(links, length),
         padded(functions, length, -1),

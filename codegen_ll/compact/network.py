@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from codegen_ll.compact.inputs import SOURCE_SIZES, STATE_SIZES, Source
+from codegen_ll.compact.inputs import Features, Source
 from codegen_ll.compact.vocabulary import Vocabulary
 from codegen_ll.nn.layers import (
     MASKED,
@@ -76,9 +76,9 @@ class Candidates(NamedTuple):
 class PointingTransformer(Transformer):
     def __init__(self, shape: Shape, vocabulary: Vocabulary) -> None:
         super().__init__(shape, len(vocabulary.pieces), _frequencies(), points=True)
-        width = shape.width
-        self.source_embedding = embedding(sum(SOURCE_SIZES) + len(vocabulary.details) + 1, width)
-        self.state_embedding = embedding(sum(STATE_SIZES), width)
+        self.features, width = Features(vocabulary), shape.width
+        self.source_embedding = embedding(self.features.source_table.size, width)
+        self.state_embedding = embedding(self.features.state_table.size, width)
         self.neighbours = linear(2 * width, width)
         self.memory = linear(width, 3 * width + 2 * HEAD_WIDTH)
         self.query = linear(width, 2 * HEAD_WIDTH)

@@ -24,8 +24,11 @@ class PointingProposer:
     def __init__(self, folder: Path, stored: Description, device: str) -> None:
         with damage_in(folder):
             vocabulary = Vocabulary.from_json(stored.vocabulary)
-        if vocabulary.operations != native.OPERATIONS:
-            raise InputError(f"the model in {folder} was made for another representation")
+        if unknown := native.SCHEMA.lacks(vocabulary.schema):
+            raise InputError(
+                f"the model in {folder} needs a newer codegen_ll: it uses {', '.join(unknown)}"
+            )
+        vocabulary = vocabulary.matched_to(native.SCHEMA)
         self.level = stored.level
         self.model = PointingModel(
             load_runtime(folder, STAGES, device),

@@ -27,16 +27,19 @@ class PointingRegime(Regime[PointingTransformer, Vocabulary]):
 
     def learn_vocabulary(self, dataset: Dataset, plan: RunPlan) -> Vocabulary:
         most = plan.settings.vocabulary_words
-        return Vocabulary.learn(dataset.shards("train"), dataset.manifest.operations, most)
+        return Vocabulary.learn(dataset.shards("train"), dataset.manifest.schema, most)
 
     def carried_over(
         self, earlier: PointingModel, dataset: Dataset, plan: RunPlan
     ) -> tuple[PointingTransformer, Vocabulary]:
-        if earlier.vocabulary.operations != dataset.manifest.operations:
-            raise InputError(f"the model and {dataset.folder} have different operations")
         if earlier.level == dataset.manifest.level:
-            return earlier.network, earlier.vocabulary
-        vocabulary = self.learn_vocabulary(dataset, plan)
+            # The known words stay. A larger `vocabulary_words` than before adds the difference.
+            known = earlier.vocabulary.matched_to(dataset.manifest.schema)
+            room = plan.settings.vocabulary_words - earlier.training["settings"]["vocabulary_words"]
+            shards = dataset.shards("train")
+            vocabulary = known.extended(shards, known.unknown_words(shards)[: max(room, 0)])
+        else:
+            vocabulary = self.learn_vocabulary(dataset, plan)
         return with_vocabulary(earlier.network, earlier.vocabulary, vocabulary), vocabulary
 
     def curricula(

@@ -6,7 +6,6 @@ from typing import Protocol
 import numpy as np
 
 from codegen_ll.compact.decoder import Decoder, PointingModel
-from codegen_ll.compact.inputs import STATE_SIZES
 from codegen_ll.data.arrays import Array
 from codegen_ll.search.beam import MARGIN, Beam, Options, Steered
 
@@ -36,7 +35,9 @@ class _PointingBeam(Beam):
         self.free_steps = _STEPS_PER_TOKEN * decoder.lengths + _SPARE_STEPS
         super().__init__(self.free_steps + _STEPS_TO_CLOSE, size)
         self.decoder, self.constraints, self.spells = decoder, constraints, spells
-        self.states = np.zeros((len(decoder.lengths), len(STATE_SIZES)), int)
+        self.states = np.zeros(
+            (len(decoder.lengths), len(decoder.vocabulary.schema.state_columns)), int
+        )
         self.spelled = np.zeros(len(decoder.lengths), int)
         """The pieces so far of a word that has not ended."""
 

@@ -1,19 +1,20 @@
 """The pieces that a model writes, and the token details that it tells apart."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from codegen_ll.data.arrays import Array
+from codegen_ll.data.schema import Schema
 from codegen_ll.data.shards import Shard
+from codegen_ll.search.beam import START
 
 _CODE_SIZE = 2
 _CONTINUES = " @@"
-_KIND, _DETAIL = 0, 4
 _FEWEST_USES = 5
 
 
@@ -25,31 +26,67 @@ class Piece:
     ends_word: bool = True
 
 
-def _detail_keys(tokens: Array) -> Array:
-    return tokens[:, _KIND].astype(np.int64) << 16 | tokens[:, _DETAIL]
+def _detail_keys(tokens: Array, schema: Schema) -> Array:
+    """A detail means something else for each kind of token, so a key holds both."""
+    kinds, details = (tokens[:, schema.token_column[name]] for name in ("kind", "detail"))
+    return kinds.astype(np.int64) << 16 | details
+
+
+def _single_operations(schema: Schema) -> list[Piece]:
+    codes = [schema.word([name]) for name in schema.operations if name]
+    return [Piece(code, ends_word) for ends_word in (False, True) for code in codes]
+
+
+def _common_words(shards: Sequence[Shard]) -> list[Piece]:
+    """The commonest first."""
+    words: Counter[bytes] = Counter()
+    for shard in shards:
+        words.update(dict(zip(shard.lexicon, np.bincount(shard.words).tolist(), strict=True)))
+    return [Piece(word) for word, uses in words.most_common() if uses >= _FEWEST_USES]
+
+
+def _common_details(shards: Sequence[Shard], schema: Schema) -> set[int]:
+    details: Counter[int] = Counter()
+    for shard in shards:
+        keys, counts = np.unique(_detail_keys(shard.tokens, schema), return_counts=True)
+        details.update(dict(zip(keys.tolist(), counts.tolist(), strict=True)))
+    return {key for key, uses in details.items() if uses >= _FEWEST_USES}
 
 
 @dataclass
 class Vocabulary:
-    operations: list[str]
+    schema: Schema
+    """The layout of the tokens and states that are handed in, and the codes of the pieces."""
     pieces: list[Piece]
     details: list[int]
-    """Sorted. A detail means something else for each kind of token, so each is a pair of both."""
+    """The sorted keys of the details that have an embedding."""
+    trained_with: Schema = field(kw_only=True)
+    """The schema whose columns the weights have embeddings for."""
 
     @classmethod
-    def learn(cls, shards: Sequence[Shard], operations: list[str], most_words: int) -> "Vocabulary":
-        words: Counter[bytes] = Counter()
-        details: Counter[int] = Counter()
-        for shard in shards:
-            words.update(dict(zip(shard.lexicon, np.bincount(shard.words).tolist(), strict=True)))
-            keys, counts = np.unique(_detail_keys(shard.tokens), return_counts=True)
-            details.update(dict(zip(keys.tolist(), counts.tolist(), strict=True)))
-        singles = [np.uint16(code).tobytes() for code, name in enumerate(operations) if name]
-        common = [word for word, uses in words.most_common(most_words) if uses >= _FEWEST_USES]
-        pieces = [Piece(b""), *(Piece(code, False) for code in singles)]
-        pieces += [Piece(word) for word in dict.fromkeys(singles + common)]
-        known_details = sorted(key for key, uses in details.items() if uses >= _FEWEST_USES)
-        return cls(operations, pieces, known_details)
+    def learn(cls, shards: Sequence[Shard], schema: Schema, most_words: int) -> "Vocabulary":
+        return cls(schema, [Piece(b"")], [], trained_with=schema).extended(
+            shards, _common_words(shards)[:most_words]
+        )
+
+    def extended(self, shards: Sequence[Shard], words: Iterable[Piece]) -> "Vocabulary":
+        """With `words`, every operation of the schema, and the details that are common here."""
+        pieces = [*dict.fromkeys([*self.pieces, *_single_operations(self.schema), *words])]
+        details = sorted(_common_details(shards, self.schema).union(self.details))
+        return Vocabulary(self.schema, pieces, details, trained_with=self.schema)
+
+    def unknown_words(self, shards: Sequence[Shard]) -> list[Piece]:
+        """The common words that this vocabulary would spell, the commonest first."""
+        return [word for word in _common_words(shards) if word not in self._ids]
+
+    def matched_to(self, schema: Schema) -> "Vocabulary":
+        """The same vocabulary in the codes of `schema`, less the pieces that it cannot spell."""
+        if schema == self.schema:
+            return self
+        known = set(schema.operations)
+        spelled = ((self.schema.names(piece.codes), piece.ends_word) for piece in self.pieces)
+        pieces = [Piece(schema.word(names), ends) for names, ends in spelled if known >= {*names}]
+        return replace(self, schema=schema, pieces=pieces)
 
     @cached_property
     def _ids(self) -> dict[Piece, int]:
@@ -60,37 +97,39 @@ class Vocabulary:
         return np.array([piece.ends_word for piece in self.pieces])
 
     def split(self, word: bytes) -> list[int]:
-        """Single operations, until what is left is a common word."""
+        """Single operations, until what is left is a common word.
+
+        An operation that is newer than the model becomes START, which no model writes.
+        """
         ids = []
-        while Piece(word) not in self._ids:
-            ids.append(self._ids[Piece(word[:_CODE_SIZE], False)])
+        while len(word) > _CODE_SIZE and Piece(word) not in self._ids:
+            ids.append(self._ids.get(Piece(word[:_CODE_SIZE], False), START))
             word = word[_CODE_SIZE:]
-        return [*ids, self._ids[Piece(word)]]
+        return [*ids, self._ids.get(Piece(word), START)]
 
     def detail_ids(self, tokens: Array) -> Array:
         """Zero for a detail that training did not see."""
         known = np.array([*self.details, -1])
-        keys = _detail_keys(tokens)
+        keys = _detail_keys(tokens, self.schema)
         found = np.searchsorted(known[:-1], keys)
         return np.where(known[found] == keys, found + 1, 0)
 
-    def spell(self, codes: bytes) -> str:
-        return " ".join(self.operations[code] for code in np.frombuffer(codes, np.uint16))
+    def spell(self, piece: Piece) -> str:
+        return " ".join(self.schema.names(piece.codes)) + ("" if piece.ends_word else _CONTINUES)
 
     def to_json(self) -> dict[str, Any]:
-        pieces = [
-            self.spell(one.codes) + ("" if one.ends_word else _CONTINUES) for one in self.pieces
-        ]
-        return {"operations": self.operations, "pieces": pieces, "details": self.details}
+        pieces = [*map(self.spell, self.pieces)]
+        return {"schema": self.trained_with.to_json(), "pieces": pieces, "details": self.details}
 
     @classmethod
     def from_json(cls, content: Mapping[str, Any]) -> "Vocabulary":
-        codes = {name: np.uint16(code).tobytes() for code, name in enumerate(content["operations"])}
+        own = (
+            Schema.from_json(content["schema"])
+            if "schema" in content
+            else Schema.of_format_1(content["operations"])
+        )
         pieces = [
-            Piece(
-                b"".join(codes[name] for name in text.removesuffix(_CONTINUES).split()),
-                not text.endswith(_CONTINUES),
-            )
+            Piece(own.word(text.removesuffix(_CONTINUES).split()), not text.endswith(_CONTINUES))
             for text in content["pieces"]
         ]
-        return cls(content["operations"], pieces, [int(key) for key in content["details"]])
+        return cls(own, pieces, [int(key) for key in content["details"]], trained_with=own)

@@ -19,12 +19,25 @@ import numpy as np
 from codegen_ll.data.arrays import Array, offsets_of
 from codegen_ll.data.fingerprint import fingerprint
 from codegen_ll.data.graphs import shard_kind
+from codegen_ll.data.schema import Schema
 from codegen_ll.data.shards import MANIFEST, Arrays, Dataset, Manifest, Shard
 from codegen_ll.system.files import reading, replacing
 
-_IDENTITY = 5
 _ONE_BYTE = 255
-_COUNTS, _LASTING = [7, 8], [2, 3, 4, 5, 9, 10, 11]  # columns of MachineState in csrc/machine.h
+# State columns that a step seldom changes. The set is part of the format of a pack.
+_LASTING = (
+    "second", "awaited_argument", "newest_label", "second_label", "open_exits", "phi_edges",
+    "value_facts",
+)  # fmt: skip
+
+
+class _Columns:
+    """The indices of the columns that are stored in a way of their own."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.kind, self.identity = (schema.token_column[name] for name in ("kind", "identity"))
+        self.counts = [at for at, column in enumerate(schema.state_columns) if column.is_count]
+        self.lasting = [schema.state_column[name] for name in _LASTING]
 
 
 def _numbered(name: str, rows: Array) -> dict[str, Array]:
@@ -51,53 +64,61 @@ def _rows(name: str, arrays: dict[str, Array]) -> Array:
 
 
 def _contexts(
-    tokens: Array, token_offsets: Array, word_offsets: Array, positions: Array
+    tokens: Array, token_offsets: Array, word_offsets: Array, positions: Array, columns: _Columns
 ) -> list[Array]:
-    """Keys to sort the steps by, the weightiest last: the kinds about a step, and its token."""
+    """Keys to sort the steps by, the most significant last: nearby kinds, and the step's token."""
     at = positions + np.repeat(token_offsets[:-1], np.diff(word_offsets))
-    kinds = np.append(tokens[:, 0], 0)
+    kinds = np.append(tokens[:, columns.kind], 0)
     return [
         kinds[np.roll(at, -1)],
         kinds[np.roll(at, 1)],
         kinds[at + 1],
-        *tokens[at, :_IDENTITY].T[::-1],
+        *tokens[at, : columns.identity].T[::-1],
     ]
 
 
-def _by_words(words: Array, contexts: list[Array]) -> Array:
-    return np.lexsort([np.roll(words, -1), np.roll(words, 1), *contexts[-_IDENTITY:], words])
+def _by_words(words: Array, contexts: list[Array], columns: _Columns) -> Array:
+    return np.lexsort(
+        [np.roll(words, -1), np.roll(words, 1), *contexts[-columns.identity :], words]
+    )
 
 
-def _changes(states: Array) -> Array:
-    """The two counts as differences; what a step seldom changes, as 0 where it has not."""
+def _changes(states: Array, columns: _Columns) -> Array:
+    """Counts become differences. A lasting column becomes 0, or its new value plus 1."""
     before = np.vstack([np.zeros_like(states[:1]), states[:-1]])
     changes = states.copy()
-    changes[:, _COUNTS] -= before[:, _COUNTS]
-    changes[:, _LASTING] = np.where(states == before, 0, states + 1)[:, _LASTING]
+    changes[:, columns.counts] -= before[:, columns.counts]
+    changes[:, columns.lasting] = np.where(states == before, 0, states + 1)[:, columns.lasting]
     return changes
 
 
-def _states(changes: Array) -> Array:
+def _states(changes: Array, columns: _Columns) -> Array:
     states = changes.copy()
-    states[:, _COUNTS] = changes[:, _COUNTS].cumsum(0, dtype=np.uint8)
-    lasting = np.vstack([np.ones(len(_LASTING), np.uint8), changes[:, _LASTING]])
+    states[:, columns.counts] = changes[:, columns.counts].cumsum(0, dtype=np.uint8)
+    lasting = np.vstack([np.ones(len(columns.lasting), np.uint8), changes[:, columns.lasting]])
     last_change = np.maximum.accumulate((lasting > 0) * np.arange(len(lasting))[:, None])
-    states[:, _LASTING] = np.take_along_axis(lasting, last_change, 0)[1:] - 1
+    states[:, columns.lasting] = np.take_along_axis(lasting, last_change, 0)[1:] - 1
     return states
 
 
-def _packed(shard: Arrays) -> dict[str, Array]:
+def _packed(shard: Arrays, schema: Schema) -> dict[str, Array]:
     if not isinstance(shard, Shard) or not len(shard.positions):  # graphs, or text
         return shard.arrays()
     moves = np.diff(shard.positions, prepend=np.int32(0))
     moves[shard.word_offsets[:-1]] = shard.positions[shard.word_offsets[:-1]]
-    identities = shard.tokens[:, _IDENTITY]
-    contexts = _contexts(shard.tokens, shard.token_offsets, shard.word_offsets, shard.positions)
+    columns = _Columns(schema)
+    identities, tokens = shard.tokens[:, columns.identity], shard.tokens.copy()
+    tokens[:, columns.identity] = identities > 0
+    contexts = _contexts(
+        shard.tokens, shard.token_offsets, shard.word_offsets, shard.positions, columns
+    )
     return {
-        **_numbered("tokens", np.column_stack([shard.tokens[:, :_IDENTITY], identities > 0])),
+        **_numbered("tokens", tokens),
         **_numbered("moves", moves[:, None]),
         **_numbered("words", shard.words[np.lexsort(contexts), None]),
-        **_numbered("states", _changes(shard.states)[_by_words(shard.words, contexts)]),
+        **_numbered(
+            "states", _changes(shard.states, columns)[_by_words(shard.words, contexts, columns)]
+        ),
         "identities": identities[identities > 0].astype(np.uint8),
         "token_counts": np.diff(shard.token_offsets).astype(np.int32),
         "word_counts": np.diff(shard.word_offsets).astype(np.int32),
@@ -106,26 +127,27 @@ def _packed(shard: Arrays) -> dict[str, Array]:
     }
 
 
-def _unpacked(arrays: dict[str, Array], kind: type[Arrays]) -> Arrays:
+def _unpacked(arrays: dict[str, Array], kind: type[Arrays], schema: Schema) -> Arrays:
     if "fingerprints" in arrays:
         return kind(**arrays)
+    columns = _Columns(schema)
     tokens, moves = _rows("tokens", arrays), _rows("moves", arrays)[:, 0]
-    tokens[tokens[:, _IDENTITY] > 0, _IDENTITY] = arrays["identities"]
+    tokens[tokens[:, columns.identity] > 0, columns.identity] = arrays["identities"]
     token_offsets, word_offsets = (
         offsets_of(arrays["token_counts"]),
         offsets_of(arrays["word_counts"]),
     )
     walked = np.cumsum(moves)
     positions = walked - np.repeat((walked - moves)[word_offsets[:-1]], arrays["word_counts"])
-    contexts = _contexts(tokens, token_offsets, word_offsets, positions)
+    contexts = _contexts(tokens, token_offsets, word_offsets, positions, columns)
     words = _rows("words", arrays)[np.argsort(np.lexsort(contexts)), 0]
-    changes = _rows("states", arrays)[np.argsort(_by_words(words, contexts))]
+    changes = _rows("states", arrays)[np.argsort(_by_words(words, contexts, columns))]
     return Shard(
         tokens=tokens,
         token_offsets=token_offsets,
         positions=positions.astype(np.int32),
         words=words,
-        states=_states(changes),
+        states=_states(changes, columns),
         word_offsets=word_offsets,
         lexicon_codes=arrays["lexicon_codes"],
         lexicon_offsets=offsets_of(arrays["lexicon_lengths"]),
@@ -143,7 +165,10 @@ def pack(dataset: Dataset, path: Path) -> None:
             np.savez(
                 arrays,
                 allow_pickle=False,
-                **_packed(shard_kind(dataset.manifest).open(dataset.folder / name)),
+                **_packed(
+                    shard_kind(dataset.manifest).open(dataset.folder / name),
+                    dataset.manifest.schema,
+                ),
             )
             archive.writestr(name, lzma.compress(arrays.getvalue()))
 
@@ -160,5 +185,7 @@ def opened(path: Path) -> Iterator[Dataset]:
             manifest = Manifest.parse(archive.read(MANIFEST), name)
             for shard in manifest.shard_names:
                 arrays = np.load(io.BytesIO(lzma.decompress(archive.read(shard))))
-                _unpacked(dict(arrays), shard_kind(manifest)).save(Path(scratch, shard))
+                _unpacked(dict(arrays), shard_kind(manifest), manifest.schema).save(
+                    Path(scratch, shard)
+                )
         yield Dataset(Path(scratch), manifest)

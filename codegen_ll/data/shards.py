@@ -12,10 +12,11 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from codegen_ll.data.arrays import Array, offsets_of
+from codegen_ll.data.schema import Schema, require_within
 from codegen_ll.system.errors import InputError
 from codegen_ll.system.files import check_format, reading, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "dataset.json"
 
 
@@ -178,7 +179,8 @@ class Manifest:
     representation: str
     level: int
     llvm_version: str
-    operations: list[str]
+    schema: Schema
+    """The extension's, when the data set was made."""
     sources: str
     """A digest of the list of files, so that a resumed build is the same build."""
     files_done: int = 0
@@ -198,8 +200,11 @@ class Manifest:
     def parse(cls, text: str | bytes, name: str) -> "Manifest":
         with reading(name):
             content = json.loads(text)
+            if content["format_version"] == 1:
+                schema = Schema.of_format_1(content.pop("operations")).to_json()
+                content |= {"schema": schema, "format_version": 2}
             check_format(content, FORMAT_VERSION, name)
-            manifest = cls(**content)
+            manifest = cls(**content | {"schema": Schema.from_json(content["schema"])})
             if not all(shard.isidentifier() for shard in manifest.shard_names):
                 raise ValueError("a shard's name is not a plain name")
             return manifest
@@ -223,14 +228,15 @@ class Dataset:
 
     def shards(self, split: str) -> list[Shard]:
         shards = self.shards_of(Shard, split)
-        known = np.flatnonzero(self.manifest.operations)
+        schema = self.manifest.schema
         for shard in (one for one in shards if len(one.positions)):
-            sizes = np.diff(shard.lexicon_offsets)
-            whole = sizes.all() and not (sizes % 2).any()
-            if not (whole and np.isin(shard.lexicon_codes.view(np.uint16), known).all()):
-                raise InputError(
-                    f"the data set {self.folder} is damaged: a word is of no operations"
-                )
+            with reading(f"the data set {self.folder}"):
+                require_within(shard.tokens, schema.token_columns)
+                require_within(shard.states, schema.state_columns)
+                sizes, known = np.diff(shard.lexicon_offsets), np.flatnonzero(schema.operations)
+                whole = sizes.all() and not (sizes % 2).any()
+                if not (whole and np.isin(shard.lexicon_codes.view(np.uint16), known).all()):
+                    raise ValueError("a word is not made of operations")
         return shards
 
     def shards_of(self, kind: type[Kind], split: str) -> list[Kind]:

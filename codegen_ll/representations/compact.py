@@ -9,7 +9,8 @@ from codegen_ll.data.fingerprint import fingerprint
 from codegen_ll.data.shards import Example
 from codegen_ll.representations.difference import difference
 
-_LARGEST_STATE = 255
+# States are stored in bytes. Only a count can be larger, such as the depth of the stack.
+_LARGEST_COUNT = 255
 
 
 class NotEncodable(Exception):
@@ -30,7 +31,7 @@ def encode(function: native.Function) -> Example:
         )
     tokens = function.tokens()
     positions, words = zip(*program, strict=True)
-    states = np.minimum(states, _LARGEST_STATE).astype(np.uint8)
+    states = np.minimum(states, _LARGEST_COUNT).astype(np.uint8)
     return Example(tokens, np.array(positions, np.int32), words, states, fingerprint(tokens))
 
 

@@ -12,6 +12,7 @@ from codegen_ll.data.shards import Dataset
 from codegen_ll.models.architecture import architecture_of
 from codegen_ll.models.folder import load_fingerprints
 from codegen_ll.models.stored import Model
+from codegen_ll.nn.growth import can_grow, grow
 from codegen_ll.system.errors import InputError
 from codegen_ll.training.folder import CHECKPOINT, refuse_if_foreign
 from codegen_ll.training.regime import regime_of
@@ -55,9 +56,10 @@ def check(dataset: Dataset, plan: RunPlan, ranks: int) -> None:
         _refuse_changes(earlier.training, _description(dataset, plan), plan.folder)
     elif plan.start_from:
         earlier = Model.load(plan.start_from)
-        if earlier.network.shape != plan.settings.shape:
+        if not can_grow(earlier.network.shape, plan.settings.shape):
             raise InputError(
-                f"the model in {plan.start_from} has another shape: {earlier.network.shape}"
+                f"the model in {plan.start_from} has another shape, and can only be made deeper "
+                f"or wider: {earlier.network.shape}"
             )
     else:
         return
@@ -73,16 +75,18 @@ def check(dataset: Dataset, plan: RunPlan, ranks: int) -> None:
 def write_first_model(dataset: Dataset, plan: RunPlan) -> None:
     manifest, fingerprints = dataset.manifest, dataset.fingerprints("train")
     regime, training = regime_of(manifest.representation), _description(dataset, plan)
+    architecture = architecture_of(manifest.representation)
     if plan.start_from:
         earlier: Model[Any, Any] = Model.load(plan.start_from)
         torch.manual_seed(plan.settings.seed)
-        network, vocabulary = regime.carried_over(earlier, dataset, plan)
+        trained, vocabulary = regime.carried_over(earlier, dataset, plan)
+        network = architecture.new_network(plan.settings.shape, vocabulary)
+        grow(trained, network)
         fingerprints = np.union1d(fingerprints, load_fingerprints(plan.start_from))
         training["started_from"] = earlier.training
     else:
         torch.manual_seed(plan.settings.seed)
         vocabulary = regime.learn_vocabulary(dataset, plan)
-        architecture = architecture_of(manifest.representation)
         network = architecture.new_network(plan.settings.shape, vocabulary)
     described = (manifest.representation, manifest.level, manifest.llvm_version, training)
     Model(network, vocabulary, *described).save(plan.folder, fingerprints)

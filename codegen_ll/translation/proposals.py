@@ -33,4 +33,9 @@ def load_proposer(folder: Path, device: str = "cpu") -> Proposer:
     proposer = FAMILY_OF[stored.representation].proposer
     if not proposer:
         raise InputError(f"the model in {folder} embeds; it does not translate")
+    if stored.llvm_version.partition(".")[0] != native.LLVM_VERSION.partition(".")[0]:
+        raise InputError(
+            f"the model in {folder} was made for LLVM {stored.llvm_version}, "
+            f"and this codegen_ll has LLVM {native.LLVM_VERSION}"
+        )
     return instantiate(proposer, folder, stored, device)

@@ -1,32 +1,42 @@
 // Binds the model's inputs, the encoder of its targets, and the stack machine of a search.
 #include "bindings/bindings.h"
 #include "encoder/encoder.h"
+#include "machine/schema.h"
 
 namespace codegen_ll {
 namespace {
 
+// A row for each record, and a column for each of the schema's.
+template <class Cell>
+py::array_t<Cell> tableOf(const auto &records, const auto &schema) {
+  py::array_t<Cell> table({std::size(records), std::size(schema)});
+  Cell *cell = table.mutable_data();
+  for (const auto &record : records)
+    for (const auto &column : schema) *cell++ = column.read(record);
+  return table;
+}
+
+py::list described(const auto &schema) {
+  py::list columns;
+  for (const auto &column : schema)
+    columns.append(py::make_tuple(column.name, column.size, column.isCount));
+  return columns;
+}
+
 py::array_t<uint16_t> tokens(const UnitFunction &self) {
-  py::array_t<uint16_t> array({self.scope().tokens.size(), size_t(TokenColumns)});
-  uint16_t *cell = array.mutable_data();
-  for (const Token &token : self.scope().tokens)
-    for (uint16_t value :
-         {token.kind, token.type[0], token.type[1], token.type[2], token.detail, token.identity})
-      *cell++ = value;
-  return array;
+  return tableOf<uint16_t>(self.scope().tokens, TokenSchema);
 }
 
 py::tuple encoded(const UnitFunction &self) {
-  std::vector<Step> steps = encode(self.scope(), self.unit->reference(self.index));
   py::list words;
-  py::array_t<uint16_t> states({steps.size(), MachineState().size()});
-  uint16_t *cell = states.mutable_data();
-  for (const auto &[word, state] : steps) {
+  std::vector<MachineState> states;
+  for (const auto &[word, state] : encode(self.scope(), self.unit->reference(self.index))) {
     words.append(py::make_tuple(
         word.position,
         py::bytes(reinterpret_cast<const char *>(word.ops.data()), word.ops.size() * sizeof(Op))));
-    cell = std::copy(state.begin(), state.end(), cell);
+    states.push_back(state);
   }
-  return py::make_tuple(words, states);
+  return py::make_tuple(words, tableOf<uint16_t>(states, StateSchema));
 }
 
 // A machine for each hypothesis of a search.
@@ -70,15 +80,14 @@ class Machines {
 
   // These copies become the rows. Returns their states.
   py::array_t<int64_t> keep(const Indices &attempts) {
-    py::array_t<int64_t> states({size_t(attempts.size()), MachineState().size()});
-    int64_t *cell = states.mutable_data();
+    std::vector<MachineState> states;
     rows_.clear();
     for (py::ssize_t index = 0; index < attempts.size(); index++) {
       rows_.push_back(std::exchange(attempts_.at(attempts.at(index)), std::nullopt).value());
-      cell = llvm::copy(rows_.back().state(), cell);
+      states.push_back(rows_.back().state());
     }
     attempts_.clear();
-    return states;
+    return tableOf<int64_t>(states, StateSchema);
   }
 
  private:
@@ -94,6 +103,10 @@ void bindMachine(py::module_ &module, FunctionClass &function) {
   py::register_local_exception<InvalidProgram>(module, "InvalidProgram");
   py::register_local_exception<Unsupported>(module, "Unsupported");
   module.attr("OPERATIONS") = opNames();
+  module.attr("TOKEN_COLUMNS") = described(TokenSchema);
+  module.attr("STATE_COLUMNS") = described(StateSchema);
+  module.attr("TOKEN_KINDS") =
+      std::map<std::string, unsigned>(std::begin(NamedTokenKinds), std::end(NamedTokenKinds));
   function.def("tokens", tokens).def("encode", encoded);
   py::class_<Machines>(module, "Machines")
       .def(py::init<std::vector<UnitFunction>, Machines::Pieces>())

@@ -40,42 +40,16 @@ void Machine::run(Op op, int position) {
 }
 
 void Machine::dispatch(Op op) {
-  if (op < Op::Bind)
-    runOperand(op);
-  else if (op < Op::Mark)
-    runName(op);
-  else if (op < Op::Void)
-    runStack(op);
-  else if (op < Op::NSW)
-    runType(op);
-  else if (op < Op::Load)
-    runPrefix(op);
-  else if (op >= Op::Gep && op <= Op::Advance)
-    runAddress(op);
-  else if (op == Op::Offset || op == Op::Stride)
-    runOffset(op);
-  else if (op == Op::Live || op == Op::Dead)
-    runLifetime(op);
-  else if (op < Op::FNeg)
-    runMemory(op);
-  else if (op < Op::Callee)
-    runValue(op);
-  else if (op < Op::Phi)
-    runCall(op);
-  else if (op < Op::Ret)
-    runPhi(op);
-  else if (op >= Op::Switch && op <= Op::SwitchList)
-    runSwitch(op);
-  else if (op >= Op::New && op <= Op::Ago)
-    runLabel(op);
-  else if (op < Op::FirstOpcode)
-    runControl(op);
-  else if (op >= Op::FirstPredicate)
-    runCompare(CmpInst::Predicate(op - Op::FirstPredicate));
-  else if (unsigned opcode = op - Op::FirstOpcode; Instruction::isCast(opcode))
-    runCast(Instruction::CastOps(opcode));
-  else
-    runBinary(Instruction::BinaryOps(opcode));
+  switch (op) {
+#define OP(name, text, handler) \
+  case Op::name: return handler(op);
+#include "machine/op_list.h"
+    default: break;
+  }
+  if (op >= Op::FirstPredicate) return runCompare(CmpInst::Predicate(op - Op::FirstPredicate));
+  unsigned opcode = op - Op::FirstOpcode;
+  if (Instruction::isCast(opcode)) return runCast(Instruction::CastOps(opcode));
+  runBinary(Instruction::BinaryOps(opcode));
 }
 
 void Machine::runStack(Op op) {
@@ -173,8 +147,8 @@ Value *Machine::valueOf(const Entry &entry, Type *type, int usedIn) const {
   }
   require(entry.kind == Entry::Value, "an operand that is no value");
   require(!entry.intrinsic, "an intrinsic that is not called");
-  require(!entry.offset, "an offset that is never added");
-  require(dominates(entry.block, usedIn < 0 ? placed_.back() : usedIn),
+  require(!entry.pendingOffset, "an offset that is never added");
+  require(dominates(entry.madeIn, usedIn < 0 ? placed_.back() : usedIn),
           "a value that not every path has made");
   require(type ? entry.value->getType() == type : !entry.value->getType()->isMetadataTy(),
           "an operand of the wrong type");
@@ -262,7 +236,7 @@ void Machine::emit(Instruction *instruction, const Declared *target) {
                     .value = result,
                     .target = target,
                     .id = ids_++,
-                    .block = placed_.back()});
+                    .madeIn = placed_.back()});
   define({stack_.back(), position_, -1, operation});
   madeValue_ = true;
 }
@@ -291,18 +265,18 @@ MachineState Machine::state() const {
     awaited = type && index < type->getNumParams() ? typeClass(type->getParamType(index)) : Kinds;
   }
   const Declared *pointee = stack_.empty() ? nullptr : peek(0).target;
-  return {entryClass(0),
-          pointee ? typeClass(pointee->type) : uint16_t(0),
-          entryClass(1),
-          awaited,
-          openKind(0),
-          openKind(1),
-          terminated_,
-          uint16_t(stack_.size()),
-          uint16_t(open_.size()),
-          openExits(),
-          phiFacts(),
-          valueFacts()};
+  return {.top = entryClass(0),
+          .topPointee = pointee ? typeClass(pointee->type) : uint16_t(0),
+          .second = entryClass(1),
+          .awaitedArgument = awaited,
+          .newestLabel = openKind(0),
+          .secondLabel = openKind(1),
+          .blockEnded = terminated_,
+          .stackDepth = uint16_t(stack_.size()),
+          .openLabels = uint16_t(open_.size()),
+          .openExits = openExits(),
+          .phiEdges = phiFacts(),
+          .valueFacts = valueFacts()};
 }
 
 }  // namespace codegen_ll

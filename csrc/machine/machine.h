@@ -25,10 +25,17 @@ struct InvalidProgram : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// Top type, its pointee, the type below, the awaited argument type, the two newest open labels,
-// whether the block has ended, the depth of the stack, the number of open labels, the open exits,
-// the edges that a phi could list, and the bits of `valueFacts`.
-using MachineState = std::array<uint16_t, 12>;
+// What the model is told of the machine after each word. It follows from the words alone.
+struct MachineState {
+  uint16_t top;              // the class of the top entry: its type or kind, and if it is constant
+  uint16_t topPointee;       // the type that it points at
+  uint16_t second;           // the class of the entry below
+  uint16_t awaitedArgument;  // the type of the parameter that the top entry would be passed as
+  uint16_t newestLabel, secondLabel;  // the kinds of the two newest open labels
+  uint16_t blockEnded;
+  uint16_t stackDepth, openLabels;
+  uint16_t openExits, phiEdges, valueFacts;  // see `openExits`, `phiFacts` and `valueFacts`
+};
 
 // The first types in the order of their operations, from Op::Void on.
 std::array<llvm::Type *, Op::IntType - Op::Void> simpleTypes(llvm::LLVMContext &context);
@@ -47,13 +54,21 @@ class Machine {
     llvm::Value *value = nullptr;
     const Declared *target = nullptr;  // what a value points at; for a type, the type itself
     bool constant = false;
-    Literal literal;
-    int label = -1;                     // for the mark of `phi.of`, its variable
+    Literal literal;  // of a Number
+
+    // Of a Value:
     int id = -1;                        // tells apart the values that are not constants
-    llvm::Intrinsic::ID intrinsic = 0;  // which can only be called
-    int block = 0;                      // where a value is made, or a label is fed
-    int64_t offset =
-        0;  // bytes that an address has yet to advance by; phis that a label has been fed
+    int madeIn = 0;                     // the label of the block that makes it
+    llvm::Intrinsic::ID intrinsic = 0;  // an intrinsic can be called, and not otherwise used
+    int64_t pendingOffset = 0;          // the bytes that `advance` has yet to add to an address
+    bool fillable = false;              // made by `data`, so `fill` may give it contents
+
+    // Of a Label:
+    int label = -1;
+    int phisFed = 0, fedIn = 0;  // how many of its block's phis have a value, and from which block
+
+    int variable = -1;               // of the Mark that `phi.of` pushes
+    int edgeFrom = -1, edgeTo = -1;  // of an Edge
   };
   // How an operation names one of several things at a token: the newest has rank 0.
   struct Name {

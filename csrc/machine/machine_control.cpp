@@ -97,7 +97,7 @@ std::vector<std::pair<int, BasicBlock *>> Machine::labelledBlocks() const {
 
 BasicBlock *Machine::jumpTo(const Entry &label) {
   require(label.kind == Entry::Label && label.label != 0, "a jump to what is no label");
-  require(!awaitingPhi(label) && (!label.offset || label.block == placed_.back()),
+  require(!awaitingPhi(label) && (!label.phisFed || label.fedIn == placed_.back()),
           "a jump that leaves a phi without a value");
   edges_.push_back({placed_.back(), label.label, position_});
   return labels_[label.label].block;

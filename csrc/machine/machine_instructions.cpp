@@ -111,10 +111,10 @@ void Machine::runAddress(Op op) {
     target = field.declared;
     indices = {ConstantInt::get(i32, 0), ConstantInt::get(i32, field.index)};
   } else if (op == Op::Advance) {
-    require(peek(0).kind == Entry::Value && peek(0).offset, "no offset to add");
+    require(peek(0).kind == Entry::Value && peek(0).pendingOffset, "no offset to add");
     source = Type::getInt8Ty(*context_);
     target = peek(0).target;
-    indices = {ConstantInt::get(i64, std::exchange(stack_.back().offset, 0))};
+    indices = {ConstantInt::get(i64, std::exchange(stack_.back().pendingOffset, 0))};
   } else if (op == Op::GepList) {
     source = mainType(op)->type;
     for (const Entry &entry : popTo(Entry::Mark)) {
@@ -165,7 +165,7 @@ void Machine::runOffset(Op op) {
   address.target = op == Op::Stride ? elementOf(address.target) : symbol().declared;
   require(op == Op::Offset || (address.target && address.target->type->isSized()),
           "nothing that has a size");
-  address.offset +=
+  address.pendingOffset +=
       op == Op::Stride ? count * layout_->getTypeAllocSize(address.target->type) : symbol().offset;
 }
 

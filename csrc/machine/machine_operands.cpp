@@ -270,10 +270,10 @@ void Machine::runOperand(Op op) {
     }
     case Op::Data:
       pushData(PoisonValue::get(popSizedType()));
-      stack_.back().label = 0;  // only such an entry may be filled
+      stack_.back().fillable = true;
       return;
     case Op::Fill: {
-      require(peek(0).constant && peek(1).kind == Entry::Value && peek(1).label == 0,
+      require(peek(0).constant && peek(1).kind == Entry::Value && peek(1).fillable,
               "nothing to fill");
       auto *contents = cast<Constant>(popValue(peek(1).target->type));
       if (!output_) return;

@@ -14,7 +14,7 @@ std::vector<Machine::Edge> Machine::unlistedEdges() const {
     if (edge.to == placed_.back()) edges.push_back(edge);
   for (const Entry &entry : reverse(stack_)) {
     if (entry.kind == Entry::Mark) break;
-    auto listed = find_if(edges, [&](const Edge &edge) { return edge.from == entry.label; });
+    auto listed = find_if(edges, [&](const Edge &edge) { return edge.from == entry.edgeFrom; });
     if (entry.kind == Entry::Edge && listed != edges.end()) edges.erase(listed);
   }
   return edges;
@@ -30,7 +30,7 @@ std::optional<Machine::Name> Machine::nameOfEdge(int from) const {
 
 const Machine::PlacedPhi *Machine::awaitingPhi(const Entry &label) const {
   if (label.kind != Entry::Label || labels_[label.label].position < 0) return nullptr;
-  int64_t fed = label.offset;
+  int fed = label.phisFed;
   for (const PlacedPhi &phi : phis_)
     if (phi.label == label.label && !fed--) return &phi;
   return nullptr;
@@ -42,7 +42,7 @@ int Machine::ownVariable() const {
   if (peek(0).kind != Entry::Edge) return -1;
   size_t depth = 0;
   while (peek(depth).kind != Entry::Mark) depth++;
-  return peek(depth).label;
+  return peek(depth).variable;
 }
 
 uint16_t Machine::phiFacts() const {
@@ -67,7 +67,7 @@ void Machine::runPhiList() {
   require(unlistedEdges().empty(), "a phi that leaves out an edge");
   std::vector<Entry> list = popTo(Entry::Mark);
   require(!list.empty(), "a phi with too few edges");
-  int variable = pop().label;
+  int variable = pop().variable;
   std::vector<std::pair<Value *, BasicBlock *>> incoming;
   SmallDenseMap<int, std::pair<Value *, int>> valueFrom;
   const Declared *target = nullptr;
@@ -76,8 +76,8 @@ void Machine::runPhiList() {
       incoming.emplace_back(PoisonValue::get(type), scope_->nowhere);
       continue;
     }
-    int from = entry->label;
-    require(entry->kind == Entry::Edge && entry->block == placed_.back() && ++entry != list.end(),
+    int from = entry->edgeFrom;
+    require(entry->kind == Entry::Edge && entry->edgeTo == placed_.back() && ++entry != list.end(),
             "a value without an edge");
     std::pair value(valueOf(*entry, type, from), entry->id);
     require(valueFrom.try_emplace(from, value).first->second == value, "two values from one block");
@@ -94,8 +94,8 @@ void Machine::runFeed() {
   require(phi, "no phi to feed");
   Value *value = popValue(phi->type);
   Entry &label = stack_.back();
-  require(!label.offset++ || label.block == placed_.back(), "a label that another block has fed");
-  label.block = placed_.back();
+  require(!label.phisFed++ || label.fedIn == placed_.back(), "a label that another block has fed");
+  label.fedIn = placed_.back();
   if (!output_) return;
   PHINode &node = *phi->instruction;
   for (unsigned index = 0; index < node.getNumIncomingValues(); index++)
@@ -106,7 +106,8 @@ void Machine::runFeed() {
   node.addIncoming(value, here().block);
 }
 
-// And the values that were fed for a jump that was then not made.
+// Removes the incoming values that have no edge: holes that were never filled, and values that were
+// fed for a jump that the model then did not write.
 void Machine::dropHoles() {
   for (const PlacedPhi &phi : phis_)
     if (PHINode *node = phi.instruction) {
@@ -124,14 +125,14 @@ void Machine::runPhi(Op op) {
     case Op::Later: return stack_.push_back({Entry::Hole});
     case Op::PhiOf:
       require(symbol().isVariable(), "not a variable");
-      return stack_.push_back({.kind = Entry::Mark, .label = scope_->tokens[position_].symbol});
+      return stack_.push_back({.kind = Entry::Mark, .variable = scope_->tokens[position_].symbol});
     case Op::From: {
       size_t rank = number();
       require(peek(0).kind != Entry::Edge, "an edge without a value");
       for (const Edge &edge : unlistedEdges())
         if (edge.position == position_ && !rank--)
           return stack_.push_back(
-              {.kind = Entry::Edge, .label = edge.from, .block = placed_.back()});
+              {.kind = Entry::Edge, .edgeFrom = edge.from, .edgeTo = placed_.back()});
       return require(false, "no such edge");
     }
     default: {  // one value from the last edge, one from all the others, in Clang's order

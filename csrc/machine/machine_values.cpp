@@ -28,7 +28,7 @@ size_t Machine::operationOf(const Instruction &instruction) const {
 template <class Test>
 const Machine::Definition *Machine::findDefinition(Test test, size_t reach) const {
   bool onEdge = !stack_.empty() && stack_.back().kind == Entry::Edge;
-  int index = (onEdge ? labels_[stack_.back().label] : here()).newest;
+  int index = (onEdge ? labels_[stack_.back().edgeFrom] : here()).newest;
   for (; index >= 0 && reach--; index = (*definitions_)[index].earlier)
     if (test((*definitions_)[index])) return &(*definitions_)[index];
   return nullptr;
@@ -154,7 +154,7 @@ uint16_t Machine::valueFacts() const {
   if (!scope_->isOptimised()) return 0;
   const Entry *top = stack_.empty() ? nullptr : &stack_.back();
   return (madeValue_ && findSame([](const Definition &) { return true; }, Recent)) |
-         bool(here().live) << 1 | (top && top->kind == Entry::Value && top->offset) << 2 |
+         bool(here().live) << 1 | (top && top->kind == Entry::Value && top->pendingOffset) << 2 |
          (top && awaitingPhi(*top)) << 3 | !slots_.empty() << 4;
 }
 

@@ -22,9 +22,8 @@ const std::vector<std::string> &opNames() {
   static const std::vector<std::string> all = [] {
     std::vector<std::string> names;
     for (unsigned byte = 0; byte < 256; byte++) names.push_back("#" + std::to_string(byte));
-#define X(name, text) names.push_back(text);
-    CODEGEN_LL_OPS(X)
-#undef X
+#define OP(name, text, handler) names.push_back(text);
+#include "machine/op_list.h"
     for (unsigned opcode = 0; opcode < Instruction::CastOpsEnd; opcode++) {
       bool used = Instruction::isBinaryOp(opcode) || Instruction::isCast(opcode);
       names.push_back(used ? Instruction::getOpcodeName(opcode) : "");

@@ -9,42 +9,6 @@
 namespace codegen_ll {
 
 // clang-format off
-#define CODEGEN_LL_OPS(X) \
-  X(Sym, "sym") X(Declare, "declare") X(Temp, "temp") X(Slot, "slot") X(Retval, "retval") \
-  X(Param, "param") X(Argument, "argument") X(Int, "int") X(Minus, "minus") X(As, "as") \
-  X(FloatBits, "float.bits") X(Undef, "undef") X(Poison, "poison") X(Zero, "zero") \
-  X(Aggregate, "aggregate") X(Global, "global") X(Function, "function") X(Text, "text") \
-  X(Append, "append") X(Quote, "quote") X(Node, "node") X(Asm, "asm") X(Size, "size") \
-  X(Bits, "bits") X(Next, "next") X(Previous, "previous") X(Log2, "log2") X(Not, "not") \
-  X(Length, "length") X(Ordinal, "ordinal") X(Line, "line") X(Data, "data") X(Fill, "fill") \
-  X(BlockAddress, "blockaddress") \
-  X(Bind, "bind") X(Var, "var") X(Own, "own") X(Value, "value") X(Same, "same") \
-  X(Mark, "mark") X(Drop, "drop") X(Take, "take") X(Copy, "copy") \
-  X(Void, "void") X(I1, "i1") X(I8, "i8") X(I16, "i16") X(I32, "i32") X(I64, "i64") X(Ptr, "ptr") \
-  X(Half, "half") X(BFloat, "bfloat") X(Float, "float") X(Double, "double") X(FP80, "x86_fp80") \
-  X(FP128, "fp128") X(Metadata, "metadata") X(MMX, "x86_mmx") \
-  X(IntType, "type.int") X(SpacePtr, "type.ptr") X(Array, "type.array") X(Vector, "type.vector") \
-  X(Struct, "type.struct") X(FunctionType, "type.function") X(Named, "type.named") X(TypeOf, "type.of") \
-  X(NSW, "nsw") X(NUW, "nuw") X(Exact, "exact") X(Disjoint, "disjoint") X(NNeg, "nneg") \
-  X(InBounds, "inbounds") X(NUSW, "nusw") X(Volatile, "volatile") X(Weak, "weak") \
-  X(SingleThread, "singlethread") X(Unfolded, "unfolded") \
-  X(FastMath, "fastmath") X(Align, "align") X(Atomic, "atomic") X(Tail, "tail") \
-  X(Convention, "convention") X(Abi, "abi") \
-  X(Load, "load") X(Store, "store") X(Gep, "gep") X(Index, "index") X(Member, "member") \
-  X(Field, "field") X(GepList, "gep.list") X(Advance, "advance") X(Offset, "offset") \
-  X(Stride, "stride") X(Live, "live") X(Dead, "dead") X(Alloca, "alloca") X(AtomicRMW, "atomicrmw") \
-  X(CmpXchg, "cmpxchg") X(Fence, "fence") X(VAArg, "va_arg") \
-  X(FNeg, "fneg") X(Freeze, "freeze") X(Select, "select") X(ExtractValue, "extractvalue") \
-  X(InsertValue, "insertvalue") X(ExtractElement, "extractelement") \
-  X(InsertElement, "insertelement") X(ShuffleVector, "shufflevector") \
-  X(Callee, "callee") X(Call, "call") X(Apply, "apply") X(CallBr, "callbr") \
-  X(Phi, "phi") X(PhiList, "phi.list") X(PhiOf, "phi.of") X(From, "from") X(Later, "later") \
-  X(Feed, "feed") X(Ret, "ret") X(Br, "br") X(CondBr, "condbr") \
-  X(Switch, "switch") X(Case, "case") X(Default, "default") X(EndSwitch, "endswitch") \
-  X(SwitchList, "switch.list") X(IndirectBr, "indirectbr") X(Unreachable, "unreachable") \
-  X(New, "new") X(Open, "open") X(Back, "back") X(Ago, "ago") X(Block, "block") \
-  X(Ahead, "ahead") X(Merge, "merge") X(End, "end")
-
 // `if.false` is where an `if` goes when its condition fails, with or without an `else`.
 constexpr const char *LabelKinds[] = {
     "bb", "label", "return", "if.then", "if.false", "if.end", "for.cond", "for.body", "for.inc",
@@ -58,10 +22,9 @@ constexpr const char *LabelKinds[] = {
 // Codes under 256 are bytes: they spell the number or text that the next operation takes.
 enum class Op : uint16_t {
   LastByte = 255,
-#define X(name, text) name,
-  CODEGEN_LL_OPS(X)
-#undef X
-      FirstOpcode,  // binary operators and casts, by LLVM's opcode
+#define OP(name, text, handler) name,
+#include "machine/op_list.h"
+  FirstOpcode,  // binary operators and casts, by LLVM's opcode
   FirstPredicate = FirstOpcode + llvm::Instruction::CastOpsEnd,
   FirstKind = FirstPredicate + llvm::CmpInst::LAST_ICMP_PREDICATE + 1,
   Count = FirstKind + std::size(LabelKinds)

@@ -1,0 +1,101 @@
+"""The names of the numbers in the compact representation: operations, and columns of tables.
+
+The extension exports its schema, and every data set and model stores the one that it was made
+with. They are matched by name, so files stay usable when operations or columns are added.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from codegen_ll.data.arrays import Array
+
+
+class Column(NamedTuple):
+    name: str
+    size: int
+    """The number of distinct values."""
+    is_count: bool = False
+    """A count may reach `size` and beyond, and then reads as `size - 1`."""
+
+
+@dataclass(frozen=True)
+class Schema:
+    operations: tuple[str, ...]
+    """By code. A code that stands for no operation has an empty name."""
+    token_columns: tuple[Column, ...]
+    state_columns: tuple[Column, ...]
+    token_kinds: dict[str, int]
+    """The values of the column `kind` that Python singles out, by their spelling in C."""
+
+    @classmethod
+    def from_json(cls, content: Mapping[str, Any]) -> "Schema":
+        return cls(
+            tuple(content["operations"]),
+            tuple(Column(*column) for column in content["token_columns"]),
+            tuple(Column(*column) for column in content["state_columns"]),
+            dict(content["token_kinds"]),
+        )
+
+    @classmethod
+    def of_format_1(cls, operations: Sequence[str]) -> "Schema":
+        """Files of format version 1 name their operations, and all have these columns."""
+        tokens = {"kind": 640, "type": 256, "inner_type": 256, "innermost_type": 256}
+        tokens |= {"detail": 1 << 16, "identity": 33}
+        states = [
+            ("top", 64), ("top_pointee", 24), ("second", 64), ("awaited_argument", 40),
+            ("newest_label", 48), ("second_label", 48), ("block_ended", 2),
+            ("stack_depth", 12, True), ("open_labels", 8, True), ("open_exits", 32),
+            ("phi_edges", 16), ("value_facts", 32),
+        ]  # fmt: skip
+        return cls.from_json(
+            {
+                "operations": operations,
+                "token_columns": tokens.items(),
+                "state_columns": states,
+                "token_kinds": {text: kind for kind, text in enumerate("([{)]};")}
+                | {"continue": 107},
+            }
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @cached_property
+    def token_column(self) -> dict[str, int]:
+        """The index of each column, by name."""
+        return {column.name: index for index, column in enumerate(self.token_columns)}
+
+    @cached_property
+    def state_column(self) -> dict[str, int]:
+        return {column.name: index for index, column in enumerate(self.state_columns)}
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        return {name: code for code, name in enumerate(self.operations) if name}
+
+    def word(self, names: Sequence[str]) -> bytes:
+        """A word is the 16-bit codes of its operations. Raises KeyError for an unknown name."""
+        return np.array([self._codes[name] for name in names], np.uint16).tobytes()
+
+    def names(self, word: bytes) -> list[str]:
+        return [self.operations[code] for code in np.frombuffer(word, np.uint16).tolist()]
+
+    def lacks(self, other: "Schema") -> list[str]:
+        """The names in `other` that this schema does not have, or has with another size."""
+        columns = {*other.token_columns, *other.state_columns}
+        columns -= {*self.token_columns, *self.state_columns}
+        operations = set(other._codes) - set(self._codes)
+        return sorted(operations | {column.name for column in columns})
+
+
+def require_within(table: Array, columns: Sequence[Column]) -> None:
+    """Raises ValueError unless `table` has these columns, and each value is one of its column's."""
+    if table.shape[1:] != (len(columns),):
+        raise ValueError(f"a table does not have the schema's {len(columns)} columns")
+    for column, least, most in zip(columns, table.min(0), table.max(0), strict=True):
+        if least < 0 or (most >= column.size and not column.is_count):
+            raise ValueError(f"the column {column.name} has a value out of range")

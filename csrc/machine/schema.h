@@ -1,0 +1,56 @@
+// The names of the numbers that the model reads. Data sets and models store them, and are matched
+// to this extension by name. So a column may be added, but the values of an existing one must keep
+// their meaning.
+#pragma once
+
+#include <clang/Basic/TokenKinds.h>
+
+#include "machine/machine.h"
+
+namespace codegen_ll {
+
+template <class Record>
+struct Column {
+  const char *name;
+  unsigned size;  // the number of distinct values
+  uint16_t (*read)(const Record &);
+  bool isCount = false;  // a count may reach `size` and beyond, and then reads as `size - 1`
+};
+
+#define FIELD(field) [](const auto &record) -> uint16_t { return record.field; }
+
+// A function's fingerprint covers the first six, so new columns go after them.
+inline constexpr Column<Token> TokenSchema[] = {
+    {"kind", 640, FIELD(kind)},          {"type", 256, FIELD(type[0])},
+    {"inner_type", 256, FIELD(type[1])}, {"innermost_type", 256, FIELD(type[2])},
+    {"detail", 1 << 16, FIELD(detail)},  {"identity", 33, FIELD(identity)},
+};
+static_assert(FirstClangKind + unsigned(clang::tok::NUM_TOKENS) <= TokenSchema[0].size);
+
+inline constexpr Column<MachineState> StateSchema[] = {
+    {"top", 64, FIELD(top)},
+    {"top_pointee", 24, FIELD(topPointee)},
+    {"second", 64, FIELD(second)},
+    {"awaited_argument", 40, FIELD(awaitedArgument)},
+    {"newest_label", 48, FIELD(newestLabel)},
+    {"second_label", 48, FIELD(secondLabel)},
+    {"block_ended", 2, FIELD(blockEnded)},
+    {"stack_depth", 12, FIELD(stackDepth), true},
+    {"open_labels", 8, FIELD(openLabels), true},
+    {"open_exits", 32, FIELD(openExits)},
+    {"phi_edges", 16, FIELD(phiEdges)},
+    {"value_facts", 32, FIELD(valueFacts)},
+};
+static_assert(std::size(LabelKinds) < StateSchema[4].size);
+
+#undef FIELD
+
+// The kinds of token that the model's inputs and its search single out.
+inline constexpr std::pair<const char *, unsigned> NamedTokenKinds[] = {
+    {"(", LParen},  {"[", LSquare},
+    {"{", LBrace},  {")", RParen},
+    {"]", RSquare}, {"}", RBrace},
+    {";", Semi},    {"continue", FirstClangKind + unsigned(clang::tok::kw_continue)},
+};
+
+}  // namespace codegen_ll
