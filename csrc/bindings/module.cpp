@@ -1,4 +1,5 @@
 #include "bindings/bindings.h"
+#include "bindings/pairs.h"
 
 PYBIND11_MODULE(_native, module) {
   using namespace codegen_ll;
@@ -9,4 +10,5 @@ PYBIND11_MODULE(_native, module) {
   bindMachine(module, function);
   bindCheck(module, unit, function);
   bindGraphs(module);
+  bindPairs(module, function);
 }
