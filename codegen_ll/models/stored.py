@@ -6,17 +6,30 @@ from typing import Any, Generic, Self
 
 import numpy as np
 import torch
-from safetensors.torch import save
+from safetensors.torch import load, save
 
 from codegen_ll.data.arrays import Array
 from codegen_ll.models.architecture import Network, Vocabulary, architecture_of
-from codegen_ll.models.folder import FINGERPRINTS, WEIGHTS, Description, damage_in, load_weights
+from codegen_ll.models.folder import (
+    CHECKSUM_SLOT,
+    FINGERPRINTS,
+    WEIGHTS,
+    Description,
+    checked_bytes,
+    damage_in,
+    load_weights,
+    write_checked,
+)
 from codegen_ll.system.files import replacing
 
 
 def write_tensors(path: Path, tensors: dict[str, torch.Tensor]) -> None:
-    with replacing(path) as partial:
-        partial.write_bytes(save({name: one.cpu().contiguous() for name, one in tensors.items()}))
+    on_cpu = {name: one.cpu().contiguous() for name, one in tensors.items()}
+    write_checked(path, save(on_cpu, CHECKSUM_SLOT))
+
+
+def read_tensors(path: Path) -> dict[str, torch.Tensor]:
+    return load(checked_bytes(path))
 
 
 @dataclass
