@@ -8,10 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from codegen_ll.data.graphs import FunctionGraph, Graph
 from codegen_ll.data.schema import Column, Schema
 from codegen_ll.system.errors import CompileError, InputError
+
+if TYPE_CHECKING:
+    from codegen_ll.data.graphs import FunctionGraph
 
 try:
     from codegen_ll import _native
@@ -62,6 +65,7 @@ Body = Sequence[tuple[int, bytes]] | str | ForeignModule
 class CFile:
     path: Path
     flags: Sequence[str] = ()
+    """For Clang's driver. Or, beginning with `-cc1`, a whole job that the driver has made."""
     text: bytes | None = None
     """The file's contents, where they are not to be read from `path`."""
     with_unused: bool = True
@@ -96,9 +100,17 @@ class CFile:
         return text
 
 
+def _encoded(words: Sequence[str]) -> list[bytes]:
+    return [*map(os.fsencode, words)]
+
+
+def _decoded(words: Sequence[bytes]) -> list[str]:
+    return [*map(os.fsdecode, words)]
+
+
 def _input(path: Path, text: bytes, flags: Sequence[str], located: bool = False) -> _native.Input:
     everything = ["-resource-dir", str(RESOURCES), *flags]
-    return _native.Input(os.fsencode(path), text, [*map(os.fsencode, everything)], located)
+    return _native.Input(os.fsencode(path), text, _encoded(everything), located)
 
 
 @contextmanager
@@ -111,6 +123,10 @@ def _diagnosed(advice: Callable[[], str] = str) -> Iterator[None]:
 
 def compile_c(file: CFile, level: int = 0, *, for_training: bool = False) -> Unit:
     """Runs Clang's front end. For training, it also notes the token behind each instruction."""
+    if "-cc1" in file.flags[:1]:
+        job = _native.Input(os.fsencode(file.path), file.read(), _encoded(file.flags), False)
+        with _diagnosed():
+            return _native.compile(job, _native.Level(level), file.with_unused)
     text, is_cpp = file.read(), f"{file.path}: error: this is C++, and only C is translated"
     if file.path.suffix in CPP_SUFFIXES:
         raise CompileError(f"{is_cpp}; a C file's name ends in .c, not {file.path.suffix}")
@@ -127,14 +143,17 @@ def precompile(header: CFile, output: Path) -> None:
         _native.precompile(_input(header.path, header.read(), header.flags), os.fsencode(output))
 
 
-def _graphs(found: "Sequence[_native._Graph]", path: Path) -> list[FunctionGraph]:
+def _graphs(found: "Sequence[_native._Graph]", path: Path) -> "list[FunctionGraph]":
+    # This imports numpy, which `cc` does not need in order to link.
+    from codegen_ll.data.graphs import FunctionGraph, Graph
+
     return [
         FunctionGraph(name, file or str(path), line, Graph(text.splitlines(), sizes, jumps))
         for name, file, line, text, sizes, jumps in found
     ]
 
 
-def graphs_of_source(file: CFile, raw_registers: bool = False) -> list[FunctionGraph]:
+def graphs_of_source(file: CFile, raw_registers: bool = False) -> "list[FunctionGraph]":
     """Its flags are to give the language and the level."""
     flags = ["-fdebug-compilation-dir=.", *file.flags]
     with _diagnosed():
@@ -148,7 +167,7 @@ def text_of_source(file: CFile) -> str:
         return _native.text_of_source(_input(file.path, file.read(), file.flags))
 
 
-def graphs_of_ir(file: CFile, raw_registers: bool = False) -> list[FunctionGraph]:
+def graphs_of_ir(file: CFile, raw_registers: bool = False) -> "list[FunctionGraph]":
     contents = file.read().removeprefix(codecs.BOM_UTF8)
     with _diagnosed(lambda: f"{file.path}: error: {why_unreadable(contents)}\n"):
         return _graphs(
@@ -177,6 +196,55 @@ def preprocess_c(file: CFile) -> bytes:
         return _native.preprocess(
             _input(file.path, file.read(), ["-std=gnu17", *file.flags, "-x", "c"])
         )
+
+
+@dataclass(frozen=True)
+class Flag:
+    """An option or an input, as Clang's table reads it."""
+
+    name: str
+    """Aliases are resolved, so `--std c99` is a `-std=`. Or `<input>`, or `<unknown>`."""
+    values: list[str]
+    groups: list[str]
+    """Those of Clang's Options.td, such as `<f group>`."""
+    words: list[str]
+    """The canonical spelling."""
+    written: str
+    is_for_linker: bool
+
+
+def parse_flags(arguments: Sequence[str], *, for_front_end: bool = False) -> list[Flag]:
+    """The flags of `clang`, or with `for_front_end` those of `clang -cc1`."""
+    with _diagnosed():
+        parsed = _native.parse_flags(_encoded(arguments), for_front_end)
+    return [
+        Flag(name, _decoded(values), groups, _decoded(words), os.fsdecode(written), is_for_linker)
+        for name, values, groups, words, written, is_for_linker in parsed
+    ]
+
+
+def expand_response_files(arguments: Sequence[str], directory: Path) -> list[str]:
+    """Replaces each `@file` by its words. One that does not exist stays as it is."""
+    with _diagnosed():
+        return _decoded(_native.expand_response_files(_encoded(arguments), os.fsencode(directory)))
+
+
+def run_driver(
+    clang: str,
+    arguments: Sequence[str],
+    approve: Callable[[list[str], list[str]], None],
+    execute: Callable[[list[str]], int],
+) -> int:
+    """Does what the program `clang` does, but has `execute` run each `-cc1` or `-cc1as` command.
+
+    `approve` sees the command and the outputs of every job before any runs.
+    """
+    return _native.run_driver(
+        os.fsencode(os.path.realpath(clang)),
+        _encoded(arguments),
+        lambda command, outputs: approve(_decoded(command), _decoded(outputs)),
+        lambda command: execute(_decoded(command)),
+    )
 
 
 def lex_c(text: bytes) -> list[tuple[str, bytes]]:

@@ -1,5 +1,6 @@
 // Binds Clang's front end, and what it says of each function.
 #include "bindings/bindings.h"
+#include "bindings/driver.h"
 #include "frontend/compiler.h"
 
 namespace codegen_ll {
@@ -40,6 +41,7 @@ void bindFrontend(py::module_ &module, UnitClass &unitClass, FunctionClass &func
       py::set_error(compileError, lenient(error.what()));
     }
   });
+  bindDriver(module);
   module.attr("CLANG_PATH") = CLANG_PATH;
   module.attr("CLANG_RESOURCE_DIR") = CLANG_RESOURCE_DIR;
   py::enum_<Level>(module, "Level").value("O0", Level::O0).value("O1", Level::O1);

@@ -10,49 +10,79 @@
 
 #include <mutex>
 
+#include "frontend/dependencies.h"
 #include "frontend/input_limits.h"
 
 namespace codegen_ll {
 using namespace clang;
 namespace {
 
-std::shared_ptr<CompilerInvocation> fromDriver(const Input &input, DiagnosticsEngine &diagnostics) {
-  // No warnings: Clang 19 makes errors of some that old C relies on (implicit declarations).
-  std::vector<const char *> arguments{
-      "/usr/bin/clang",  // only says where to look for GCC's headers
-      "--target=x86_64-pc-linux-gnu", "--no-default-config", "-Wno-everything",
-      "-fno-color-diagnostics"};
+std::shared_ptr<CompilerInvocation> parse(const Input &input, DiagnosticsEngine &diagnostics) {
+  std::vector<const char *> arguments;
   for (const std::string &flag : input.flags) arguments.push_back(flag.c_str());
-  arguments.push_back("-");
-  CreateInvocationOptions options;
-  options.Diags = &diagnostics;
-  std::shared_ptr<CompilerInvocation> invocation = createInvocation(arguments, options);
+  auto invocation = std::make_shared<CompilerInvocation>();
+  if (input.isJob()) {
+    CompilerInvocation::CreateFromArgs(*invocation, ArrayRef(arguments).drop_front(), diagnostics);
+  } else {
+    // The program's name only tells the driver where to look for GCC's headers. Warnings are off
+    // because Clang 19 makes errors of some that old C relies on, such as implicit declarations.
+    arguments.insert(arguments.begin(),
+                     {"/usr/bin/clang", "--target=x86_64-pc-linux-gnu", "--no-default-config",
+                      "-Wno-everything", "-fno-color-diagnostics"});
+    arguments.push_back("-");
+    CreateInvocationOptions options;
+    options.Diags = &diagnostics;
+    invocation = createInvocation(arguments, options);
+  }
   return diagnostics.hasErrorOccurred() ? nullptr : invocation;
 }
 
-// The driver takes as long as a small file does, and files mostly share their flags.
-std::shared_ptr<CompilerInvocation> invocationFor(const Input &input,
-                                                  DiagnosticsEngine &diagnostics) {
+// Whatever the flags say, a run in this process reports errors only and writes no side files.
+// For a job of `cc`, the real Clang does both.
+void silence(CompilerInvocation &invocation) {
+  invocation.getDependencyOutputOpts() = {};
+  invocation.getHeaderSearchOpts().Verbose = false;
+  DiagnosticOptions &diagnostics = invocation.getDiagnosticOpts();
+  diagnostics.IgnoreWarnings = true;
+  diagnostics.Remarks.clear();
+  diagnostics.DiagnosticLogFile.clear();
+  diagnostics.DiagnosticSerializationFile.clear();
+  invocation.getFrontendOpts().StatsFile.clear();
+}
+
+// Running the driver takes as long as compiling a small file, and most files share their flags.
+std::shared_ptr<CompilerInvocation> parseCached(const Input &input,
+                                                DiagnosticsEngine &diagnostics) {
   constexpr size_t MostKept = 16;
   static std::mutex lock;
   static std::map<std::vector<std::string>, std::shared_ptr<CompilerInvocation>> kept;
   std::lock_guard locked(lock);
   if (kept.size() > MostKept) kept.clear();
   auto &known = kept[input.flags];
-  if (!known) known = fromDriver(input, diagnostics);
-  if (!known) return nullptr;
-  auto invocation = std::make_shared<CompilerInvocation>(*known);
+  if (!known) known = parse(input, diagnostics);
+  return known ? std::make_shared<CompilerInvocation>(*known) : nullptr;
+}
+
+std::shared_ptr<CompilerInvocation> invocationFor(const Input &input,
+                                                  DiagnosticsEngine &diagnostics) {
+  std::shared_ptr<CompilerInvocation> invocation = parseCached(input, diagnostics);
+  if (!invocation) return nullptr;
+  silence(*invocation);
   FrontendOptions &frontend = invocation->getFrontendOpts();
-  frontend.Inputs = {FrontendInputFile(input.path, frontend.Inputs[0].getKind())};
   frontend.DisableFree = invocation->getCodeGenOpts().DisableFree = false;
-  invocation->getPreprocessorOpts().addRemappedFile(
-      input.path, llvm::MemoryBuffer::getMemBufferCopy(input.text, input.path).release());
+  // Clang reads a job's file itself, which keeps its name and its time stamp.
+  if (frontend.Inputs[0].getFile() == "-") {
+    frontend.Inputs = {FrontendInputFile(input.path, frontend.Inputs[0].getKind())};
+    invocation->getPreprocessorOpts().addRemappedFile(
+        input.path, llvm::MemoryBuffer::getMemBufferCopy(input.text, input.path).release());
+  }
   if (input.located)
     invocation->getCodeGenOpts().setDebugInfo(llvm::codegenoptions::LocTrackingOnly);
   return invocation;
 }
 
-// A thread of its own would do, but on a busy machine each file would wait twice for a core.
+// Clang recurses as deep as the source nests. A new thread would give it a large stack too, but on
+// a busy machine each file would then wait twice for a core.
 void onLargeStack(llvm::function_ref<void()> work) {
   auto unmap = [](void *memory) { munmap(memory, CompilerStack); };
   thread_local std::unique_ptr<void, decltype(unmap)> stack(
@@ -83,6 +113,7 @@ void runClang(const Input &input, FrontendAction &action, const std::string &out
   CompilerInstance clang;
   clang.setInvocation(invocation);
   clang.createDiagnostics(&printer, false);
+  attachDependencyRecorder(clang);
   clang.setVerboseOutputStream(llvm::nulls());
   bool succeeded = false;
   onLargeStack([&] { succeeded = clang.ExecuteAction(action); });

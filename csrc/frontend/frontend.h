@@ -1,7 +1,6 @@
 // Runs Clang in this process.
 #pragma once
 
-#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -12,7 +11,7 @@ class FrontendAction;
 
 namespace codegen_ll {
 
-// Holds diagnostics that name the file and line.
+// The message holds Clang's diagnostics, with file and line.
 struct CompileError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
@@ -21,6 +20,9 @@ struct Input {
   std::string path, text;
   std::vector<std::string> flags;  // for Clang's driver, with the language and the level
   bool located = false;            // whether instructions get debug locations
+
+  // Whether the flags are instead a whole `-cc1` job of a build, which names the input itself.
+  bool isJob() const { return !flags.empty() && flags.front() == "-cc1"; }
 };
 
 // `output` is for an action that writes a file.
