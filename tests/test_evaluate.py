@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 
 import pytest
@@ -9,7 +10,7 @@ from test_translate import ADD, BEYOND_THE_MODEL
 
 from codegen_ll import native
 from codegen_ll.compact.proposer import PointingProposer
-from codegen_ll.evaluation import metrics
+from codegen_ll.evaluation import Evaluator, metrics
 from codegen_ll.evaluation.compiling import compiling
 
 
@@ -39,6 +40,39 @@ def test_every_function_counts_once(evaluate):
     assert report["all"]["behaves"] == 80
     assert 50 < report["all"]["token_accuracy"] < 100
     assert len(report["files_without_reference"]) == 1
+
+
+class Replaying:
+    """A model that knows only how to add, and notes the process that it runs in."""
+
+    representation, level, name = "compact", 0, "adder"
+
+    def propose(self, functions, beam):
+        self.process = os.getpid()
+        return [[compiled(ADD, for_training=True).functions[0].encode()[0]] for _ in functions]
+
+
+def test_any_proposer_is_scored_and_projects_weigh_the_same(tmp_path):
+    wrong = ADD.replace("add", "sub").replace("+", "-")
+    for name, text in {"p/a.c": ADD, "p/b.c": ADD, "p/c.c": ADD, "q/d.c": ADD + wrong}.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    model = Replaying()
+    evaluation = Evaluator(model).evaluate(tmp_path, records=tmp_path / "records.jsonl")
+    report = evaluation.report
+    assert (model.process, report["run"]["model"]) == (os.getpid(), "adder")
+    over = report["over_projects"]["all"]
+    assert (report["all"]["exact"], over["mean"]["exact"]) == (80, 75)
+    assert (over["worst"]["project"], over["worst"]["exact"]) == ("q", 50)
+    assert re.search(
+        r"all, mean of 2 projects +5 +75.0.*\nall, worst: q +2 +50", evaluation.table()
+    )
+    assert report["without_repeats"]["all"]["count"] == 2
+    first, *repeats, miss = map(json.loads, (tmp_path / "records.jsonl").read_text().splitlines())
+    assert {record["repeat_of"] for record in repeats} == {first["id"]}
+    assert [miss[key] for key in ("exact", "compiles", "behaves")] == [False, True, False]
+    assert (first["behaves"], first["problem"], first["instructions"]) == (True, "", 8)
+    assert "sub nsw" in miss["problem"]
 
 
 def test_a_crash_makes_misses_of_its_own_file_only(evaluate, monkeypatch):
@@ -81,20 +115,17 @@ def test_a_body_that_crashes_the_back_end_costs_only_itself(tmp_path):
 def test_bleu_is_sacrebleus_corpus_score():
     references = [one.reference() for one in compiled(ADD + BEYOND_THE_MODEL).functions]
     candidates = [references[0].replace("add nsw", "sub"), ""]
-    scores = [
-        metrics.FunctionScore("", "", 0, "", 0, 0, True, False, False, metrics.bleu_counts(*pair))
-        for pair in zip(references, candidates, strict=True)
-    ]
+    counts = [*map(metrics.bleu_counts, references, candidates)]
     given, expected = (
         [" ".join(text for _, text in native.lex_ir(ir)) for ir in side]
         for side in (candidates, references)
     )
     whole = sacrebleu.corpus_bleu(given, [expected], tokenize="none").score
-    assert metrics.summary(scores)["bleu"] == pytest.approx(whole, abs=0.01)
+    assert metrics.corpus_bleu(counts) == pytest.approx(whole, abs=0.01)
 
 
 def test_the_interval_is_wilsons():
-    assert metrics._wilson_interval(8, 10) == [49.02, 94.33]
+    assert metrics.wilson_interval(8, 10) == [49.02, 94.33]
 
 
 @pytest.mark.parametrize(("flags", "exact"), [(["-g"], 100), (["-O1", "-fno-inline"], 0)])

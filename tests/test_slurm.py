@@ -178,7 +178,7 @@ def test_job_arrays_merge_to_the_result_of_a_single_run(slurm, cli, data, tmp_pa
     single, merged = (
         json.loads((tmp_path / name).read_text()) for name in ("single.json", "array.json")
     )
-    assert merged == single
+    assert merged | {"run": None} == single | {"run": None}
     assert not list(tmp_path.glob("codegen-ll-*"))
 
 

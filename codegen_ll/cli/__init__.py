@@ -75,5 +75,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     if words[:1] == ["cc"] and words[1:] and words[1] not in cc.OWN_OPTIONS:
         return exit_status(lambda: cc.drive(words[1:]))  # a compiler's flags are not for argparse
-    parsed = _parser().parse_args(words)
+    parsed = _parser().parse_args(words, argparse.Namespace(words=words))
     return exit_status(lambda: _run(parsed))

@@ -3,20 +3,17 @@
 example: codegen-ll evaluate examples --json scores.json --html scores.html
 """
 
+import shlex
 import sys
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from codegen_ll.cli import cluster, options
-from codegen_ll.system.errors import InputError
 from codegen_ll.system.files import write_json, write_text
 
 if TYPE_CHECKING:
-    from codegen_ll.evaluation.scoring import Subject
     from codegen_ll.system.workers import Executor
-
-_MOST_FILES_NAMED = 5
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,6 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_compiler_flags(parser, default_level=None)
     options.add_model(parser)
     add = parser.add_argument
+    add("--device", choices=("cpu", "cuda"), default="cpu", help="where the model runs")
     add(
         "--candidates",
         type=Path,
@@ -38,6 +36,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--token-accuracy", action=BooleanOptionalAction, help="default: as execution")
     add("--json", type=options.output_file, metavar="FILE", help="write all the figures here")
     add(
+        "--records",
+        type=options.output_file,
+        metavar="FILE",
+        help="write a line of JSON for each function",
+    )
+    add(
         "--html",
         type=options.output_file,
         metavar="FILE",
@@ -47,66 +51,33 @@ def add_arguments(parser: ArgumentParser) -> None:
     cluster.add_arguments(parser, array=True)
 
 
-def _subject(arguments: Namespace) -> tuple["Subject", set[int] | None]:
-    """What is to be scored, and the fingerprints of the functions that it was trained on."""
-    from codegen_ll.evaluation.scoring import Subject
-    from codegen_ll.models.folder import load_fingerprints
-    from codegen_ll.translation import Translator
-
-    asked = {
-        "executes": not arguments.no_execution,
-        "keeps_sides": bool(arguments.html),
-        "counts_tokens": not arguments.no_execution
-        if arguments.token_accuracy is None
-        else arguments.token_accuracy,
-    }
-    if arguments.candidates:
-        if arguments.model:
-            raise InputError("give --candidates or --model, not both")
-        if not arguments.candidates.is_dir():
-            raise InputError(f"{arguments.candidates} is not a folder")
-        return Subject(arguments.level or 0, None, 1, arguments.candidates, **asked), None
-    translator = Translator(arguments.model, level=arguments.level, beam=arguments.beam)
-    subject = Subject(
-        translator.proposer.level, translator.proposer, translator.beam, None, **asked
-    )
-    return subject, set(load_fingerprints(translator.folder).tolist())
-
-
 def _evaluate(arguments: Namespace, executor: "Executor") -> int:
-    from codegen_ll.evaluation import metrics, page
-    from codegen_ll.evaluation.run import evaluate
-    from codegen_ll.preprocessing import sources
+    from codegen_ll.evaluation import Evaluator
 
-    subject, trained_on = _subject(arguments)
-    with sources.listed(arguments.sources, arguments.flags, executor.scratch) as files:
-        evaluation = evaluate(files, subject, executor)
-    for what, lines in {
-        "Clang refused": evaluation.refused,
-        "LLVM refused the candidates for": evaluation.unreadable,
-    }.items():
-        if lines:
-            print(
-                f"{what} {len(lines)} of {len(files)} files:",
-                *lines[:_MOST_FILES_NAMED],
-                sep="\n  ",
-                file=sys.stderr,
-            )
-    if not evaluation.scores:
-        raise InputError("there is no function to evaluate")
-    report = {
-        "level": subject.level,
-        "beam": subject.beam,
-        **metrics.report(evaluation.scores, trained_on),
-        "files": len(files),
-        "files_without_reference": evaluation.refused,
-    }
-    for name, *cells in metrics.table(report):
-        print(f"{name:31}" + "".join(f"{cell:>10}" for cell in cells))
+    evaluator = Evaluator(
+        arguments.model,
+        candidates=arguments.candidates,
+        level=arguments.level,
+        beam=arguments.beam,
+        device=arguments.device,
+        executes=not arguments.no_execution,
+        token_accuracy=arguments.token_accuracy,
+    )
+    evaluation = evaluator.evaluate(
+        arguments.sources,
+        flags=arguments.flags,
+        jobs=executor,
+        records=arguments.records,
+        for_page=bool(arguments.html),
+        command=shlex.join(["codegen-ll", *arguments.words]),
+    )
+    for note in evaluation.notes:
+        print(note, file=sys.stderr)
     if arguments.json:
-        write_json(arguments.json, report)
+        write_json(arguments.json, evaluation.report)
     if arguments.html:
-        write_text(arguments.html, page.page(report, evaluation.scores))
+        write_text(arguments.html, evaluation.page())
+    print(evaluation.table())
     return 0
 
 

@@ -4,47 +4,39 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
-from enum import Enum
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
 from sacrebleu.metrics.bleu import BLEU
 
 from codegen_ll import native
+from codegen_ll.evaluation.judging import Behaviour, Verdict
 from codegen_ll.system.errors import InputError
 
 SHORT = 512
 """The most LLLexer tokens in a short function's reference."""
 PAPER_LIMIT = 512
 """The paper keeps pairs of at most this many tokens on each side, in its own representation."""
-_TITLES = {
-    "count": "functions",
-    "exact": "exact",
-    "compiles": "compiles",
-    "steered": "steered",
-    "behaves": "behaves",
-    "not_run": "not run",
-    "bleu": "BLEU",
-    "token_accuracy": "tokens",
-    "exact_in_beam": "in beam",
-}
-_LENGTH_BANDS = (128, 256, SHORT, 1024, 2048, 4096)
+LENGTH_LIMITS = (128, 256, SHORT, 1024, 2048, 4096)
+MEASURES = ("exact", "compiles", "behaves")
+_KS = (1, 2, 5, 10, 20, 50, 100)
 _ORDERS = 4
 _BLEU = BLEU(tokenize="none", effective_order=True, force=True)
 
 
-class Behaviour(Enum):
-    SAME, DIFFERS, NOT_RUN = range(3)
+class Samples(NamedTuple):
+    """How many answers a function got, and how many of them pass each measure."""
 
-
-class Sides(NamedTuple):
-    source: str
-    candidate: str
-    reference: str
+    given: int
+    exact: int
+    compiles: int
+    behaves: int
 
 
 @dataclass(slots=True)
 class FunctionScore:
+    id: str
     project: str
     file: str
     line: int
@@ -52,23 +44,29 @@ class FunctionScore:
     fingerprint: int
     ir_tokens: int
     fits_the_paper: bool
-    exact: bool
+    verdict: Verdict
+    """Of the first choice."""
+    answered: bool
     exact_in_beam: bool
     bleu_counts: tuple[int, ...]
     mistake: str = ""
-    compiles: bool = False
     steered: bool = False
-    """Whether the model had not ended the function by itself in time."""
-    behaviour: Behaviour | None = None
+    """Whether the search had to force the function to an end."""
+    samples: Samples | None = None
+    """Only for another system's answers, each of which is judged in full."""
     token_counts: tuple[int, int] = (0, 0)
-    """Right, and all."""
-    sides: Sides | None = None
+    """The pieces that the model got right, and all pieces."""
+    repeat_of: str | None = None
+    """The id of an earlier function of the test set that has the same fingerprint."""
+    source: str = ""
+    reference: str = ""
+    """This and `source` are kept only while records or a page need them."""
 
 
 def _spaced(ir: str) -> str:
     try:
         return " ".join(text for _, text in native.lex_ir(ir))
-    except InputError:  # a text model writes its tokens with spaces between, and may write any
+    except InputError:  # A text model may write anything, but puts spaces between its tokens.
         return ir
 
 
@@ -82,41 +80,46 @@ def bleu_counts(reference: str, candidate: str) -> tuple[int, ...]:
     return (*score.counts, *score.totals, score.sys_len, score.ref_len)
 
 
-def _wilson_interval(hits: int, count: int, z: float = 1.96) -> list[float]:
+def corpus_bleu(all_counts: Sequence[tuple[int, ...]]) -> float:
+    *counts, given, expected = np.sum(all_counts, 0).tolist()
+    bleu = BLEU.compute_bleu(counts[:_ORDERS], counts[_ORDERS:], given, expected, "exp")
+    return round(bleu.score, 2)
+
+
+def wilson_interval(hits: int, count: int, z: float = 1.96) -> list[float]:
     centre = hits + z * z / 2
     spread = z * math.sqrt(hits * (count - hits) / count + z * z / 4)
     return [round(100 * (centre + side * spread) / (count + z * z), 2) for side in (-1, 1)]
 
 
-def _percent(part: int, whole: int) -> float | None:
+def pass_at(k: int, given: int, passing: int) -> float:
+    """The chance that some of `k` samples, drawn from those given without replacement, passes."""
+    k = min(k, given)
+    return 1 - math.comb(given - passing, k) / math.comb(given, k)
+
+
+def _percent(part: float, whole: int) -> float | None:
     return round(100 * part / whole, 2) if whole else None
 
 
 def summary(scores: Sequence[FunctionScore]) -> dict[str, Any]:
     """Percentages, three of them with 95% intervals; None where there is nothing to count."""
     count, figures = len(scores), dict[str, Any]()
-    executed = count if any(score.behaviour for score in scores) else 0
+    behaviours = Counter(score.verdict.behaviour for score in scores)
+    executed = count - behaviours[None]
     for name, hits, whole in (
-        ("exact", sum(score.exact for score in scores), count),
-        ("compiles", sum(score.compiles for score in scores), count),
-        ("behaves", sum(score.behaviour is Behaviour.SAME for score in scores), executed),
+        ("exact", sum(score.verdict.exact for score in scores), count),
+        ("compiles", sum(score.verdict.compiles for score in scores), count),
+        ("behaves", behaviours[Behaviour.SAME], executed),
     ):
         figures[name] = _percent(hits, whole)
-        figures[f"{name}_interval"] = _wilson_interval(hits, whole) if whole else None
-    bleu = None
-    if scores:
-        *counts, given, expected = np.sum([score.bleu_counts for score in scores], 0).tolist()
-        bleu = round(
-            BLEU.compute_bleu(counts[:_ORDERS], counts[_ORDERS:], given, expected, "exp").score, 2
-        )
+        figures[f"{name}_interval"] = wilson_interval(hits, whole) if whole else None
     return {
         "count": count,
         **figures,
-        "not_run": _percent(
-            sum(score.behaviour is Behaviour.NOT_RUN for score in scores), executed
-        ),
+        "not_run": _percent(behaviours[Behaviour.NOT_RUN], executed),
         "steered": _percent(sum(score.steered for score in scores), count),
-        "bleu": bleu,
+        "bleu": corpus_bleu([score.bleu_counts for score in scores]) if scores else None,
         "token_accuracy": _percent(
             *(sum(score.token_counts[side] for score in scores) for side in (0, 1))
         ),
@@ -125,8 +128,8 @@ def summary(scores: Sequence[FunctionScore]) -> dict[str, Any]:
 
 
 def _length_band(score: FunctionScore) -> str:
-    limit = next((limit for limit in _LENGTH_BANDS if score.ir_tokens <= limit), None)
-    return f"up to {limit}" if limit else f"over {_LENGTH_BANDS[-1]}"
+    limit = next((limit for limit in LENGTH_LIMITS if score.ir_tokens <= limit), None)
+    return f"up to {limit}" if limit else f"over {LENGTH_LIMITS[-1]}"
 
 
 def _grouped(
@@ -138,10 +141,42 @@ def _grouped(
     return {name: summary(group) for name, group in groups.items()}
 
 
+def _short(scores: Sequence[FunctionScore]) -> list[FunctionScore]:
+    return [score for score in scores if score.ir_tokens <= SHORT]
+
+
 def _all_and_short(scores: Sequence[FunctionScore]) -> dict[str, Any]:
+    return {"all": summary(scores), "short": summary(_short(scores))}
+
+
+def _over_projects(projects: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """The mean gives each project the same weight. The worst is that with the fewest exact."""
+    if not projects:
+        return {}
+    worst = min(projects, key=lambda name: projects[name]["exact"])
+    mean = {"count": sum(row["count"] for row in projects.values())}
+    for key in projects[worst]:
+        if key != "count" and not key.endswith("_interval"):
+            known = [row[key] for row in projects.values() if row[key] is not None]
+            mean[key] = round(fmean(known), 2) if known else None
+    return {"projects": len(projects), "mean": mean, "worst": {"project": worst, **projects[worst]}}
+
+
+def _pass_at_k(scores: Sequence[FunctionScore]) -> dict[str, Any]:
+    sampled = [score.samples for score in scores if score.samples]
+    most = max((samples.given for samples in sampled), default=0)
+    if most < 2:
+        return {}
+    executed = any(score.verdict.behaviour for score in scores)
     return {
-        "all": summary(scores),
-        "short": summary([one for one in scores if one.ir_tokens <= SHORT]),
+        str(k): {
+            measure: _percent(
+                sum(pass_at(k, one.given, getattr(one, measure)) for one in sampled),
+                len(scores) if executed or measure != "behaves" else 0,
+            )
+            for measure in MEASURES
+        }
+        for k in [*(k for k in _KS if k < most), most]
     }
 
 
@@ -149,31 +184,19 @@ def report(scores: Sequence[FunctionScore], trained_on: Container[int] | None) -
     unseen = (
         None if trained_on is None else [one for one in scores if one.fingerprint not in trained_on]
     )
+    by_project = _grouped(scores, lambda score: score.project)
     return {
         **_all_and_short(scores),
         "paper_filter": summary([one for one in scores if one.fits_the_paper]),
         "without_duplicates": {} if unseen is None else _all_and_short(unseen),
+        "without_repeats": _all_and_short([one for one in scores if not one.repeat_of]),
+        "answered": summary([one for one in scores if one.answered]),
         "by_length": _grouped(sorted(scores, key=lambda score: score.ir_tokens), _length_band),
-        "by_project": _grouped(scores, lambda score: score.project),
+        "by_project": by_project,
+        "over_projects": {
+            "all": _over_projects(by_project),
+            "short": _over_projects(_grouped(_short(scores), lambda score: score.project)),
+        },
+        "pass_at_k": _pass_at_k(scores),
         "mistakes": dict(Counter(one.mistake for one in scores if one.mistake).most_common()),
     }
-
-
-def table(report: dict[str, Any]) -> list[list[str | float]]:
-    """The main figures of a report, under a row of titles."""
-    rows = {
-        "all": report["all"],
-        "short": report["short"],
-        "the paper's length filter": report["paper_filter"],
-    }
-    rows |= {
-        f"{name}, no training duplicates": row for name, row in report["without_duplicates"].items()
-    }
-    rows |= {f"{band} IR tokens": row for band, row in report["by_length"].items()}
-    return [
-        ["", *_TITLES.values()],
-        *(
-            [name, *("-" if row[key] is None else row[key] for key in _TITLES)]
-            for name, row in rows.items()
-        ),
-    ]

@@ -8,7 +8,8 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from codegen_ll.evaluation.metrics import FunctionScore, Sides, table
+from codegen_ll.evaluation.metrics import FunctionScore
+from codegen_ll.evaluation.tables import TITLES, length_rows, overall_rows
 
 _MOST_KINDS = 12
 _MOST_LINES = 1500
@@ -29,9 +30,9 @@ def _table(rows: Iterable[Sequence[object]], bar_column: int, bar_limit: float) 
     return f"<table>{''.join(lines)}</table>"
 
 
-def _marked(sides: Sides) -> list[str]:
+def _marked(score: FunctionScore) -> list[str]:
     """Both functions, with the lines that differ marked. Value numbers are not compared."""
-    both = [text.splitlines()[:_MOST_LINES] for text in (sides.candidate, sides.reference)]
+    both = [text.splitlines()[:_MOST_LINES] for text in (score.verdict.candidate, score.reference)]
     given, wanted = ([_NUMBERED.sub("", line) for line in lines] for lines in both)
     matcher = SequenceMatcher(None, given, wanted, autojunk=False)
     if matcher.ratio() == 1:  # then the numbers are all that differs
@@ -43,9 +44,9 @@ def _marked(sides: Sides) -> list[str]:
     return ["\n".join(lines) for lines in marked]
 
 
-def _function(score: FunctionScore, sides: Sides) -> str:
+def _function(score: FunctionScore) -> str:
     kind = escape(score.mistake or "exact")
-    panes = zip(("C", "Model", "Clang"), [escape(sides.source), *_marked(sides)], strict=True)
+    panes = zip(("C", "Model", "Clang"), [escape(score.source), *_marked(score)], strict=True)
     return (
         f'<details data-kind="{kind}"><summary><b>{escape(score.name)}</b> '
         f"{escape(score.project)}/{escape(Path(score.file).name)}:{score.line}, "
@@ -55,16 +56,18 @@ def _function(score: FunctionScore, sides: Sides) -> str:
     )
 
 
-def page(report: dict[str, Any], scores: Sequence[FunctionScore]) -> str:
-    shown = [(score, score.sides) for score in scores if score.sides]
-    shown.sort(key=lambda pair: (pair[0].exact, pair[0].ir_tokens))
+def report_page(report: dict[str, Any], scores: Sequence[FunctionScore], notes: list[str]) -> str:
+    shown = [score for score in scores if score.reference]
+    shown.sort(key=lambda one: (one.verdict.exact, one.ir_tokens))
     mistakes = list(report["mistakes"].items())[:_MOST_KINDS]
-    kinds = sorted({score.mistake or "exact" for score, _ in shown})
+    kinds = sorted({score.mistake or "exact" for score in shown})
+    named = overall_rows(report) | length_rows(report)
+    rows = [[name, *(row.get(key) for key in TITLES)] for name, row in named.items()]
     return Template(Path(__file__).with_name("report.html").read_text()).substitute(
         level=report["level"],
-        accuracy=_table(table(report), 1, 100),
+        accuracy=_table([["", *TITLES.values()], *rows], 1, 100),
         mistakes=_table(mistakes, 0, max(report["mistakes"].values(), default=1)),
         kinds="".join(f"<option>{escape(kind)}</option>" for kind in kinds),
         note=f"{len(shown)} of {len(scores)} functions are on this page, misses first.",
-        functions="\n".join(_function(*pair) for pair in shown),
+        functions="\n".join(map(_function, shown)),
     )

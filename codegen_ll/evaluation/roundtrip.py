@@ -4,10 +4,9 @@ from dataclasses import dataclass, field
 
 from codegen_ll import native
 from codegen_ll.evaluation.compiling import compiling
-from codegen_ll.native import Rendering
+from codegen_ll.evaluation.judging import judge
 from codegen_ll.preprocessing.sources import SourceFile
 from codegen_ll.representations.compact import NotEncodable
-from codegen_ll.representations.difference import difference
 from codegen_ll.representations.interface import representation
 
 
@@ -26,12 +25,13 @@ def roundtrip(source: SourceFile, name: str, level: int) -> Roundtrip:
     for number, (teacher, function) in enumerate(zip(teachers, unit.functions, strict=True)):
         try:
             body = codec.decode(function, codec.encode(teacher).program)
-            text, problem = function.build_and_verify(body, Rendering.COMMON)
         except NotEncodable as error:
             problem = str(error)
-        if not problem:
-            verified[number] = body
-            problem = difference(function.reference(Rendering.COMMON), text)
+        else:
+            verdict = judge(function, body, executes=False, explains=True)
+            problem = verdict.problem
+            if verdict.verifies:
+                verified[number] = body
         if problem:
             outcome.inexact.append(f"{function.file}:{function.line}: {function.name}: {problem}")
     outcome.compile = len(compiling(source.file, level, unit, verified))

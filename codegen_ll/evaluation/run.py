@@ -1,56 +1,60 @@
-"""Evaluates many files. Every function of a file that Clang compiles counts."""
+"""Spreads the scoring of many files over worker processes."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
-from tqdm import tqdm
-
-from codegen_ll.evaluation.metrics import FunctionScore
-from codegen_ll.evaluation.scoring import Scored, Subject, score_files
+from codegen_ll.evaluation.scoring import Proposal, Scored, Subject, propose_for, score_files
 from codegen_ll.preprocessing.sources import SourceFile
-from codegen_ll.system.workers import Executor, Failure, batches_of, in_batches
+from codegen_ll.system.workers import Failure, batches_of, in_batches
 from codegen_ll.translation.translator import BYTES_PER_GROUP, FILES_PER_GROUP
 
 _SECONDS_PER_JOB = 900
-_MOST_SIDES = {False: 1000, True: 200}  # misses and exact functions that keep their text for a page
+_FILES_PER_SCORING_JOB = 8
+
+_Proposed = tuple[SourceFile, list[Proposal]]
 
 
-@dataclass
-class Evaluation:
-    scores: list[FunctionScore]
-    refused: list[str]
-    unreadable: list[str]
+def _groups(files: Sequence[SourceFile]) -> Iterator[list[SourceFile]]:
+    return batches_of(files, lambda source: source.file.size, BYTES_PER_GROUP, FILES_PER_GROUP)
 
 
-def _score_in_workers(
+def _after_failure(source: SourceFile, failure: Failure, subject: Subject) -> Scored:
+    """The functions of a file on which the model crashes or hangs are misses."""
+    if not (subject.model or subject.folder):
+        return Scored([], f"{source.name}: Clang {failure.reason}")
+    (scored,) = score_in_workers(replace(subject, model=None, folder=None), [source], 1)
+    for score in scored.functions:
+        score.verdict.problem = f"no candidate: the work on its file failed ({failure.reason})"
+    return scored
+
+
+def score_in_workers(
     subject: Subject, files: Sequence[SourceFile], workers: int
 ) -> Iterator[Scored]:
-    """The functions of a file on which the model crashes or hangs are misses."""
-    groups = batches_of(files, lambda source: source.file.size, BYTES_PER_GROUP, FILES_PER_GROUP)
-    outcomes = in_batches(partial(score_files, subject=subject), groups, workers, _SECONDS_PER_JOB)
+    """Each worker runs its own copy of the model."""
+    work = partial(score_files, subject=subject)
+    outcomes = in_batches(work, _groups(files), workers, _SECONDS_PER_JOB)
     for source, outcome in zip(files, outcomes, strict=True):
-        if not isinstance(outcome, Failure):
-            yield outcome
-        elif subject.model or subject.folder:
-            yield from _score_in_workers(replace(subject, model=None, folder=None), [source], 1)
-        else:
-            yield Scored([], f"{source.name}: Clang {outcome.reason}")
+        yield _after_failure(source, outcome, subject) if isinstance(outcome, Failure) else outcome
 
 
-def evaluate(files: Sequence[SourceFile], subject: Subject, executor: Executor) -> Evaluation:
-    # A function in a header counts once, however many files include it.
-    scores: dict[tuple[str, int, str], FunctionScore] = {}
-    refused, unreadable = [], []
-    counts: Counter[bool] = Counter()
-    outcomes = executor.run(partial(_score_in_workers, subject), files)
-    for scored in tqdm(outcomes, total=len(files), unit="file", disable=None):
-        refused += [scored.refused] * bool(scored.refused)
-        unreadable += [scored.unreadable] * bool(scored.unreadable)
-        for score in scored.functions:
-            if scores.setdefault((score.file, score.line, score.name), score) is score:
-                counts[score.exact] += 1
-            if counts[score.exact] > _MOST_SIDES[score.exact]:
-                score.sides = None
-    return Evaluation(list(scores.values()), refused, unreadable)
+def propose_here_and_score_in_workers(
+    subject: Subject, files: Sequence[SourceFile], workers: int
+) -> Iterator[Scored]:
+    """The model stays in this process, because a forked one cannot use its parent's GPU."""
+
+    def work(jobs: Sequence[_Proposed]) -> list[Scored]:
+        return score_files([job[0] for job in jobs], subject, [job[1] for job in jobs])
+
+    proposed = (
+        job
+        for group in _groups(files)
+        for job in zip(group, propose_for(group, subject), strict=True)
+    )
+    batches = batches_of(
+        proposed, lambda job: job[0].file.size, BYTES_PER_GROUP // workers, _FILES_PER_SCORING_JOB
+    )
+    outcomes = in_batches(work, batches, workers, _SECONDS_PER_JOB)
+    for source, outcome in zip(files, outcomes, strict=True):
+        yield _after_failure(source, outcome, subject) if isinstance(outcome, Failure) else outcome

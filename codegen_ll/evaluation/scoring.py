@@ -9,9 +9,11 @@ from pathlib import Path
 from codegen_ll import native
 from codegen_ll.data.fingerprint import fingerprint
 from codegen_ll.evaluation.compiling import compiling
-from codegen_ll.evaluation.metrics import PAPER_LIMIT, Behaviour, FunctionScore, Sides, bleu_counts
+from codegen_ll.evaluation.judging import Verdict, judge
+from codegen_ll.evaluation.metrics import PAPER_LIMIT, FunctionScore, bleu_counts
 from codegen_ll.evaluation.mistakes import kind_of_mistake
 from codegen_ll.native import Rendering
+from codegen_ll.preprocessing.identity import function_id
 from codegen_ll.preprocessing.sources import SourceFile
 from codegen_ll.representations.compact import NotEncodable
 from codegen_ll.representations.interface import representation
@@ -20,9 +22,9 @@ from codegen_ll.search.beam import Steered
 from codegen_ll.system.errors import CompileError
 from codegen_ll.translation.proposals import Proposer
 
-INPUTS = 200
-_FIRST_INPUTS = 4
 _NO_CANDIDATE = "no candidate"
+_FALSE_HINT = "a false hint or declaration"
+_NO_OBJECT = "LLVM's code generator refuses the function"
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,16 @@ class Subject:
     folder: Path | None = None
     """Holds a .ll file for each C file."""
     executes: bool = True
-    keeps_sides: bool = False
+    keeps_texts: bool = False
     counts_tokens: bool = False
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What a model made of one function."""
+
+    bodies: Sequence[native.Body] = ()
+    token_counts: tuple[int, int] = (0, 0)
 
 
 @dataclass
@@ -50,130 +60,141 @@ class Scored:
     """Why another system's module could not be read."""
 
 
-def behaviour_of(
-    function: native.Function, body: native.Body | None, exact: bool = False
-) -> Behaviour:
-    if body is None:
-        return Behaviour.DIFFERS
-    # For an exact body, only whether it can be run at all is open.
-    for inputs in (_FIRST_INPUTS, INPUTS) if exact else (INPUTS,):
-        compared, difference = function.try_out(body, inputs)
-        if compared:
-            return Behaviour.DIFFERS if difference else Behaviour.SAME
-    return Behaviour.NOT_RUN
-
-
 def _fits_the_paper(function: native.Function, ir_tokens: int) -> bool:
-    # Cleaning adds no token, and never takes two thirds away.
+    # The paper's cleaning of IR adds no token, and never removes two thirds of them.
     if PAPER_LIMIT < ir_tokens <= 3 * PAPER_LIMIT:
         ir_tokens = len(representation("prefix").encode(function).words)
     return max(len(source_words(function)), ir_tokens) <= PAPER_LIMIT
 
 
-def _score(
-    project: str, function: native.Function, bodies: Sequence[native.Body], subject: Subject
-) -> tuple[FunctionScore, bool]:
-    """Also returns whether the first body passes the verifier."""
+def _function_score(
+    source: SourceFile,
+    function: native.Function,
+    verdict: Verdict | None,
+    subject: Subject,
+    as_written: str = "",
+) -> FunctionScore:
+    """`as_written` is what BLEU scores where the candidate does not parse."""
     reference, ir_tokens = function.reference(Rendering.COMMON), native.length_of(function)
-    text, problem = (
-        function.build_and_verify(bodies[0], Rendering.COMMON) if bodies else ("", _NO_CANDIDATE)
-    )
-    exact = text == reference
+    answered = verdict is not None
+    verdict = verdict or Verdict.failed(_NO_CANDIDATE, subject.executes)
+    common, verdict.common = verdict.common, ""
     score = FunctionScore(
-        project=project,
+        id=function_id(function),
+        project=source.project,
         file=os.path.realpath(function.file),
         line=function.line,
         name=function.name,
         fingerprint=fingerprint(function.tokens()),
         ir_tokens=ir_tokens,
         fits_the_paper=_fits_the_paper(function, ir_tokens),
-        exact=exact,
-        exact_in_beam=exact
-        or any(
-            function.build_and_verify(one, Rendering.COMMON)[0] == reference for one in bodies[1:]
-        ),
-        bleu_counts=bleu_counts(
-            reference, text or (bodies[0] if bodies and isinstance(bodies[0], str) else "")
-        ),
-        mistake="" if exact else kind_of_mistake(reference, text, bool(bodies)),
+        verdict=verdict,
+        answered=answered,
+        exact_in_beam=verdict.exact,
+        bleu_counts=bleu_counts(reference, common or as_written),
     )
-    score.steered = bool(bodies) and isinstance(bodies[0], Steered)
-    # Clang's own body compiles, unless it holds assembly that is wrong.
-    score.compiles = exact and not problem and " asm " not in reference
-    if subject.executes:
-        score.behaviour = behaviour_of(function, None if problem else bodies[0], exact)
-    if subject.keeps_sides:
-        score.sides = Sides(
-            function.text,
-            (function.build_and_verify(bodies[0])[0] if text else problem),
-            function.reference(),
+    if not verdict.exact:
+        score.mistake = (
+            _FALSE_HINT if common == reference else kind_of_mistake(reference, common, answered)
         )
-    return score, not problem
+    if subject.keeps_texts:
+        score.source, score.reference = function.text, function.reference()
+        verdict.candidate = verdict.candidate or as_written
+    return score
 
 
-def _foreign(
-    folder: Path, source: SourceFile, unit: native.Unit, complaints: list[str]
-) -> list[native.Body]:
+def _score_proposals(
+    source: SourceFile, unit: native.Unit, proposals: Sequence[Proposal], subject: Subject
+) -> Scored:
+    scores, doubtful = [], {}
+    for number, (function, proposal) in enumerate(zip(unit.functions, proposals, strict=True)):
+        if not proposal.bodies:
+            score = _function_score(source, function, None, subject)
+        else:
+            first, *others = proposal.bodies
+            verdict = judge(function, first, subject.executes, subject.keeps_texts)
+            as_written = first if isinstance(first, str) else ""
+            score = _function_score(source, function, verdict, subject, as_written)
+            score.exact_in_beam = verdict.exact or any(function.compare(x).exact for x in others)
+            score.steered = isinstance(first, Steered)
+            if verdict.verifies and not verdict.compiles:
+                doubtful[number] = first
+        score.token_counts = proposal.token_counts
+        scores.append(score)
+    compiled = compiling(source.file, subject.level, unit, doubtful)
+    for number in doubtful:
+        if number in compiled:
+            scores[number].verdict.compiles = True
+        else:
+            scores[number].verdict.problem = _NO_OBJECT
+    return Scored(scores)
+
+
+def _score_foreign(source: SourceFile, unit: native.Unit, folder: Path, subject: Subject) -> Scored:
     within = Path(source.name).with_suffix(".ll")
+    bodies, unreadable = [], ""
     for path in ([] if within.is_absolute() else [folder / within]) + [folder / within.name]:
         if path.is_file():
-            module = native.ForeignModule(unit, text := path.read_bytes())
-            if module.problem:
-                complaints.append(f"{path}: {native.why_unreadable(text)}")
-            return [module]
-    return []
+            bodies.append(native.ForeignModule(unit, text := path.read_bytes()))
+            if bodies[0].problem:
+                unreadable = f"{path}: {native.why_unreadable(text)}"
+            break
+    scored = _score_proposals(source, unit, [Proposal(bodies)] * len(unit.functions), subject)
+    return Scored(scored.functions, unreadable=unreadable)
 
 
-def _add_token_accuracy(
-    model: Proposer, sources: Sequence[SourceFile], files: Sequence[Scored]
-) -> None:
-    encode, scores, examples = representation(model.representation).encode, [], []
-    for source, scored in zip(sources, files, strict=True):
-        if not scored.functions:
-            continue
-        unit = native.compile_c(source.file, model.level, for_training=True)
-        for function, score in zip(unit.functions, scored.functions, strict=True):
-            with suppress(NotEncodable):
-                examples.append(encode(function))
-                scores.append(score)
-    for score, counts in zip(
-        scores, model.right_and_all(examples) if examples else [], strict=True
-    ):
-        score.token_counts = counts
-
-
-def _score_file(
-    source: SourceFile,
-    unit: native.Unit,
-    proposals: Iterator[Sequence[native.Body]],
-    subject: Subject,
-) -> Scored:
-    unreadable: list[str] = []
-    foreign = _foreign(subject.folder, source, unit, unreadable) if subject.folder else []
-    scores, doubtful = [], {}
-    for number, function in enumerate(unit.functions):
-        bodies = [*foreign, *next(proposals)]
-        score, verifies = _score(source.project, function, bodies, subject)
-        scores.append(score)
-        if verifies and not score.compiles:
-            doubtful[number] = bodies[0]
-    for number in compiling(source.file, subject.level, unit, doubtful):
-        scores[number].compiles = True
-    return Scored(scores, unreadable="".join(unreadable))
-
-
-def score_files(sources: Sequence[SourceFile], subject: Subject) -> list[Scored]:
-    units = [native.try_compiling(source.file, subject.level) for source in sources]
-    functions = [one for unit in units if isinstance(unit, native.Unit) for one in unit.functions]
-    proposals = iter(
-        subject.model.propose(functions, subject.beam) if subject.model else [[]] * len(functions)
-    )
-    files = [
-        Scored([], f"{source.name}: {unit.first_line}")
-        if isinstance(unit, CompileError)
-        else _score_file(source, unit, proposals, subject)
-        for source, unit in zip(sources, units, strict=True)
+def _token_counts(model: Proposer, sources: Sequence[SourceFile]) -> Iterator[tuple[int, int]]:
+    encode, examples = representation(model.representation).encode, {}
+    functions = [
+        function
+        for source in sources
+        for function in native.compile_c(source.file, model.level, for_training=True).functions
     ]
-    if subject.model and subject.counts_tokens:
-        _add_token_accuracy(subject.model, sources, files)
+    for number, function in enumerate(functions):
+        with suppress(NotEncodable):
+            examples[number] = encode(function)
+    counted = model.right_and_all([*examples.values()]) if examples else []
+    counts = dict(zip(examples, counted, strict=True))
+    return (counts.get(number, (0, 0)) for number in range(len(functions)))
+
+
+def _propose(
+    sources: Sequence[SourceFile], units: Sequence[native.Unit | CompileError], subject: Subject
+) -> list[list[Proposal]]:
+    """For each file, a proposal for each of its functions. They are searched together."""
+    of_file = [unit.functions if isinstance(unit, native.Unit) else [] for unit in units]
+    functions, model = [function for own in of_file for function in own], subject.model
+    if not model or not functions:
+        return [[Proposal()] * len(own) for own in of_file]
+    found = model.propose(functions, subject.beam)
+    if subject.counts_tokens:
+        compiled = [source for source, own in zip(sources, of_file, strict=True) if own]
+        proposals = map(Proposal, found, _token_counts(model, compiled))
+    else:
+        proposals = map(Proposal, found)
+    return [[next(proposals) for _ in own] for own in of_file]
+
+
+def propose_for(sources: Sequence[SourceFile], subject: Subject) -> list[list[Proposal]]:
+    units = [native.try_compiling(source.file, subject.level) for source in sources]
+    return _propose(sources, units, subject)
+
+
+def score_files(
+    sources: Sequence[SourceFile],
+    subject: Subject,
+    proposals: Sequence[Sequence[Proposal]] | None = None,
+) -> list[Scored]:
+    """`proposals` are given where the model has already run in another process."""
+    units = [native.try_compiling(source.file, subject.level) for source in sources]
+    files = []
+    for source, unit, own in zip(
+        sources, units, proposals or _propose(sources, units, subject), strict=True
+    ):
+        if isinstance(unit, CompileError):
+            files.append(Scored([], f"{source.name}: {unit.first_line}"))
+        elif subject.folder:
+            files.append(_score_foreign(source, unit, subject.folder, subject))
+        else:
+            files.append(_score_proposals(source, unit, own, subject))
     return files

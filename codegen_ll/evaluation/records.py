@@ -1,0 +1,51 @@
+"""Records: a line of JSON for each function, with what its first candidate scored."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from codegen_ll.evaluation.judging import instructions_in
+from codegen_ll.evaluation.metrics import FunctionScore
+from codegen_ll.system.files import replacing
+
+Record = dict[str, Any]
+
+
+def record_of(score: FunctionScore) -> Record:
+    verdict = score.verdict
+    return {
+        "id": score.id,
+        "name": score.name,
+        "project": score.project,
+        "file": score.file,
+        "line": score.line,
+        "length": score.ir_tokens,
+        "repeat_of": score.repeat_of,
+        "answered": score.answered,
+        "exact": verdict.exact,
+        "compiles": verdict.compiles,
+        "behaves": verdict.behaves,
+        "steered": score.steered,
+        "exact_in_beam": score.exact_in_beam,
+        "samples": score.samples and score.samples._asdict(),
+        "instructions": verdict.instructions,
+        "reference_instructions": instructions_in(score.reference),
+        "mistake": score.mistake,
+        "problem": verdict.problem,
+        "behaviour_problem": verdict.behaviour_problem,
+        "c": score.source,
+        "candidate": verdict.candidate,
+        "reference": score.reference,
+    }
+
+
+@contextmanager
+def recording(path: Path | None, shared: Record) -> Iterator[Callable[[FunctionScore], object]]:
+    """Yields a call that writes one function's record, with the `shared` fields added."""
+    if path is None:
+        yield lambda score: None
+        return
+    with replacing(path) as partial, partial.open("w") as file:
+        yield lambda score: print(json.dumps(record_of(score) | shared), file=file)
