@@ -22,8 +22,10 @@ except ImportError as error:
     raise InputError(f"this needs the LLVM 19 extension, which `./run` builds ({error})") from error
 
 Comparison = _native.Comparison
+Detail = _native.Detail
 Function = _native.Function
 Machines = _native.Machines
+Outline = _native.Outline
 Unit = _native.Unit
 Rendering = _native.Rendering
 ForeignModule = _native.ForeignModule
@@ -121,6 +123,10 @@ def _diagnosed(advice: Callable[[], str] = str) -> Iterator[None]:
         raise CompileError(advice() + str(error).rstrip()) from None
 
 
+def _c_flags(file: CFile, level: int) -> list[str]:
+    return ["-std=gnu17", f"-O{level}", *file.flags]
+
+
 def compile_c(file: CFile, level: int = 0, *, for_training: bool = False) -> Unit:
     """Runs Clang's front end. For training, it also notes the token behind each instruction."""
     if "-cc1" in file.flags[:1]:
@@ -131,7 +137,7 @@ def compile_c(file: CFile, level: int = 0, *, for_training: bool = False) -> Uni
     if file.path.suffix in CPP_SUFFIXES:
         raise CompileError(f"{is_cpp}; a C file's name ends in .c, not {file.path.suffix}")
     language = "cpp-output" if file.path.suffix == ".i" else "c"
-    flags = ["-std=gnu17", f"-O{level}", "-fno-discard-value-names", *file.flags, "-x", language]
+    flags = ["-fno-discard-value-names", *_c_flags(file, level), "-x", language]
     with _diagnosed(lambda: f"{is_cpp}\n" if _SIGNS_OF_CPP.search(text) else ""):
         return _native.compile(
             _input(file.path, text, flags, for_training), _native.Level(level), file.with_unused
@@ -191,11 +197,17 @@ def try_compiling(file: CFile, level: int = 0) -> Unit | CompileError:
         return error
 
 
-def preprocess_c(file: CFile) -> bytes:
+def preprocess_c(file: CFile, level: int = 0) -> bytes:
     with _diagnosed():
-        return _native.preprocess(
-            _input(file.path, file.read(), ["-std=gnu17", *file.flags, "-x", "c"])
-        )
+        flags = [*_c_flags(file, level), "-x", "c"]
+        return _native.preprocess(_input(file.path, file.read(), flags))
+
+
+def outline_c(preprocessed: CFile) -> Outline:
+    """Finds the declarations of a file without line markers, and what each one needs."""
+    with _diagnosed():
+        flags = [*_c_flags(preprocessed, 0), "-x", "cpp-output"]
+        return Outline(_input(preprocessed.path, preprocessed.read(), flags))
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,7 @@ def function_id(function: native.Function) -> str:
     if b"/" + file_name in definition:  # __FILE__ has left a path in a string.
         definition = re.sub(rb'"[^"\n]*/(?=%s)' % re.escape(file_name), b'"', definition)
     digest = hashlib.blake2b(b"%s:%d:" % (file_name, function.line), digest_size=8)
-    values = function.declared_values()  # type: ignore[attr-defined]
-    for part in (definition, function.tokens().tobytes(), values):
+    for part in (definition, function.tokens().tobytes(), function.declared_values()):
         digest.update(b"%d:" % len(part) + part)
     return f"{function.name}-{digest.hexdigest()}"
 

@@ -1,6 +1,8 @@
 // Binds what tells functions apart, and what makes one stand alone.
 #include "bindings/pairs.h"
 
+#include "frontend/slice.h"
+
 namespace codegen_ll {
 namespace {
 
@@ -21,10 +23,35 @@ py::bytes declaredValues(const UnitFunction &self) {
   return text;
 }
 
+// Leaves out of the unit's module what a model should not have to write: the names of values, as
+// Clang does by default, and the notes on how the module was made.
+void stripForPair(const UnitFunction &self) {
+  llvm::Function &body = *self.unit->reference(self.index).body;
+  for (llvm::Argument &argument : body.args()) argument.setName("");
+  for (llvm::BasicBlock &block : body) {
+    if (!block.hasAddressTaken()) block.setName("");
+    for (llvm::Instruction &instruction : block) instruction.setName("");
+  }
+  llvm::Module &module = *self.unit->module;
+  for (llvm::NamedMDNode &note : llvm::make_early_inc_range(module.named_metadata()))
+    note.eraseFromParent();
+  if (auto *used = module.getNamedGlobal("llvm.compiler.used")) used->eraseFromParent();
+}
+
 }  // namespace
 
-void bindPairs(py::module_ &, FunctionClass &function) {
-  function.def("declared_values", declaredValues);
+void bindPairs(py::module_ &module, FunctionClass &function) {
+  function.def("declared_values", declaredValues).def("strip_for_pair", stripForPair);
+  py::enum_<Detail>(module, "Detail")
+      .value("DECLARATIONS", Detail::Declarations)
+      .value("CONSTANTS", Detail::Constants)
+      .value("PRAGMAS", Detail::Pragmas)
+      .value("EVERYTHING", Detail::Everything);
+  py::class_<Outline>(module, "Outline")
+      .def(py::init(&outlineOf))
+      .def("slice", [](const Outline &self, const std::string &name, Detail detail) {
+        return py::bytes(slice(self, name, detail));
+      });
 }
 
 }  // namespace codegen_ll
