@@ -8,11 +8,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from codegen_ll.representations.steps import CLOSER, Tokens
+from codegen_ll.representations.steps import CLOSER, STRUCT_NAME, Tokens
 
 _MARKERS = {"[": "ARR", "{": "STRUCT"}
 _OPENERS = {marker: opener for opener, marker in _MARKERS.items()}
-_TYPE = re.compile(r"i\d+|ptr|half|bfloat|float|double|x86_fp80|fp128|void|%(struct|union)\..*")
+_TYPE = re.compile(rf"i\d+|ptr|half|bfloat|float|double|x86_fp80|fp128|void|{STRUCT_NAME.pattern}")
 
 
 @dataclass

@@ -5,6 +5,7 @@ They take LLVM 19's `ptr` and the paper's typed pointers (`i32*`) alike.
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from urllib.parse import unquote
 
 Tokens = list[str]
 CLOSER = {"(": ")", "[": "]", "{": "}", "<": ">"}
@@ -13,6 +14,19 @@ _ACCESS_FLAGS = ("atomic", "volatile", "inbounds", "nusw", "nuw", "(")
 _ORDERINGS = ("unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst")
 _STRING = re.compile(r"@(\.str|__func__|__FUNCTION__|__PRETTY_FUNCTION__)(\..*)?")
 STRING_PLACEHOLDER = "STR"
+STRUCT_NAME = re.compile(r'%"?(struct|union)\..*')
+
+
+def name_in(token: str) -> str:
+    """The name that a token such as `@f` or `%"struct.caf\\C3\\A9"` stands for."""
+    if token[1:2] != '"':
+        return token[1:]
+    escaped = token[2:-1].replace("%", "%25").replace("\\\\", "%5C").replace("\\", "%")
+    return unquote(escaped, errors="backslashreplace").removeprefix("\x01")
+
+
+def _global_token(name: str) -> str:
+    return f"@{name}" if re.fullmatch(r"[-.\w]+", name, re.ASCII) else f'@"{name}"'
 
 
 def _end_of_group(tokens: Sequence[str], start: int) -> int:
@@ -96,7 +110,7 @@ def inline_structs(tokens: Tokens, body_of: Callable[[str], Tokens | None]) -> T
     def expanded(token: str, within: tuple[str, ...]) -> Tokens | None:
         if token in within:
             return None
-        body = body_of(token) if token.startswith(("%struct.", "%union.")) else None
+        body = body_of(token) if STRUCT_NAME.match(token) else None
         parts = [expanded(part, (*within, token)) for part in body or ()]
         if None in parts:
             return None
@@ -108,19 +122,19 @@ def inline_structs(tokens: Tokens, body_of: Callable[[str], Tokens | None]) -> T
 
 def hide_strings(tokens: Tokens, strings: Sequence[tuple[str, int]]) -> Tokens:
     """`strings` holds the name and size of each of the source's. `@.str.7` becomes `STR 14`."""
-    sizes = {f"@{name}": str(size) for name, size in strings if _STRING.fullmatch(f"@{name}")}
-    return [
-        one
-        for token in tokens
-        for one in ((STRING_PLACEHOLDER, sizes[token]) if token in sizes else (token,))
-    ]
+    sizes = {name: str(size) for name, size in strings if _STRING.fullmatch(f"@{name}")}
+    hidden: Tokens = []
+    for token in tokens:
+        size = sizes.get(name_in(token)) if token.startswith("@") else None
+        hidden += (STRING_PLACEHOLDER, size) if size else (token,)
+    return hidden
 
 
 def fill_strings(tokens: Tokens, strings: Sequence[tuple[str, int]]) -> Tokens:
     """Placeholders take the source's strings of their size, in order."""
     waiting: dict[str, Tokens] = {}
     for name, size in strings:
-        waiting.setdefault(str(size), []).append(f"@{name}")
+        waiting.setdefault(str(size), []).append(_global_token(name))
     filled: Tokens = []
     for token in tokens:
         if filled[-1:] == [STRING_PLACEHOLDER] and token in waiting:

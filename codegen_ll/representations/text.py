@@ -18,7 +18,7 @@ def _tokens(ir: str) -> Tokens:
 
 def _with_structs_inlined(tokens: Tokens, function: native.Function) -> Tokens:
     def body_of(name: str) -> Tokens | None:
-        body = function.struct_body(name.removeprefix("%"))
+        body = function.struct_body(steps.name_in(name))
         return _tokens(body) if body else None
 
     return steps.inline_structs(tokens, body_of)
@@ -64,7 +64,9 @@ class Text:
             tokens = steps.fill_strings(tokens, function.strings())
         if self._has("cleaned"):
             tokens = steps.restore_pointer_types(tokens)
-        if f"@{function.name}" in tokens:
-            tokens[tokens.index(f"@{function.name}")] = f'@"{native.DRAFT_NAME}"'
+        for index, token in enumerate(tokens):
+            if token.startswith("@") and steps.name_in(token) == function.name:
+                tokens[index] = f'@"{native.DRAFT_NAME}"'
+                break
         # LLVM's parser knows neither the module's struct names nor its metadata.
         return " ".join(_with_structs_inlined(steps.drop_hints(tokens), function))
