@@ -10,6 +10,16 @@ from tqdm import tqdm
 
 from codegen_ll.system.errors import InputError
 from codegen_ll.system.files import write_json, write_text
+from codegen_ll.system.guard import check_folder
+
+_DATABASE = "compile_commands.json"
+
+
+def _is_from_csmith(folder: Path) -> bool:
+    """Any other compile_commands.json belongs to the user's own build."""
+    if (folder / _DATABASE).is_file():
+        return b'"file": "csmith_' in (folder / _DATABASE).read_bytes()
+    return folder.is_dir() and all(path.match("csmith_*.c") for path in folder.iterdir())
 
 
 def generate(folder: Path, seeds: range, options: Sequence[str] = ()) -> Path:
@@ -22,6 +32,7 @@ def generate(folder: Path, seeds: range, options: Sequence[str] = ()) -> Path:
     )
     if not program or not headers:
         raise InputError("this needs CSmith and its headers (Debian: csmith, libcsmith-dev)")
+    check_folder(folder, "a folder of CSmith's programs", _is_from_csmith(folder))
     folder.mkdir(parents=True, exist_ok=True)
     entries = []
     with TemporaryDirectory() as scratch:  # CSmith leaves a file where it runs
@@ -39,5 +50,5 @@ def generate(folder: Path, seeds: range, options: Sequence[str] = ()) -> Path:
             entries.append(
                 {"directory": ".", "file": name, "arguments": ["cc", f"-I{headers.parent}", name]}
             )
-    write_json(folder / "compile_commands.json", entries)
-    return folder / "compile_commands.json"
+    write_json(folder / _DATABASE, entries)
+    return folder / _DATABASE

@@ -1,20 +1,18 @@
 """Lists the C files of a SOURCE: a file, a folder, an archive or a compile_commands.json."""
 
 import os
-import shutil
-import tarfile
-import zipfile
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import overload
 
 from codegen_ll.native import CFile
 from codegen_ll.preprocessing.database import read_database
+from codegen_ll.preprocessing.folders import below_top_folders, walk
 from codegen_ll.system.errors import InputError
-from codegen_ll.system.files import reading
 
 C_SUFFIXES = (".c", ".i")
 _CODENET = "data/p00000"  # in Project CodeNet, each problem under data/ is a project
@@ -42,8 +40,10 @@ _Entry = tuple[_Origin, str]
 class SourceFiles(Sequence[SourceFile]):
     """Keeps little more than the name of each file, as there may be a million."""
 
-    def __init__(self, entries: list[_Entry]) -> None:
+    def __init__(self, entries: list[_Entry], archives: Mapping[str, Path]) -> None:
         self._entries = entries
+        self.archives = archives
+        """Each temporary folder, with the archive that was unpacked into it."""
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -54,22 +54,54 @@ class SourceFiles(Sequence[SourceFile]):
     def __getitem__(self, index: slice) -> "SourceFiles": ...
     def __getitem__(self, index: int | slice) -> "SourceFile | SourceFiles":
         if isinstance(index, slice):
-            return SourceFiles(self._entries[index])
+            return SourceFiles(self._entries[index], self.archives)
         origin, name = self._entries[index]
         file = CFile(origin.root / name, origin.flags, problem=origin.problem)
         return SourceFile(origin.project, name, file)
 
     def with_first(self, projects: Collection[str]) -> "SourceFiles":
-        return SourceFiles(
-            sorted(self._entries, key=lambda entry: entry[0].project not in projects)
-        )
+        ordered = sorted(self._entries, key=lambda entry: entry[0].project not in projects)
+        return SourceFiles(ordered, self.archives)
+
+    def shown(self, text: str) -> str:
+        """A path or a message, with an unpacked file named as in `p.tar.gz/src/a.c`."""
+        for folder, archive in self.archives.items():
+            text = text.replace(f"{folder}/", f"{archive}/")
+        return text
+
+    def as_if_unpacked(self, file: CFile) -> CFile:
+        """Keeps the name of the temporary folder out of `__FILE__`."""
+        maps = [f"-fmacro-prefix-map={folder}/=" for folder in self.archives]
+        return replace(file, flags=[*file.flags, *maps])
+
+
+def _home(source: Path, suffixes: tuple[str, ...]) -> Path:
+    """The path that a source's project is named after."""
+    real = source.resolve()
+    if source.is_dir():
+        return real
+    if source.suffix == ".json":
+        return real.parent.parent if real.parent.name == "build" else real.parent
+    if source.suffix in suffixes:
+        return real.parent
+    return source.parent.resolve() / source.stem.removesuffix(".tar")
+
+
+def _project_names(homes: Iterable[Path]) -> dict[Path, str]:
+    """Base names; where they clash, as `a/src` and `b/src` do, as much of the path as differs."""
+    namesakes = defaultdict(set)
+    for home in homes:
+        namesakes[home.name].add(home)
+    names: dict[Path, str] = {}
+    for group in namesakes.values():
+        common = os.path.commonpath([home.parent for home in group])
+        names |= {home: str(home.relative_to(common)) for home in group}
+    return names
 
 
 def _from_database(
-    database: Path, flags: Sequence[str], suffixes: tuple[str, ...]
+    database: Path, project: str, flags: Sequence[str], suffixes: tuple[str, ...]
 ) -> Iterator[_Entry]:
-    home = database.resolve().parent
-    project = home.parent.name if home.name == "build" else home.name
     for entry in read_database(database, suffixes):
         yield _Origin(project, entry.directory, [*entry.flags, *flags], entry.problem), entry.file
 
@@ -79,24 +111,20 @@ def _from_folder(
 ) -> Iterator[_Entry]:
     if alone and (folder / _CODENET).is_dir():
         folder = (folder / _CODENET).parent
-    for parent, folders, names in os.walk(folder):
-        folders.sort()
-        within = Path(parent).relative_to(folder)
+    for within, names in walk(folder, suffixes):
         origin = _Origin(within.parts[0] if alone and within.parts else project, folder, flags)
-        yield from (
-            (origin, str(within / name)) for name in sorted(names) if name.endswith(suffixes)
+        yield from ((origin, str(within / name)) for name in names)
+
+
+def _unpack(source: Path, folder: Path, suffixes: tuple[str, ...]) -> Path:
+    from codegen_ll.preprocessing import archives  # The decompressors are slow to import.
+
+    if not (source.is_file() and archives.unpack(source, folder)):
+        raise InputError(
+            f"{source} is not a {_kinds(suffixes)} file, a folder, an archive "
+            "or a compile_commands.json"
         )
-
-
-def _unpack(archive: Path, folder: Path) -> Path:
-    with reading(f"the archive {archive}"):
-        if zipfile.is_zipfile(archive):
-            shutil.unpack_archive(archive, folder, "zip")
-        else:
-            with tarfile.open(archive) as members:
-                members.extractall(folder, filter="data")
-    entries = list(folder.iterdir())
-    return entries[0] if len(entries) == 1 and entries[0].is_dir() else folder
+    return below_top_folders(folder)
 
 
 def _kinds(suffixes: tuple[str, ...]) -> str:
@@ -111,30 +139,26 @@ def listed(
     suffixes: tuple[str, ...] = C_SUFFIXES,
 ) -> Iterator[SourceFiles]:
     """Each source is a project. Where one folder or archive is all there is, its subfolders are."""
+    if missing := next((source for source in sources if not source.exists()), None):
+        raise InputError(f"{missing}: no such file or folder")
     files: list[_Entry] = []
-    alone = len(sources) == 1
+    archives: dict[str, Path] = {}
+    alone, homes = len(sources) == 1, [_home(source, suffixes) for source in sources]
+    names = _project_names(homes)
     with TemporaryDirectory(prefix="codegen-ll-", dir=scratch_in) as scratch:
         for number, source in enumerate(sources):
-            if not source.exists():
-                raise InputError(f"{source}: no such file or folder")
+            project = names[homes[number]]
             if source.is_dir():
-                files += _from_folder(source, source.resolve().name, flags, alone, suffixes)
+                files += _from_folder(source, project, flags, alone, suffixes)
             elif source.suffix == ".json":
-                files += _from_database(source, flags, suffixes)
+                files += _from_database(source, project, flags, suffixes)
             elif source.suffix in suffixes:
-                files.append(
-                    (_Origin(source.resolve().parent.name, source.parent, flags), source.name)
-                )
-            elif zipfile.is_zipfile(source) or tarfile.is_tarfile(source):
-                folder = Path(scratch, str(number))
-                folder.mkdir()
-                project = source.stem.removesuffix(".tar")
-                files += _from_folder(_unpack(source, folder), project, flags, alone, suffixes)
+                files.append((_Origin(project, source.parent, flags), source.name))
             else:
-                raise InputError(
-                    f"{source} is not a {_kinds(suffixes)} file, a folder, an archive "
-                    "or a compile_commands.json"
-                )
+                folder = Path(scratch, str(number)).absolute()
+                top = _unpack(source, folder, suffixes)
+                archives[str(folder)] = source
+                files += _from_folder(top, project, flags, alone, suffixes)
         if not files:
             raise InputError(f"no {_kinds(suffixes)} files in {', '.join(map(str, sources))}")
-        yield SourceFiles(files)
+        yield SourceFiles(files, archives)

@@ -1,5 +1,6 @@
 """Runs work in other processes, so that an input that hangs or crashes costs only itself."""
 
+import ctypes
 import multiprocessing
 import signal
 import sys
@@ -20,7 +21,9 @@ if TYPE_CHECKING:
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+OUT_OF_TIME = "out of time"
 _QUEUED_PER_WORKER = 8
+_PR_SET_PDEATHSIG = 1
 CONSTS.sleep_unit = 0.01  # a pool takes this long to stop; the default is a tenth of a second
 
 
@@ -48,6 +51,8 @@ def _start_worker(work: Callable[[Any], Any]) -> None:
     global _work
     _work = work
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # The kernel ends a worker whose parent was killed, even one that is stuck inside Clang.
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     if torch := sys.modules.get("torch"):  # its threads do not survive a fork
         torch.set_num_threads(1)
 
@@ -62,7 +67,7 @@ def _outcome(future: "Future[Result]") -> Result | Failure:
     except CompileError as error:
         return Failure.of(error)
     except TimeoutError:
-        return Failure("out of time")
+        return Failure(OUT_OF_TIME)
     except ProcessExpired as error:
         return Failure("crashed", f"exit status {error.exitcode}")
 
