@@ -144,6 +144,16 @@ def compile_c(file: CFile, level: int = 0, *, for_training: bool = False) -> Uni
         )
 
 
+def record_dependencies() -> None:
+    """From now on, this process notes each path at which Clang looks for a file."""
+    _native.record_dependencies()
+
+
+def take_dependencies() -> list[Path]:
+    """The paths noted since the last call. A process reports each path once."""
+    return [*map(Path, _decoded(_native.take_dependencies()))]
+
+
 def precompile(header: CFile, output: Path) -> None:
     with _diagnosed():
         _native.precompile(_input(header.path, header.read(), header.flags), os.fsencode(output))
@@ -154,8 +164,8 @@ def _graphs(found: "Sequence[_native._Graph]", path: Path) -> "list[FunctionGrap
     from codegen_ll.data.graphs import FunctionGraph, Graph
 
     return [
-        FunctionGraph(name, file or str(path), line, Graph(text.splitlines(), sizes, jumps))
-        for name, file, line, text, sizes, jumps in found
+        FunctionGraph(name, file or str(path), line, Graph(text.splitlines(), sizes, jumps), digest)
+        for name, file, line, text, sizes, jumps, digest in found
     ]
 
 

@@ -13,7 +13,14 @@ from codegen_ll import native
 from codegen_ll.data.fingerprint import fingerprint
 from codegen_ll.data.graphs import GraphExample
 from codegen_ll.data.shards import Example
-from codegen_ll.preprocessing.graph_extraction import Reading, graph_examples, unreadable_program
+from codegen_ll.preprocessing.graph_extraction import (
+    PAIRS,
+    TARGET_SUFFIX,
+    Reading,
+    graph_examples,
+    unreadable_program,
+)
+from codegen_ll.preprocessing.provenance import state_of
 from codegen_ll.preprocessing.sources import SourceFile
 from codegen_ll.representations import compact
 from codegen_ll.representations.interface import representation
@@ -32,6 +39,8 @@ class Recipe:
     """The most LLLexer tokens in the reference of a function that is kept."""
     reading: Reading | None = None
     """For graphs."""
+    hold_out_every: int | None = None
+    """Where no project is held out, every Nth function is, beginning with the second."""
 
 
 @dataclass
@@ -40,6 +49,9 @@ class Extracted:
     repeats: int = 0
     too_long: int = 0
     not_encodable: list[str] = field(default_factory=list)
+    failure: Failure | None = None
+    dependencies: dict[str, str] = field(default_factory=dict)
+    """The state of each path that this file was the first in its worker to depend on."""
 
 
 # A header's functions come with each file that includes it. A worker encodes them once.
@@ -75,40 +87,57 @@ def _extract(source: SourceFile, recipe: Recipe, scratch: Path) -> Extracted:
     return extracted
 
 
-def _extract_each(
-    sources: Sequence[SourceFile], recipe: Recipe, scratch: Path
-) -> list[Extracted | Failure]:
-    outcomes: list[Extracted | Failure] = []
+def _new_dependencies(source: SourceFile, recipe: Recipe, scratch: Path) -> dict[str, str]:
+    own = source.file.path.absolute()
+    paths = native.take_dependencies()
+    if recipe.reading and recipe.reading.kind == PAIRS:
+        paths.append(own.with_suffix(TARGET_SUFFIX))
+    return {
+        str(path): state_of(path)
+        for path in paths
+        if path != own and not path.is_relative_to(scratch) and not path.is_dir()
+    }
+
+
+def _extract_each(sources: Sequence[SourceFile], recipe: Recipe, scratch: Path) -> list[Extracted]:
+    native.record_dependencies()
+    outcomes = []
     for source in sources:
         try:
-            outcomes.append(_extract(source, recipe, scratch))
+            outcome = _extract(source, recipe, scratch)
         except CompileError as error:
-            outcomes.append(Failure.of(error))
+            outcome = _failed(Failure.of(error), source, recipe)
+        outcome.dependencies = _new_dependencies(source, recipe, scratch)
+        outcomes.append(outcome)
     return outcomes
 
 
-def _despite(failure: Failure, source: SourceFile, recipe: Recipe) -> Extracted | Failure:
-    """A program that Clang refuses, hangs or crashes on is kept, for a test to count as wrong."""
+def _failed(failure: Failure, source: SourceFile, recipe: Recipe) -> Extracted:
+    """A task keeps a program that Clang fails on, so that its test counts it as a wrong answer."""
     if recipe.reading and recipe.reading.whole_files:
         with suppress(CompileError):
             return Extracted([unreadable_program(source, recipe.reading)])
-    return failure
+    return Extracted(failure=failure)
+
+
+def file_batches(files: Sequence[SourceFile]) -> Iterator[list[SourceFile]]:
+    """Small files go to a worker together, as sending one takes as long as compiling it."""
+    return batches_of(files, lambda source: source.file.size, _BYTES_PER_BATCH, _FILES_PER_BATCH)
 
 
 def _extract_in_workers(
     recipe: Recipe, files: Sequence[SourceFile], workers: int
-) -> Iterator[Extracted | Failure]:
-    batches = batches_of(files, lambda source: source.file.size, _BYTES_PER_BATCH, _FILES_PER_BATCH)
+) -> Iterator[Extracted]:
     with TemporaryDirectory(prefix="codegen-ll-") as scratch:
         work = partial(_extract_each, recipe=recipe, scratch=Path(scratch))
-        outcomes = in_batches(work, batches, workers, recipe.time_limit)
+        outcomes = in_batches(work, file_batches(files), workers, recipe.time_limit)
         for source, outcome in zip(files, outcomes, strict=True):
-            yield _despite(outcome, source, recipe) if isinstance(outcome, Failure) else outcome
+            yield _failed(outcome, source, recipe) if isinstance(outcome, Failure) else outcome
 
 
 def extract(
     files: Sequence[SourceFile], recipe: Recipe, executor: Executor
-) -> Iterator[tuple[SourceFile, Extracted | Failure]]:
+) -> Iterator[tuple[SourceFile, Extracted]]:
     work = partial(_extract_in_workers, recipe)
     outcomes = executor.run(work, files)
     return zip(files, tqdm(outcomes, total=len(files), unit="file", disable=None), strict=True)

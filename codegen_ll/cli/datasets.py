@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from codegen_ll.cli import options
 from codegen_ll.representations import GRAPHS
 from codegen_ll.system.errors import InputError
+from codegen_ll.training.folder import CHECKPOINT
 
 if TYPE_CHECKING:
     from codegen_ll.data.shards import Dataset
@@ -15,13 +16,17 @@ if TYPE_CHECKING:
     from codegen_ll.system.workers import Executor
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def add_held_out(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--valid",
         action="append",
         metavar="PROJECT",
         help="hold this project out (default: the smallest, up to 5%% of the files)",
     )
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_held_out(parser)
     options.add_representation(parser, graphs=True)
     options.add_longest(parser)
     options.add_compiler_flags(parser, default_level=0)
@@ -29,7 +34,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_time_limit(parser)
 
 
-def recipe_from(arguments: Namespace, kind: str = "functions") -> "Recipe":
+def recipe_from(
+    arguments: Namespace, kind: str = "functions", hold_out_every: int | None = None
+) -> "Recipe":
     from codegen_ll.preprocessing.extraction import Recipe
     from codegen_ll.preprocessing.graph_extraction import Reading
 
@@ -37,7 +44,12 @@ def recipe_from(arguments: Namespace, kind: str = "functions") -> "Recipe":
     if arguments.representation == GRAPHS:
         reading = Reading(kind, arguments.levels, arguments.raw_registers)
     return Recipe(
-        arguments.representation, arguments.level, arguments.time_limit, arguments.longest, reading
+        arguments.representation,
+        arguments.level,
+        arguments.time_limit,
+        arguments.longest,
+        reading,
+        hold_out_every,
     )
 
 
@@ -54,7 +66,7 @@ def summarise(dataset: "Dataset") -> None:
     log = dataset.folder / REJECTION_LOG
     if not manifest.projects["train"]:
         raise InputError(f"no function is left to train on; {log} has the reasons")
-    if log.stat().st_size:
+    if log.is_file() and log.stat().st_size:
         print(f"details: {log}")
 
 
@@ -66,11 +78,19 @@ def build(
     *,
     held_out: Collection[str] | None = None,
     kind: str = "functions",
+    hold_out_every: int | None = None,
 ) -> None:
     """Builds the data set that the options describe, and prints its summary."""
     from codegen_ll.preprocessing.corpus import build_dataset
     from codegen_ll.system.workers import Executor
 
-    recipe, flags = recipe_from(arguments, kind), getattr(arguments, "flags", ())
-    executor = executor or Executor(arguments.jobs)
-    summarise(build_dataset(sources, folder, recipe, executor, flags=flags, held_out=held_out))
+    dataset = build_dataset(
+        sources,
+        folder,
+        recipe_from(arguments, kind, hold_out_every),
+        executor or Executor(arguments.jobs),
+        flags=getattr(arguments, "flags", ()),
+        held_out=held_out,
+        has_run=(folder.parent / CHECKPOINT).exists(),
+    )
+    summarise(dataset)

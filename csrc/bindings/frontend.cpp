@@ -2,6 +2,7 @@
 #include "bindings/bindings.h"
 #include "bindings/driver.h"
 #include "frontend/compiler.h"
+#include "frontend/dependencies.h"
 
 namespace codegen_ll {
 namespace {
@@ -48,6 +49,12 @@ void bindFrontend(py::module_ &module, UnitClass &unitClass, FunctionClass &func
   py::class_<Input>(module, "Input")
       .def(py::init<std::string, std::string, std::vector<std::string>, bool>());
   module.def("preprocess", [](const Input &input) { return py::bytes(preprocess(input)); });
+  module.def("record_dependencies", recordDependencies);
+  module.def("take_dependencies", [] {
+    py::list paths;
+    for (const std::string &path : takeDependencies()) paths.append(py::bytes(path));
+    return paths;
+  });
   module.def("compile", compile, Unlocked());
 
   unitClass.def_property_readonly("functions", [](std::shared_ptr<Unit> unit) {
