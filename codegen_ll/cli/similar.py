@@ -6,7 +6,7 @@ example: codegen-ll similar examples --to swap
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from codegen_ll.cli import embed, options
+from codegen_ll.cli import indexes, options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -34,7 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="N",
         help="instructions in a clone (default: %(default)s)",
     )
-    embed.add_embedder(parser)
+    indexes.add_arguments(parser)
 
 
 def run(arguments: Namespace) -> int:
@@ -42,7 +42,7 @@ def run(arguments: Namespace) -> int:
 
     paths = arguments.sources
     stored = len(paths) == 1 and paths[0].suffix == ".npz"
-    index, status = (Index.load(paths[0]), 0) if stored else embed.indexed(paths, arguments)
+    index, status = (Index.load(paths[0]), 0) if stored else indexes.build(arguments)
     if arguments.to:
         for cosine, row in index.nearest(index.find(arguments.to), arguments.count):
             print(f"{cosine:.3f}  {index.describe(row)}")

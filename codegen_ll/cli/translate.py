@@ -119,7 +119,7 @@ def _tell(translation: "Translation") -> None:
     summary = f"the model wrote {authors[Author.MODEL]} of {authors.total()} functions"
     if checks:
         summary += f" ({', '.join(f'{count} {names[check]}' for check, count in checks.items())})"
-    if translation.mode is Mode.FALLBACK:
+    if translation.mode is Mode.FALLBACK or authors[Author.CLANG]:
         summary += f"; Clang wrote {authors[Author.CLANG]}"
     print(f"{translation.path}: {summary}", file=sys.stderr)
 

@@ -41,6 +41,8 @@ class FunctionGraph(NamedTuple):
     file: str
     line: int
     graph: Graph
+    digest: int = 0
+    """Tells apart functions that have one name, file and line."""
 
 
 @dataclass

@@ -38,6 +38,10 @@ class Embeddings:
     sizes: list[int]
     """In instructions."""
     vectors: Array
+    module: str
+    """The file that was read. `files` may name its headers, or the sources of its IR."""
+    digests: list[int]
+    """Functions of one name, file and line are the same if their digests are equal too."""
 
 
 class Embedder:
@@ -84,7 +88,7 @@ class Embedder:
             one.graph for functions in read if isinstance(functions, list) for one in functions
         ]
         vectors, outcomes = self.vectors(graphs), list[Embeddings | CompileError]()
-        for functions in read:
+        for file, functions in zip(files, read, strict=True):
             if isinstance(functions, CompileError):
                 outcomes.append(functions)
                 continue
@@ -96,6 +100,8 @@ class Embedder:
                     [one.line for one in functions],
                     [len(one.graph.instructions) for one in functions],
                     own,
+                    str(file.path),
+                    [one.digest for one in functions],
                 )
             )
         return outcomes

@@ -1,7 +1,11 @@
 """The embeddings of a project in one file, and the search for functions that are alike."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
+import json
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -13,36 +17,62 @@ from codegen_ll.system.files import check_format, reading, replacing
 
 FORMAT_VERSION = 1
 _CELLS_AT_ONCE = 1 << 24
+_LONGEST_NAME = 256  # numpy pads every string of an array to the longest.
+
+
+def _without_dots(file: str) -> str:
+    """`a/../inc/h.h` becomes `inc/h.h`, unless a link makes that another file."""
+    short, real = os.path.normpath(file), os.path.realpath(file)
+    return short if os.path.realpath(short) == real else real
 
 
 @dataclass(frozen=True)
 class Index:
-    names: Array
-    files: Array
+    names: list[str]
+    files: list[str]
+    modules: list[str]
     lines: Array
     sizes: Array
     vectors: Array
 
     @classmethod
-    def of(cls, parts: Iterable[Embeddings], width: int) -> "Index":
-        """A function in a header has one row, however many files include it."""
-        rows: dict[tuple[str, str, int], tuple[int, Array]] = {}
+    def of(
+        cls, parts: Iterable[Embeddings], width: int, shown: Callable[[str], str] = str
+    ) -> "Index":
+        """A function in a header has one row, however many files include it and by whatever path.
+
+        `shown` gives the name under which a file is listed.
+        """
+        real, listed = cache(os.path.realpath), cache(lambda file: shown(_without_dots(file)))
+        first: dict[tuple[str, str, int, int], tuple[Embeddings, int]] = {}
         for part in parts:
-            for name, file, line, size, vector in zip(
-                part.names, part.files, part.lines, part.sizes, part.vectors, strict=True
-            ):
-                rows.setdefault((name, file, line), (size, vector))
+            keys = zip(part.names, map(real, part.files), part.lines, part.digests, strict=True)
+            for row, key in enumerate(keys):
+                first.setdefault(key, (part, row))
+        rows = first.values()
         return cls(
-            np.array([name for name, _, _ in rows], str),
-            np.array([file for _, file, _ in rows], str),
-            np.array([line for _, _, line in rows], int),
-            np.array([size for size, _ in rows.values()], int),
-            np.array([vector for _, vector in rows.values()], np.float32).reshape(-1, width),
+            [part.names[row] for part, row in rows],
+            [listed(part.files[row]) for part, row in rows],
+            [listed(part.module) for part, _ in rows],
+            np.array([part.lines[row] for part, row in rows], int),
+            np.array([part.sizes[row] for part, row in rows], int),
+            np.array([part.vectors[row] for part, row in rows], np.float32).reshape(-1, width),
         )
 
     def save(self, path: Path) -> None:
+        long_names = {row: name for row, name in enumerate(self.names) if len(name) > _LONGEST_NAME}
         with replacing(path) as partial, partial.open("wb") as file:
-            np.savez(file, format_version=FORMAT_VERSION, **vars(self))
+            np.savez_compressed(
+                file,
+                format_version=FORMAT_VERSION,
+                names=np.array([name[:_LONGEST_NAME] for name in self.names], str),
+                long_names=json.dumps(long_names),
+                files=np.array(self.files, str),
+                modules=np.array(self.modules, str),
+                lines=self.lines,
+                sizes=self.sizes,
+                vectors=self.vectors,
+            )
 
     @classmethod
     def load(cls, path: Path) -> "Index":
@@ -50,13 +80,27 @@ class Index:
             check_format(
                 {"format_version": arrays["format_version"].item()}, FORMAT_VERSION, str(path)
             )
-            index = cls(*(arrays[column.name] for column in fields(cls)))
+            # An index from release 1 has neither `long_names` nor `modules`.
+            names, files = arrays["names"].tolist(), arrays["files"].tolist()
+            for row, name in json.loads(str(arrays.get("long_names", {}))).items():
+                names[int(row)] = name
+            modules = arrays["modules"].tolist() if "modules" in arrays else files
+            index = cls(names, files, modules, arrays["lines"], arrays["sizes"], arrays["vectors"])
             if len({len(column) for column in vars(index).values()}) > 1 or index.vectors.ndim != 2:
                 raise ValueError("its arrays do not fit each other")
         return index
 
-    def describe(self, row: int) -> str:
+    def _place(self, row: int) -> str:
         return f"{self.files[row]}:{self.lines[row]}: {self.names[row]}"
+
+    @cached_property
+    def _rows_at(self) -> Counter[str]:
+        return Counter(map(self._place, range(len(self.names))))
+
+    def describe(self, row: int) -> str:
+        """Functions that share a place are told apart by the files that they were read from."""
+        place = self._place(row)
+        return place if self._rows_at[place] == 1 else f"{place} (in {self.modules[row]})"
 
     def find(self, wanted: str) -> int:
         """By NAME, FILE:NAME or FILE:LINE. FILE is a path's end; a C++ NAME needs no types."""
@@ -70,8 +114,11 @@ class Index:
                     return True
             return False
 
-        columns = (self.names.tolist(), self.files.tolist(), self.lines.tolist())
-        rows = [row for row, key in enumerate(zip(*columns, strict=True)) if fits(*key)]
+        def fitting(files: list[str]) -> list[int]:
+            keys = zip(self.names, files, self.lines.tolist(), strict=True)
+            return [row for row, key in enumerate(keys) if fits(*key)]
+
+        rows = fitting(self.files) or fitting(self.modules)
         if len(rows) == 1:
             return rows[0]
         if not rows:

@@ -1,4 +1,4 @@
-"""From a file of any language that the embedding model takes, to the graphs of its functions."""
+"""Reads a file in any language that the embedding model takes, and gives its functions' graphs."""
 
 import hashlib
 import re
@@ -39,7 +39,7 @@ class Reader:
     _met: set[str] = field(default_factory=set)
 
     def _with_headers_precompiled(self, file: CFile, language: str) -> CFile:
-        """From the second file on that begins with the same headers."""
+        """Precompiles the leading system headers once a second file begins with the same ones."""
         text = file.read()
         headers, end = _preamble(text)
         # With -I, such a header may be the user's own, whose functions are to be embedded.

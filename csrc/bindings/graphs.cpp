@@ -9,7 +9,8 @@ py::list listed(const std::vector<Graph> &graphs) {
   py::list all;
   for (const Graph &graph : graphs)
     all.append(py::make_tuple(lenient(graph.name), lenient(graph.file), graph.line,
-                              py::bytes(graph.instructions), graph.blockSizes, graph.jumps));
+                              py::bytes(graph.instructions), graph.blockSizes, graph.jumps,
+                              graph.digest));
   return all;
 }
 

@@ -12,6 +12,7 @@ namespace codegen_ll {
 struct Graph {
   std::string name, file;  // the file and the line are empty without debug information
   unsigned line = 0;
+  uint64_t digest = 0;  // tells apart functions that have one name, file and line
   std::string instructions;
   std::vector<unsigned> blockSizes;
   std::vector<std::pair<unsigned, unsigned>> jumps;

@@ -5,11 +5,16 @@
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/FrontendActions.h>
 #include <clang/Frontend/MultiplexConsumer.h>
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringSet.h>
 #include <llvm/Bitcode/BitcodeReader.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/Module.h>
+#include <llvm/IR/ModuleSlotTracker.h>
 #include <llvm/IR/Verifier.h>
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/Path.h>
+#include <llvm/Support/xxhash.h>
 
 #include "frontend/input_limits.h"
 #include "ir/ir.h"
@@ -32,6 +37,55 @@ struct KeepDefinitions : ASTConsumer {
   }
 };
 
+using Digests = std::map<std::pair<std::string, unsigned>, uint64_t>;  // by file and line
+
+// Macros and typedefs can make different functions of the same lines of a header. The IR cannot
+// tell, because the optimiser specialises one and the same function to each module's callers.
+struct DigestDefinitions : ASTConsumer {
+  explicit DigestDefinitions(Digests &digests) : digests(digests) {}
+
+  bool HandleTopLevelDecl(DeclGroupRef group) override {
+    for (Decl *decl : group) visit(*decl);
+    return true;
+  }
+
+  void visit(const Decl &decl) {
+    const ASTContext &ast = decl.getASTContext();
+    if (ast.getSourceManager().isInSystemHeader(decl.getLocation())) return;
+    if (isa<NamespaceDecl, LinkageSpecDecl, CXXRecordDecl>(decl))
+      for (const Decl *inner : cast<DeclContext>(decl).decls()) visit(*inner);
+    auto *function = dyn_cast<FunctionDecl>(&decl);
+    // Which templates and implicit members are instantiated depends on the module.
+    if (!function || !function->doesThisDeclarationHaveABody() || function->isImplicit() ||
+        function->isTemplateInstantiation())
+      return;
+    PresumedLoc place = ast.getSourceManager().getPresumedLoc(function->getLocation());
+    if (place.isInvalid()) return;
+    PrintingPolicy policy = ast.getPrintingPolicy();
+    policy.PrintCanonicalTypes = true;
+    policy.AnonymousTagLocations = false;
+    std::string text;
+    llvm::raw_string_ostream stream(text);
+    function->getType().print(stream, policy);
+    function->getBody()->printPretty(stream, nullptr, policy);
+    // __FILE__ is the path by which the header was reached, and is no part of the function.
+    std::string fileName = llvm::sys::path::filename(place.getFilename()).str();
+    uint64_t &digest = digests[{place.getFilename(), place.getLine()}];
+    for (StringRef part : llvm::split(text, '"'))
+      if (!part.ends_with(fileName)) digest = 31 * digest + llvm::xxh3_64bits(part);
+  }
+
+  Digests &digests;
+};
+
+// Debug information may name a file relative to the directory that the compiler ran in.
+std::string pathOf(const llvm::DISubprogram &place) {
+  llvm::SmallString<256> path = place.getFilename();
+  if (!path.empty() && llvm::sys::path::is_absolute(place.getDirectory()))
+    llvm::sys::fs::make_absolute(place.getDirectory(), path);
+  return path.str().str();
+}
+
 struct ModuleAction : EmitLLVMOnlyAction {
   using EmitLLVMOnlyAction::EmitLLVMOnlyAction;
 
@@ -40,6 +94,7 @@ struct ModuleAction : EmitLLVMOnlyAction {
     limitInput(clang.getPreprocessor());
     std::vector<std::unique_ptr<ASTConsumer>> consumers;
     consumers.push_back(std::make_unique<KeepDefinitions>());
+    consumers.push_back(std::make_unique<DigestDefinitions>(digests));
     consumers.push_back(EmitLLVMOnlyAction::CreateASTConsumer(clang, file));
     return std::make_unique<MultiplexConsumer>(std::move(consumers));
   }
@@ -63,6 +118,7 @@ struct ModuleAction : EmitLLVMOnlyAction {
            (hasLineMarkers && !file.contains("/usr/") && !file.contains("/clang/"));
   }
 
+  Digests digests;
   llvm::StringSet<> ownFiles;
   bool hasLineMarkers = false;
 };
@@ -76,8 +132,10 @@ std::vector<Graph> graphsOfSource(const Input &input, bool rawRegisters) {
   std::unique_ptr<llvm::Module> module = action.takeModule();
   std::vector<Graph> graphs;
   for (const llvm::Function &function : *module)
-    if (!function.isDeclarationForLinker() && action.isOwn(function.getSubprogram()))
-      graphs.push_back(graphOf(function, rawRegisters));
+    if (!function.isDeclarationForLinker() && action.isOwn(function.getSubprogram())) {
+      Graph &graph = graphs.emplace_back(graphOf(function, rawRegisters));
+      graph.digest = action.digests[{graph.file, graph.line}];
+    }
   return graphs;
 }
 
@@ -99,8 +157,16 @@ std::vector<Graph> graphsOfIR(const std::string &path, const std::string &conten
   if (problems.empty() && !llvm::verifyModule(*module, &stream, &brokenDebugInfo)) problems.clear();
   if (!problems.empty()) throw CompileError(problems);
   std::vector<Graph> graphs;
-  for (const llvm::Function &function : *module)
-    if (!function.isDeclarationForLinker()) graphs.push_back(graphOf(function, rawRegisters));
+  llvm::ModuleSlotTracker slots(module.get(), false);
+  for (const llvm::Function &function : *module) {
+    if (function.isDeclarationForLinker()) continue;
+    Graph &graph = graphs.emplace_back(graphOf(function, rawRegisters));
+    if (llvm::raw_string_ostream name(graph.name); !function.hasName())
+      function.printAsOperand(name, false, slots);
+    if (function.getSubprogram()) graph.file = pathOf(*function.getSubprogram());
+    // C++ gives all the destructors of a class one demangled name.
+    graph.digest = llvm::xxh3_64bits(function.getName().str() + '\n' + graph.instructions);
+  }
   return graphs;
 }
 
