@@ -10,6 +10,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from importlib import import_module
 
 import pytest
 from conftest import COMMAND, ROOT
@@ -17,6 +18,7 @@ from conftest import COMMAND, ROOT
 from codegen_ll import cli as command_line
 from codegen_ll import native
 
+COMMANDS = [import_module(f"codegen_ll.cli.{name}") for name in command_line._COMMANDS]
 PAGES = [
     ROOT / "README.md",
     *sorted((ROOT / "docs").glob("*.md")),
@@ -73,7 +75,7 @@ def test_the_commands_that_cannot_run_here_parse():
     scripts = "".join(block for page in PAGES for block in blocks(page, "shell")).replace(
         "\\\n", ""
     )
-    examples = "\n".join(module.__doc__ for module in command_line._COMMANDS)
+    examples = "\n".join(module.__doc__ for module in COMMANDS)
     commands = re.findall(r"^\./run (.*)", scripts, re.M) + re.findall(
         r"example: codegen-ll (.*)", examples
     )
@@ -84,7 +86,7 @@ def test_the_commands_that_cannot_run_here_parse():
         assert (ROOT / script).is_file()
 
 
-@pytest.mark.parametrize("module", command_line._COMMANDS, ids=lambda module: module.__name__)
+@pytest.mark.parametrize("module", COMMANDS, ids=lambda module: module.__name__)
 def test_every_help_has_an_example(cli, module):
     name = module.__name__.rpartition(".")[2]
     assert re.search(rf"example: .*codegen-ll {name}", " ".join(cli(name, "--help")[1].split()))

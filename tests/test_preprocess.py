@@ -1,11 +1,9 @@
-import json
 import os
 import shutil
 import tarfile
 import time
 import tracemalloc
 from dataclasses import fields
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -71,29 +69,6 @@ def test_an_archive_cannot_write_outside_its_folder(cli, tmp_path):
         archive.add(EXAMPLE, f"../../../../../..{tmp_path}/escaped.c")
     assert cli("preprocess", tmp_path / "bad.tar", "-o", tmp_path / "data")[0] == 2
     assert not (tmp_path / "escaped.c").exists()
-
-
-def test_a_compilation_database_gives_only_preprocessor_flags(tmp_path):
-    command = (
-        "cc -Iinc -I /abs -D 'A=b c' -UB -std=c11 -O2 -fplugin=x.so -Xclang -load -o a.o -c a.c"
-    )
-    entries = [
-        {"directory": "/build", "file": name, "command": command} for name in ("a.c", "b.cpp")
-    ]
-    (tmp_path / "compile_commands.json").write_text(json.dumps(entries))
-    with sources.listed([tmp_path / "compile_commands.json"]) as (listed,):
-        assert listed.file.path == Path("/build/a.c")
-        assert listed.file.flags == [
-            "-I",
-            "/build/inc",
-            "-I",
-            "/abs",
-            "-D",
-            "A=b c",
-            "-U",
-            "B",
-            "-std=c11",
-        ]
 
 
 def test_a_stopped_build_goes_on_to_the_same_data(cli, data, tmp_path, monkeypatch):

@@ -7,40 +7,21 @@ import argparse
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from importlib import import_module
 
 from codegen_ll import __version__
-from codegen_ll.cli import (
-    cc,
-    classify,
-    corpus,
-    csmith,
-    devmap,
-    doctor,
-    embed,
-    evaluate,
-    export,
-    finetune,
-    options,
-    pack,
-    preprocess,
-    recover,
-    roundtrip,
-    similar,
-    status,
-    train,
-    translate,
-)
+from codegen_ll.cli import cc
 from codegen_ll.cli.exits import exit_status, tolerant_streams, unwinding_on_signals
 from codegen_ll.system.files import STDOUT
 from codegen_ll.system.guard import check_outputs
 
 _COMMANDS = (
-    translate, cc, evaluate, preprocess, corpus, csmith, pack, train, finetune, export, status,
-    roundtrip, embed, similar, classify, devmap, recover, doctor,
+    "translate", "cc", "evaluate", "preprocess", "corpus", "csmith", "pack", "train", "finetune",
+    "export", "status", "roundtrip", "embed", "similar", "classify", "devmap", "recover", "doctor",
 )  # fmt: skip
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(names: Sequence[str] = _COMMANDS) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="codegen-ll",
         description="Translates C to LLVM IR with a Transformer.",
@@ -48,9 +29,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in _COMMANDS:
+    for name in names:
+        module = import_module(f"{__name__}.{name}")
         summary, _, example = (module.__doc__ or "").partition("\n\n")
-        name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(
             name, help=summary, description=summary, epilog=example, allow_abbrev=False
         )
@@ -60,7 +41,9 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    outputs, inputs = options.paths_in(arguments)
+    from codegen_ll.cli.options import paths_in
+
+    outputs, inputs = paths_in(arguments)
     check_outputs(outputs, inputs)
     # An output that goes to stdout has it to itself, so that it can be parsed.
     with (
@@ -74,6 +57,9 @@ def _run(arguments: argparse.Namespace) -> int:
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     if words[:1] == ["cc"] and words[1:] and words[1] not in cc.OWN_OPTIONS:
-        return exit_status(lambda: cc.drive(words[1:]))  # a compiler's flags are not for argparse
-    parsed = _parser().parse_args(words, argparse.Namespace(words=words))
+        with unwinding_on_signals():  # A compiler's flags are not for argparse.
+            return exit_status(lambda: cc.drive(words[1:]))
+    # Only the command that is named is imported, as a build starts `cc` thousands of times.
+    named = [name for name in words[:1] if name in _COMMANDS]
+    parsed = _parser(named or _COMMANDS).parse_args(words, argparse.Namespace(words=words))
     return exit_status(lambda: _run(parsed))

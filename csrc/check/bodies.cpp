@@ -5,6 +5,7 @@
 #include <llvm/Support/FormattedStream.h>
 
 #include "check/draft.h"
+#include "ir/annotations.h"
 #include "ir/ir.h"
 #include "machine/machine.h"
 
@@ -78,6 +79,7 @@ void install(Unit &unit, size_t index, const Body &body) {
   const Scope &scope = unit.scopes.at(index);
   Function &function = *scope.function;
   Draft draft(scope, body);
+  if (keepsAnnotations(*unit.module)) copyAnnotations(function, *draft.function);
   // A static table of label addresses is global data. Point it at the model's blocks.
   for (auto [value, symbol] : unit.references[index].symbolOf)
     if (BlockAddress *address =

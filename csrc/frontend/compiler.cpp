@@ -10,6 +10,7 @@
 
 #include "frontend/input_limits.h"
 #include "frontend/source.h"
+#include "ir/annotations.h"
 
 namespace codegen_ll {
 using namespace clang;
@@ -183,6 +184,7 @@ std::shared_ptr<Unit> compile(const Input &input, Level level, bool withUnused) 
     scope.level = level;
     scope.withheld = &unit->madeByOptimiser;
   }
+  if (input.isJob()) keepAnnotations(*unit->module);
   return unit;
 }
 

@@ -1,0 +1,144 @@
+"""Runs a compiler's command line. Clang's driver plans the jobs, so every flag means what it does
+to Clang. A job that compiles C goes through the model, and any other is run as it is."""
+
+import subprocess
+import sys
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from codegen_ll import native
+from codegen_ll.driver.flags import is_unsupported, values_of, words_of
+from codegen_ll.driver.tally import Tally
+from codegen_ll.native import CFile, Flag
+from codegen_ll.system.errors import CompileError, InputError
+from codegen_ll.system.guard import check_outputs
+
+if TYPE_CHECKING:
+    from codegen_ll.translation import Translator
+
+_ACTION = "<action group>"
+_MAKES_CODE = ("-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc")
+_SIDE_OUTPUTS = ("-dependency-file", "-serialize-diagnostic-file")
+_SOURCE_SUFFIXES = (".c", ".h", ".hh", ".cpp", ".cc", ".cxx", ".c++", ".C", ".hpp")
+
+
+def clang_program() -> str:
+    if not native.CLANG_PATH:
+        raise InputError("cc needs the program clang-19 on the PATH, to make objects and to link")
+    return native.CLANG_PATH
+
+
+class _Job:
+    """A command of the driver's. Only those of `clang -cc1` have their flags read."""
+
+    def __init__(self, command: Sequence[str]) -> None:
+        self.program = command[0]
+        is_front_end = "-cc1" in command[1:2]
+        self.flags = native.parse_flags(command[2:], for_front_end=True) if is_front_end else []
+        self.action = next((one.name for one in self.flags[::-1] if _ACTION in one.groups), "")
+        self.language = "".join(values_of(self.flags, "-x")[-1:])
+
+    @property
+    def compiles_c(self) -> bool:
+        return self.action in _MAKES_CODE and self.language in ("c", "cpp-output")
+
+    def without(self, *names: str) -> list[str]:
+        """The job's arguments, less the flags that have one of these names or groups."""
+        kept = (flag for flag in self.flags if {flag.name, *flag.groups}.isdisjoint(names))
+        return ["-cc1", *words_of(kept)]
+
+    def run(self, arguments: Sequence[str], stdin: bytes | None = None) -> int:
+        # Descriptors stay open, as an input or an output may be /dev/fd/N.
+        return subprocess.run([self.program, *arguments], input=stdin, close_fds=False).returncode
+
+
+def _flags_for_reference(job: _Job, level: int) -> list[str]:
+    """Makes Clang's bodies like those that a model of this level learned, and changes no macro."""
+    if level == 1:
+        optimises = any("<O group>" in flag.groups and flag.name != "-O0" for flag in job.flags)
+        return [] if optimises else ["-O1", "-fno-inline", "-U__OPTIMIZE__"]
+    return ["-disable-lifetime-markers"]
+
+
+class _Build:
+    def __init__(self, flags: Sequence[Flag], model: str | None) -> None:
+        self._flags, self._model = flags, model
+        self._inputs = [Path(name) for name in values_of(flags, "<input>", "--") if name != "-"]
+        self.tally = Tally()
+
+    def protect_sources(self, outputs: Sequence[str], *, may_be_source: bool = False) -> None:
+        paths = [Path(name) for name in outputs if name != "-"]
+        for path in paths:
+            check_outputs([path], self._inputs, None)
+            if not may_be_source and path.resolve().suffix in _SOURCE_SUFFIXES and path.is_file():
+                raise InputError(f"{path} is a source file; choose another name to write to")
+
+    def approve(self, command: list[str], outputs: list[str]) -> None:
+        job = _Job(command)
+        # Builds generate C files and headers with the preprocessor.
+        self.protect_sources(outputs, may_be_source=job.action == "-E")
+        self.protect_sources(values_of(job.flags, *_SIDE_OUTPUTS))
+        if job.compiles_c and any(map(is_unsupported, job.flags)):
+            # The user's own spelling is named, unless the flag came by -Xclang or its like.
+            cause = next(filter(is_unsupported, [*self._flags, *job.flags]))
+            raise InputError(f"cc does not support {cause.written}")
+
+    def execute(self, command: list[str]) -> int:
+        job = _Job(command)
+        return self._compile(job) if job.compiles_c else job.run(command[1:])
+
+    @cached_property
+    def _translator(self) -> "Translator":
+        from codegen_ll.translation import Translator
+
+        return Translator(self._model)
+
+    def _compile(self, job: _Job) -> int:
+        from codegen_ll.translation import Author, Mode
+
+        (name,) = values_of(job.flags, "<input>")
+        # A pipe can be read only once, and two front ends need its text.
+        if name == "-":
+            path, text, source = Path("<stdin>"), sys.stdin.buffer.read(), "-"
+        elif Path(name).is_fifo():
+            path, text, source = Path(name), CFile(Path(name)).read(), "-"
+        else:
+            path, text, source = Path(name), None, name
+        flags = [
+            *job.without("<input>", "-discard-value-names"),
+            *_flags_for_reference(job, self._translator.proposer.level),
+            source,
+        ]
+        # This goes first because it refuses the inputs on which Clang would run for hours.
+        (outcome,) = self._translator.translate_all(
+            [CFile(path, flags, text, with_unused=False)], Mode.FALLBACK
+        )
+        if isinstance(outcome, CompileError) and outcome.is_past_a_limit:
+            raise outcome
+        # Clang itself gives the diagnostics that build scripts probe for, and writes -MD's file.
+        front_end_only = ["-emit-llvm-only", "-disable-llvm-passes", source]
+        if status := job.run([*job.without("<input>", _ACTION), *front_end_only], text):
+            return status
+        if isinstance(outcome, CompileError):
+            raise outcome
+        self.tally.files.append(name)
+        self.tally.model += sum(one.author is Author.MODEL for one in outcome.functions)
+        self.tally.clang += sum(one.author is Author.CLANG for one in outcome.functions)
+        # The same job, given the module in place of the C, optimises it and makes the output.
+        back_end = job.without("<input>", "-x", "-v", "-discard-value-names", *_SIDE_OUTPUTS)
+        return job.run(
+            [*back_end, "-Wno-unknown-warning-option", "-x", "ir", "-"], outcome.ir.encode()
+        )
+
+
+def compile_and_link(arguments: Sequence[str], model: str | None, tally: Path | None) -> int:
+    arguments = native.expand_response_files(arguments, Path.cwd())
+    flags = native.parse_flags(arguments)
+    build = _Build(flags, model)
+    build.protect_sources(values_of(flags, "-MJ"))  # The driver writes this while it plans.
+    status = native.run_driver(clang_program(), arguments, build.approve, build.execute)
+    if tally and build.tally.files and not status:
+        build.tally.append_to(tally)
+    return status

@@ -1,0 +1,29 @@
+"""Counts who wrote the functions of a build. Each call of `cc` appends a line of JSON."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from codegen_ll.system.files import reading
+
+
+@dataclass
+class Tally:
+    files: list[str] = field(default_factory=list)
+    model: int = 0
+    clang: int = 0
+
+    def append_to(self, path: Path) -> None:
+        with path.open("a") as lines:
+            lines.write(json.dumps(asdict(self)) + "\n")
+
+
+def total(path: Path) -> str:
+    lines = path.read_bytes().splitlines()
+    with reading(str(path)):
+        records = [*map(json.loads, lines)]
+        model, clang = (sum(record[author] for record in records) for author in ("model", "clang"))
+    share = 100 * model / max(model + clang, 1)
+    return (
+        f"the model wrote {model} of {model + clang} functions ({share:.1f}%); Clang wrote {clang}"
+    )
