@@ -16,8 +16,8 @@ SHARED = [
 ]  # fmt: skip
 FAMILY_ROOMS = ["compact", "text", "eecs"]
 ROOMS = [
-    *SHARED, *FAMILY_ROOMS, "translation", "embedding", "driver", "preprocessing", "evaluation",
-    "tasks", "cli", "__main__",
+    *SHARED, *FAMILY_ROOMS, "translation", "custom", "embedding", "driver", "preprocessing",
+    "evaluation", "tasks", "cli", "__main__",
 ]  # fmt: skip
 NATIVE_ROOMS = ["machine", "ir", "frontend", "encoder", "check", "graphs", "bindings"]
 
