@@ -54,7 +54,7 @@ class Extracted:
     """The state of each path that this file was the first in its worker to depend on."""
 
 
-# A header's functions come with each file that includes it. A worker encodes them once.
+# A header's functions recur in each file that includes it. Each worker encodes them only once.
 _from_headers: set[int] = set()
 
 

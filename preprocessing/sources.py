@@ -138,7 +138,7 @@ def listed(
     scratch_in: Path | None = None,
     suffixes: tuple[str, ...] = C_SUFFIXES,
 ) -> Iterator[SourceFiles]:
-    """Each source is a project. Where one folder or archive is all there is, its subfolders are."""
+    """Each source is a project. If the only source is a folder or an archive, each subfolder is."""
     if missing := next((source for source in sources if not source.exists()), None):
         raise InputError(f"{missing}: no such file or folder")
     files: list[_Entry] = []

@@ -33,13 +33,14 @@ def run(arguments: Namespace) -> int:
         for source, outcome in zip(tqdm(files, unit="file", disable=None), outcomes, strict=True):
             if isinstance(outcome, Failure):
                 refused += 1
-                tqdm.write(f"{source.name}: {outcome.reason}: {outcome.detail}", sys.stderr)
+                detail = files.shown(outcome.detail)
+                tqdm.write(f"{source.name}: {outcome.reason}: {detail}", sys.stderr)
                 continue
             functions += outcome.functions
             compiled += outcome.compile
             inexact += len(outcome.inexact)
             for problem in outcome.inexact:
-                tqdm.write(problem, sys.stderr)
+                tqdm.write(files.shown(problem), sys.stderr)
     print(f"{functions} functions in {len(files) - refused} of {len(files)} files:", end=" ")
     print(f"{functions - inexact} exact, {compiled} compile")
     return BAD_INPUT if refused else int(inexact > 0)

@@ -17,6 +17,7 @@ from codegen_ll.models.stored import Model
 from codegen_ll.runtime import graph_file
 from codegen_ll.system.errors import InputError
 from codegen_ll.system.files import replacing
+from codegen_ll.system.guard import check_folder
 
 _OPSET = 23  # the first with RMSNormalization
 
@@ -71,8 +72,7 @@ def _write_graph(module: nn.Module, inputs: Sequence[TracedInput], path: Path, d
 
 
 def copy_in_half(folder: Path, copy: Path) -> None:
-    if copy.exists() and (not copy.is_dir() or any(copy.iterdir())):
-        raise InputError(f"{copy} is in use; choose a new folder")
+    check_folder(copy, "empty", is_ours=False)
     model: Model[Any, Any] = Model.load(folder)
     model.network.half()
     model.save(copy, load_fingerprints(folder))

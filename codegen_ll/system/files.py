@@ -1,4 +1,4 @@
-"""Atomic writes, and the versioned JSON that heads each stored folder."""
+"""Atomic writes, and the versioned JSON that describes each stored folder."""
 
 import json
 import os

@@ -13,13 +13,17 @@ from codegen_ll.system.files import STDOUT
 _SOURCE_SUFFIXES = (
     ".c", ".h", ".i", ".cpp", ".cc", ".cxx", ".c++", ".hpp", ".hh", ".ii", ".cl", ".java",
 )  # fmt: skip
-# These files are named like results but are inputs. The text tells them from a result of that name.
+# These files are named like results but are inputs. Each has a text near its start that tells it
+# from a result of the same name.
 _STORED = {
     "compile_commands.json": b"",
     "dataset.json": b'"representation"',
+    "inputs.json": b'"dependencies"',
     "model.json": b'"representation"',
+    "digests.json": b'"model.safetensors"',
     "log.jsonl": b'"finished"',
 }
+_DATABASE = re.compile(rb'\W*\[\s*\{.*"(directory|arguments|command)"', re.S)
 _HEAD_BYTES = 4096
 
 
@@ -58,7 +62,7 @@ def _objection(output: Path, kind: Kind) -> str:
         return "is read-only"
     with output.open("rb") as file:
         head = file.read(_HEAD_BYTES)
-    if output.name in _STORED and _STORED[output.name] in head:
+    if _DATABASE.match(head) or (output.name in _STORED and _STORED[output.name] in head):
         return "belongs to a build, a data set, a model or a run"
     if head and output.suffix not in kind.suffixes and not re.match(kind.beginning, head, re.S):
         return "exists and is not an earlier output"
@@ -83,12 +87,12 @@ def check_outputs(
         taken.add(target)
         if output == STDOUT:
             continue
-        objection = "is an input" if read.intersection(_inodes([output])) else ""
-        if objection := objection or (kind and _objection(target, kind)) or "":
+        is_input = read.intersection(_inodes([output]))
+        if objection := "is an input" if is_input else kind and _objection(target, kind):
             raise InputError(f"{output} {objection}; choose another name to write to")
 
 
 def check_folder(folder: Path, what: str, is_ours: bool) -> None:
-    """An output folder is new, empty, or `what` an earlier command made of it."""
+    """An output folder must be new, empty or ours. `what` names our kind, as in "a run"."""
     if not is_ours and os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is in use and is not {what}; choose a new folder")

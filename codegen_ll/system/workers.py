@@ -1,4 +1,4 @@
-"""Runs work in other processes, so that an input that hangs or crashes costs only itself."""
+"""Runs work in other processes, so that a hang or a crash on one input does not affect the rest."""
 
 import ctypes
 import multiprocessing
@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 OUT_OF_TIME = "out of time"
 _QUEUED_PER_WORKER = 8
 _PR_SET_PDEATHSIG = 1
-CONSTS.sleep_unit = 0.01  # a pool takes this long to stop; the default is a tenth of a second
+CONSTS.sleep_unit = 0.01  # A pool takes this long to stop. The default is a tenth of a second.
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def _start_worker(work: Callable[[Any], Any]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # The kernel ends a worker whose parent was killed, even one that is stuck inside Clang.
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    if torch := sys.modules.get("torch"):  # its threads do not survive a fork
+    if torch := sys.modules.get("torch"):  # Its threads do not survive a fork.
         torch.set_num_threads(1)
 
 
@@ -132,7 +132,7 @@ class Executor:
 
     workers: int
     scratch: Path | None = None
-    """A folder that every worker can see, where the system's temporary one will not do."""
+    """A folder that all workers can see. It is needed when they run on other machines."""
 
     def run(
         self, work: Callable[[Sequence[Job], int], Iterable[Result]], jobs: Sequence[Job]
