@@ -5,20 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from codegen_ll.compact.encoding import encode
 from codegen_ll.compact.inputs import Features, Source, is_one_of, pack_source
 from codegen_ll.compact.vocabulary import Vocabulary
 from codegen_ll.data.arrays import Array, offsets_of
 from codegen_ll.data.schema import Schema
 from codegen_ll.nn.shape import Shape
-from codegen_ll.runtime import Runtime
+from codegen_ll.runtime import DeviceArray, Runtime
 from codegen_ll.search.beam import by_length
 from codegen_ll.search.caches import KeysAndValues, Rows
 
 STAGES = ("encode", "decode", "point", "choose")
-# A step looks at so many tokens about the cursor, so its time does not grow with the function's
-# length. It looks at all where none of them gets the logit `_FITS`, or where a long jump is likely.
+# A step scores only the `_NEAR` tokens around the cursor, so its time does not grow with the
+# function. It scores all if no near token's logit reaches `_FITS`, or if a long jump is likely.
 _NEAR, _FITS, _LONG_JUMP = 256, 4.0, 64
-_ENCODED_AT_ONCE = 512  # tokens; more would not stay in a CPU's cache
 _NOWHERE = np.float32(-np.inf)
 
 
@@ -34,7 +34,7 @@ class PointingModel:
 
 
 def _before_jump(source: Source[Array], schema: Schema) -> Array:
-    """Within two tokens of a `continue`, or of the end of a long block."""
+    """Marks each `continue` and each end of a long block, and the two tokens before them."""
     index = np.arange(len(source.links))
     closes = (source.links[source.links] == index) & (index - source.links > _LONG_JUMP)
     jumps = closes | is_one_of(source.features[:, 0], ["continue"], schema)
@@ -46,38 +46,24 @@ class Decoder:
         self.runtime, self.vocabulary, shape = model.runtime, model.vocabulary, model.shape
         self.features = Features(model.vocabulary)
         self.lengths = np.array([*map(len, sources)])
-        self.starts = offsets_of(self.lengths)[:-1]
-        self.memory = self._encode(sources, shape.window)
-        self.caches = KeysAndValues(self.runtime.zeros, shape, len(sources), 2 * shape.window)
-        self.visits = Rows(np.zeros((len(sources), self.lengths.max()), np.int32))
+        offsets = offsets_of(self.lengths)
+        self.starts = offsets[:-1]
+        source = pack_source(sources, self.features, int(offsets[-1]) + 2 * shape.window)
+        self.before_jump = _before_jump(source, self.vocabulary.schema)
+        self.memory = encode(self.runtime, shape, source, offsets)
+        self.caches = KeysAndValues(self.runtime, shape, len(sources), 2 * shape.window)
+        self._visits = Rows([np.zeros((len(sources), self.lengths.max()), np.int32)])
         self.frontier = np.zeros(len(sources), int)
         self.wandering = np.zeros(len(sources), int)
-        """Up by one for a step that looks at the whole function, and else down by one."""
+        """For each function, up by one when a step scores all its tokens, and else down by one."""
 
-    def _encode(self, sources: Sequence[Array], window: int) -> list[Array]:
-        total = int(self.lengths.sum())
-        source = pack_source(sources, self.features, total + 2 * window)
-        self.before_jump = _before_jump(source, self.vocabulary.schema)
-        firsts = self.starts[
-            np.unique(self.starts // _ENCODED_AT_ONCE, return_index=True)[1]
-        ].tolist()
-        memory: list[Array] = []
-        for first, end in zip(firsts, [*firsts[1:], total], strict=True):
-            # The window's blocks must be whole. What is cut from the next function is not kept.
-            size = max(2, -((first - end) // window)) * window
-            features, coordinates, links, functions = (
-                part[first : first + size] for part in source
-            )
-            parts = self.runtime.run(
-                "encode", features, coordinates, (links - first).clip(0, size - 1), functions
-            )
-            memory = memory or [self.runtime.zeros((total, part.shape[1])) for part in parts]
-            for whole, part in zip(memory, parts, strict=True):
-                whole[first:end] = part[: end - first]
-        return [*memory, source.links]
+    @property
+    def visits(self) -> Array:
+        """(row, token): how many words each hypothesis has written at each token."""
+        return self._visits.now[0]
 
     def follow(self, parents: Array, moved: Array) -> None:
-        for rows in (self.visits, *self.caches.parts):
+        for rows in (self._visits, self.caches.rows):
             rows.follow(parents, moved)
         self.frontier = self.frontier[parents]
 
@@ -94,7 +80,7 @@ class Decoder:
         self.frontier = np.maximum(self.frontier, cursor)
         self.wandering = np.maximum(self.wandering - 1, 0)
         self.rows = np.arange(len(cursor))
-        self.visits.now[self.rows, cursor] += (number > 0) & ~self.in_word
+        self.visits[self.rows, cursor] += (number > 0) & ~self.in_word
         self.anchors = (self.start + cursor, self.start + self.frontier)
         history = (
             pieces,
@@ -107,7 +93,8 @@ class Decoder:
         )
         self.caches.add(added)
 
-    def _point_among(self, rows: Array, width: int) -> tuple[Array, Array, Array]:
+    def _point_among(self, rows: Array, width: int) -> tuple[Array, Array, DeviceArray]:
+        """The `width` positions around each cursor, their log-probabilities, and the best logit."""
         length = self.length[rows, None]
         width = min(width, length.max())
         positions = (self.cursor[rows, None] - width // 2).clip(
@@ -115,12 +102,12 @@ class Decoder:
         ) + np.arange(width)
         allowed = positions < length
         positions *= allowed
-        visited = self.visits.now[rows[:, None], positions] > 0
+        visited = self.visits[rows[:, None], positions] > 0
         candidates = (self.start[rows, None] + positions, visited, allowed)
         anchors = (one[rows] for one in self.anchors)
-        outputs = self.runtime.run("point", *self.memory, self.x[rows], *anchors, *candidates)
-        scores, fit = map(self.runtime.fetch, outputs)
-        return positions, np.where(allowed, scores, _NOWHERE), fit
+        index, *inputs = self.runtime.put(rows, *anchors, *candidates)
+        scores, fit = self.runtime.run("point", *self.memory, self.x[index], *inputs)
+        return positions, np.where(allowed, self.runtime.fetch(scores), _NOWHERE), fit
 
     def _may_jump(self, rows: Array) -> Array:
         cursor, frontier = (one[rows] for one in self.anchors)
@@ -129,9 +116,9 @@ class Decoder:
     def point(
         self, rows: Array, everywhere: bool = False, held: Array | None = None
     ) -> Iterator[tuple[Array, Array, Array]]:
-        """Groups of the rows, each row with positions and their log-probabilities.
+        """Yields groups of `rows`, with candidate positions and their log-probabilities.
 
-        A row that is `held` looks only near its cursor.
+        `everywhere` scores all of a function's tokens, except in the rows that `held` marks.
         """
         if (staying := self.in_word[rows]).any():
             yield rows[staying], self.cursor[rows[staying], None], np.zeros((staying.sum(), 1))
@@ -140,7 +127,7 @@ class Decoder:
             positions, scores, fit = self._point_among(rows, _NEAR)
             far = self.length[rows] > _NEAR
             if far.any():
-                far &= everywhere | (fit < _FITS) | self._may_jump(rows)
+                far &= everywhere | (self.runtime.fetch(fit) < _FITS) | self._may_jump(rows)
                 far &= True if held is None else ~held[rows]
             yield (
                 (rows[~far], positions[~far], scores[~far])

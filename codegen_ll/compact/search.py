@@ -11,15 +11,15 @@ from codegen_ll.search.beam import MARGIN, Beam, Options, Steered
 
 Program = list[tuple[int, bytes]]
 
-# After so many steps, the model may choose only among the words that lead to an end.
+# A function gets this many steps. After them the model is steered: it may choose only among the
+# words that lead to the end of the function.
 _STEPS_PER_TOKEN, _SPARE_STEPS = 2, 100
-# So too once it is lost: it has cost so many nats, and its latest steps have looked at the whole
-# function so much more often than not. Each such look takes time in proportion to the function.
+# Steering starts early if a hypothesis has cost `_HOPELESS` nats and `Decoder.wandering` has passed
+# `_MOST_LOOKS_AFAR`. Such a search is lost, and each of its steps scores the whole function.
 _HOPELESS, _MOST_LOOKS_AFAR = 100, 300
 _MOST_PIECES_IN_A_WORD, _STEPS_TO_CLOSE = 100, 1000
 _MORE_POSITIONS = 12
-# A hypothesis that goes round in circles comes back to the same tokens. Past so many words at one
-# token, each further one costs more.
+# A repetition penalty: after `_FREE_VISITS` words at one token, each further word there costs more.
 _FREE_VISITS, _NATS_PER_VISIT = 12, 0.5
 
 
@@ -39,7 +39,7 @@ class _PointingBeam(Beam):
             (len(decoder.lengths), len(decoder.vocabulary.schema.state_columns)), int
         )
         self.spelled = np.zeros(len(decoder.lengths), int)
-        """The pieces so far of a word that has not ended."""
+        """For each row, the number of pieces written so far of an unfinished word."""
 
     def predict(self, step: int) -> None:
         if self.decoder.wandering.max() > _MOST_LOOKS_AFAR:
@@ -58,7 +58,7 @@ class _PointingBeam(Beam):
     def choices(self, rows: Array, wide: bool) -> tuple[Array, Array, Array, Array]:
         pairs = []
         for group, positions, scores in self.decoder.point(rows, wide, self.closing):
-            visits = self.decoder.visits.now[group[:, None], positions]
+            visits = self.decoder.visits[group[:, None], positions]
             if visits.max(initial=0) > _FREE_VISITS:
                 scores = scores - _NATS_PER_VISIT * np.maximum(visits - _FREE_VISITS, 0)
             if wide:
@@ -80,7 +80,7 @@ class _PointingBeam(Beam):
         return self.constraints.attempt(options.row, options.position, options.piece, closing)
 
     def follow(self, children: Options, moved: Array) -> None:
-        # Within a word, the state is the one from before it.
+        # The state that the model sees changes only when a word ends.
         ends_word = self.decoder.vocabulary.ends_word[children.piece, None]
         self.states = np.where(
             ends_word, self.constraints.keep(children.attempt), self.states[children.row]

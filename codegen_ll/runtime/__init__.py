@@ -12,13 +12,23 @@ DeviceArray = Any
 EXPORT = "onnx-1"
 
 
-class Runtime(Protocol):
-    def run(self, stage: str, *inputs: DeviceArray) -> Sequence[DeviceArray]:
-        """The family's `Architecture.stages` says what goes in and comes out."""
+class Device(Protocol):
+    """Where a runtime's arrays live."""
+
+    is_gpu: bool
 
     def zeros(self, shape: Sequence[int]) -> DeviceArray: ...
 
-    def fetch(self, held: DeviceArray) -> Array: ...
+    def put(self, *arrays: DeviceArray) -> Sequence[DeviceArray]:
+        """Uploads the numpy arrays among these in one copy, and does not wait for it."""
+
+    def fetch(self, array: DeviceArray) -> Array:
+        """Waits for all the work that the device has been given."""
+
+
+class Runtime(Device, Protocol):
+    def run(self, stage: str, *inputs: DeviceArray) -> Sequence[DeviceArray]:
+        """The family's `Architecture.stages` says what goes in and comes out."""
 
 
 def graph_file(folder: Path, stage: str) -> Path:

@@ -1,4 +1,4 @@
-"""The stages on torch itself."""
+"""Runs a model's stages on torch, on a CPU or a GPU."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,24 +11,22 @@ from codegen_ll.data.arrays import Array
 from codegen_ll.models.architecture import architecture_of
 from codegen_ll.models.stored import Model
 from codegen_ll.runtime import DeviceArray
-from codegen_ll.system.errors import InputError
-
-
-def device_named(name: str) -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise InputError("torch finds no CUDA device")
-    return torch.device(name)
+from codegen_ll.runtime.devices import device_named
+from codegen_ll.runtime.transfer import upload
 
 
 class OnDevice:
     def __init__(self, device: torch.device) -> None:
-        self.device = device
+        self.device, self.is_gpu = device, device.type == "cuda"
 
     def zeros(self, shape: Sequence[int]) -> Tensor:
         return torch.zeros(*shape, device=self.device)
 
-    def fetch(self, held: Tensor) -> Array:
-        return held.cpu().numpy()
+    def put(self, *arrays: DeviceArray) -> Sequence[Tensor]:
+        return upload(arrays, self.device)
+
+    def fetch(self, array: Tensor) -> Array:
+        return array.cpu().numpy()
 
 
 class Eager(OnDevice):
@@ -42,4 +40,4 @@ class Eager(OnDevice):
 
     @torch.no_grad()
     def run(self, stage: str, *inputs: DeviceArray) -> Sequence[Tensor]:
-        return self.stages[stage](*(torch.as_tensor(one, device=self.device) for one in inputs))
+        return self.stages[stage](*self.put(*inputs))

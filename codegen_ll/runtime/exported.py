@@ -34,6 +34,8 @@ class Graph:
 
 
 class Exported:
+    is_gpu = False
+
     def __init__(self, folder: Path, stages: Sequence[str]) -> None:
         self.folder, weights = folder.resolve(), load_weights(folder)
         digest = Description.load(folder).digest
@@ -54,5 +56,8 @@ class Exported:
     def zeros(self, shape: Sequence[int]) -> Array:
         return np.zeros(shape, np.float32)
 
-    def fetch(self, held: Array) -> Array:
-        return held
+    def put(self, *arrays: Array) -> Sequence[Array]:
+        return arrays
+
+    def fetch(self, array: Array) -> Array:
+        return array

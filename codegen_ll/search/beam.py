@@ -19,11 +19,11 @@ Steps = list[tuple[int, int]]
 
 
 class Steered(list[tuple[int, bytes]]):
-    """Words that came to an end only because the search allowed the model nothing else."""
+    """A program that ended only because the search allowed nothing but words that end it."""
 
 
 class Options(NamedTuple):
-    """Next steps, by function and then best first."""
+    """A table of candidate next steps, sorted by function and then best first."""
 
     function: Array
     row: Array
@@ -45,7 +45,7 @@ class Options(NamedTuple):
 
 
 def _in_their_parents_rows(parents: Array) -> Array:
-    """An order of the children in which as many as can be have their parent's row."""
+    """Orders the children so that as many as possible keep their parent's row and its cache."""
     order = np.full(len(parents), -1)
     fitting = np.flatnonzero(parents < len(parents))
     order[parents[fitting]] = fitting
@@ -72,7 +72,10 @@ class Beam(ABC):
 
     @abstractmethod
     def choices(self, rows: Array, wide: bool) -> tuple[Array, Array, Array, Array]:
-        """Pairs of a row and a position: each one's log-probability, and that of every piece."""
+        """Returns rows, positions, each such pair's log-probability, and each piece's given it.
+
+        With `wide`, unlikely positions are included too.
+        """
 
     @abstractmethod
     def attempt(self, options: Options) -> Array:
@@ -80,7 +83,7 @@ class Beam(ABC):
 
     @abstractmethod
     def follow(self, children: Options, moved: Array) -> None:
-        """Goes on with these. `moved` has those that are not in their parent's row."""
+        """Makes `children` the hypotheses. `moved` has those that left their parent's row."""
 
     def _options(self, rows: Array, wide: bool) -> Options:
         rows, positions, pointed, chosen = self.choices(rows, wide)
@@ -100,7 +103,7 @@ class Beam(ABC):
         return options if self._outcomes[-1].all() else options.at(self._outcomes[-1] != REFUSED)
 
     def _way_out(self, function: int) -> Options:
-        """Where all that is likely is refused."""
+        """For a function whose likely steps were all refused: the best allowed unlikely ones."""
         options = self._options(np.flatnonzero(self.alive.function == function), wide=True)
         start, end = 0, 32
         while not len((found := self._allowed(options.at(slice(start, end)))).row) and end < len(

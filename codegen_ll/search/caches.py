@@ -1,54 +1,66 @@
 """What a search keeps for each hypothesis from step to step."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from codegen_ll.data.arrays import Array
 from codegen_ll.nn.shape import Shape
-from codegen_ll.runtime import DeviceArray
+from codegen_ll.runtime import Device, DeviceArray
 
-Zeros = Callable[[Sequence[int]], DeviceArray]
-_FIRST_STEPS, _UNSEEN = 16, -1e4
+_FIRST_CAPACITY, _MASKED = 16, -1e4
 
 
 class Rows:
-    """An array with a row for each hypothesis. Most steps copy few rows, or none."""
+    """Arrays with a row for each hypothesis, on `device` or else in numpy.
 
-    def __init__(self, array: DeviceArray) -> None:
-        self.now = self._room = array
+    A hypothesis stays in its parent's row where it can, so most steps copy few rows, or none.
+    """
+
+    def __init__(self, arrays: Sequence[DeviceArray], device: Device | None = None) -> None:
+        self.now = self._storage = list(arrays)
+        self._device = device
+
+    def _indices(self, *indices: Array) -> Sequence[DeviceArray]:
+        return self._device.put(*indices) if self._device else indices
 
     def follow(self, parents: Array, moved: Array) -> None:
-        """`moved` has the rows that are not their parents'."""
-        if len(parents) > len(self._room):
-            self._room = self.now[np.resize(parents, len(parents) * 3 // 2)]
+        """Row `n` takes over from row `parents[n]`. `moved` has each `n` where the two differ."""
+        if len(parents) > len(self._storage[0]):
+            (sources,) = self._indices(np.resize(parents, len(parents) * 3 // 2))
+            self._storage = [array[sources] for array in self.now]
         elif len(moved):
-            self._room[moved] = self.now[parents[moved]]
-        self.now = self._room[: len(parents)]
+            targets, sources = self._indices(moved, parents[moved])
+            for array in self._storage:
+                array[targets] = array[sources]
+        self.now = [array[: len(parents)] for array in self._storage]
 
 
 class KeysAndValues:
-    """Room for the steps doubles as they come, up to `window`; then each replaces the oldest."""
+    """A key-value cache. It doubles in size up to `window` steps, and is then a ring buffer."""
 
-    def __init__(self, zeros: Zeros, shape: Shape, rows: int, window: int) -> None:
-        self._zeros, self._window, self._steps = zeros, window, 0
-        self._room = min(_FIRST_STEPS, window)
-        size = (rows, shape.width // shape.head_width, self._room, shape.head_width)
-        self.parts = [Rows(zeros(size)) for _ in range(2 * shape.decoder_layers)]
+    def __init__(self, device: Device, shape: Shape, rows: int, window: int) -> None:
+        self._device, self._shape, self._window, self._steps = device, shape, window, 0
+        self._allocate(rows, min(_FIRST_CAPACITY, window))
+
+    def _allocate(self, rows: int, capacity: int) -> None:
+        shape, self._capacity = self._shape, capacity
+        size = (rows, shape.width // shape.head_width, capacity, shape.head_width)
+        arrays = [self._device.zeros(size) for _ in range(2 * shape.decoder_layers)]
+        self.rows = Rows(arrays, self._device)
 
     def read(self) -> tuple[Array, list[DeviceArray]]:
-        """The bias that hides the places which hold no step in the window, and the caches."""
-        bias = np.zeros(self._room, np.float32)
-        bias[self._steps :] = bias[self._steps % self._room] = _UNSEEN
-        return bias, [part.now for part in self.parts]
+        """An attention bias that masks empty slots and the one about to be reused; the caches."""
+        bias = np.zeros(self._capacity, np.float32)
+        bias[self._steps :] = bias[self._steps % self._capacity] = _MASKED
+        return bias, self.rows.now
 
     def add(self, step: Sequence[DeviceArray]) -> None:
-        for part, new in zip(self.parts, step, strict=True):
-            part.now[:, :, self._steps % self._room] = new
+        caches = self.rows.now
+        for cache, new in zip(caches, step, strict=True):
+            cache[:, :, self._steps % self._capacity] = new
         self._steps += 1
-        if self._steps == self._room < self._window:
-            self._room = min(2 * self._room, self._window)
-            for number, part in enumerate(self.parts):
-                rows, heads, _, width = part.now.shape
-                self.parts[number] = Rows(self._zeros((rows, heads, self._room, width)))
-                self.parts[number].now[:, :, : self._steps] = part.now
+        if self._steps == self._capacity < self._window:
+            self._allocate(len(caches[0]), min(2 * self._capacity, self._window))
+            for larger, cache in zip(self.rows.now, caches, strict=True):
+                larger[:, :, : self._steps] = cache

@@ -13,7 +13,8 @@ from codegen_ll.models.folder import Description
 from codegen_ll.models.stored import Model
 from codegen_ll.representations.interface import representation
 from codegen_ll.representations.text import source_words
-from codegen_ll.runtime.eager import device_named
+from codegen_ll.runtime.devices import device_named
+from codegen_ll.runtime.transfer import map_leaves
 from codegen_ll.text.curriculum import Pairs, TextObjective, text_batch
 from codegen_ll.text.network import END, LLVM, C, TextTransformer, TextVocabulary
 from codegen_ll.text.search import search_text
@@ -56,5 +57,6 @@ class TextProposer:
         right = [0] * len(examples)
         for example in np.flatnonzero(pairs.lengths.max(0) <= self.vocabulary.longest).tolist():
             batch = text_batch([pairs.pieces(example, C)], [pairs.pieces(example, LLVM)], C, LLVM)
-            right[example] = int((~objective(batch.to(self.device))[1]).sum())
+            batch = map_leaves(batch, torch.Tensor, lambda tensor: tensor.to(self.device))
+            right[example] = int((~objective(batch)[1]).sum())
         return list(zip(right, pairs.lengths[LLVM].tolist(), strict=True))

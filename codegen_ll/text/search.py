@@ -29,17 +29,18 @@ class TextBeam(Beam):
         rows = len(sources[0].keys)
         super().__init__(np.full(rows, limit), size)
         self.network, self.language, self.limit = network, language, limit
-        self.device = network.word_head.weight.device
-        self.caches = KeysAndValues(OnDevice(self.device).zeros, network.shape, rows, limit + 1)
-        self.sources = [[Rows(part.clone()) for part in layer] for layer in sources]
+        self.device = OnDevice(network.word_head.weight.device)
+        self.caches = KeysAndValues(self.device, network.shape, rows, limit + 1)
+        self.sources = Rows([part.clone() for layer in sources for part in layer], self.device)
 
     def predict(self, step: int) -> None:
         bias, caches = self.caches.read()
-        sources = [Attended(*(part.now for part in layer)) for layer in self.sources]
-        pieces, seen = (torch.from_numpy(one).to(self.device) for one in (self.alive.piece, bias))
+        parts, size = self.sources.now, len(Attended._fields)
+        sources = [Attended(*parts[at : at + size]) for at in range(0, len(parts), size)]
+        pieces, seen = self.device.put(self.alive.piece, bias)
         x, *added = self.network.decode_step(pieces, self.language, step, seen, caches, sources)
         self.caches.add(added)
-        self.scores = self.network.predict(x).cpu().numpy()
+        self.scores = self.device.fetch(self.network.predict(x))
         if step == self.limit:
             self.scores[:, END] = self.scores.max(1) + 1
 
@@ -50,7 +51,7 @@ class TextBeam(Beam):
         return np.where(options.piece == END, FINISHED, ALLOWED)
 
     def follow(self, children: Options, moved: Array) -> None:
-        for rows in (*self.caches.parts, *(part for layer in self.sources for part in layer)):
+        for rows in (self.caches.rows, self.sources):
             rows.follow(children.row, moved)
 
 

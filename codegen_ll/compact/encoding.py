@@ -1,0 +1,74 @@
+"""Runs the encoder over functions of any length, in calls of a bounded size."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from codegen_ll.compact.inputs import Source
+from codegen_ll.data.arrays import Array
+from codegen_ll.nn.shape import Shape
+from codegen_ll.runtime import DeviceArray, Runtime
+
+# Short functions share a call of about this many tokens: few enough to stay in a CPU's cache, or
+# enough to keep a GPU busy.
+_TOKENS_PER_CALL, _TOKENS_PER_GPU_CALL = 512, 16384
+# A longer run of tokens than this many calls' worth is cut into chunks, as the encoder's
+# activations take ten times the memory of its result.
+_CALLS_PER_CHUNK = 8
+
+
+def _tokens_of(blocks: Array, window: int) -> Array:
+    return (blocks[:, None] * window + np.arange(window)).ravel()
+
+
+def _receptive_field(chunk: Array, links: Array, shape: Shape) -> Array:
+    """The blocks of `window` tokens that the encoder's result for the blocks `chunk` depends on."""
+    last = len(links) // shape.window - 1
+
+    def with_neighbours(blocks: Array) -> Array:
+        return np.unique(np.clip([blocks - 1, blocks, blocks + 1], 0, last))
+
+    # The input and the output layer each read an adjacent token. Each layer between them reads the
+    # adjacent blocks, and every token's link.
+    blocks = with_neighbours(chunk)
+    for _ in range(shape.encoder_layers):
+        linked = links[_tokens_of(blocks, shape.window)] // shape.window
+        blocks = np.union1d(with_neighbours(blocks), linked)
+    return with_neighbours(blocks)
+
+
+def _calls(links: Array, shape: Shape, longest: int) -> Iterator[tuple[Array, int, int]]:
+    """The tokens to encode in each call, and the range of them whose results are right."""
+    if len(links) <= longest:
+        yield np.arange(len(links)), 0, len(links)
+        return
+    blocks = np.arange(len(links) // shape.window)
+    for chunk in np.array_split(blocks, -(-len(links) // longest)):
+        tokens = _tokens_of(_receptive_field(chunk, links, shape), shape.window)
+        yield tokens, chunk[0] * shape.window, (chunk[-1] + 1) * shape.window
+
+
+def encode(
+    runtime: Runtime, shape: Shape, source: Source[Array], offsets: Array
+) -> list[DeviceArray]:
+    """The fields of a `Memory`. `source` must have two windows of padding after its functions."""
+    at_once = _TOKENS_PER_GPU_CALL if runtime.is_gpu else _TOKENS_PER_CALL
+    total = int(offsets[-1])
+    firsts = offsets[np.unique(offsets[:-1] // at_once, return_index=True)[1]].tolist()
+    memory: list[DeviceArray] = []
+    for first, end in pairwise([*firsts, total]):
+        # The encoder takes whole blocks, so it is also given some tokens of the next function.
+        size = max(2, -((first - end) // shape.window)) * shape.window
+        features, coordinates, links, functions = (part[first : first + size] for part in source)
+        links = (links - first).clip(0, size - 1)
+        for tokens, start, stop in _calls(links, shape, _CALLS_PER_CHUNK * at_once):
+            own_links = np.searchsorted(tokens, links[tokens]).clip(max=len(tokens) - 1)
+            parts = runtime.run(
+                "encode", features[tokens], coordinates[tokens], own_links, functions[tokens]
+            )
+            memory = memory or [runtime.zeros((total, part.shape[1])) for part in parts]
+            place, count = int(np.searchsorted(tokens, start)), min(stop, end - first) - start
+            for whole, part in zip(memory, parts, strict=True):
+                whole[first + start : first + start + count] = part[place : place + count]
+    return [*memory, *runtime.put(source.links)]
