@@ -43,7 +43,9 @@ if __name__ == "__main__":
             model.network, curriculum, replace(plan, settings=settings), Ranks(device)
         )
         began = time.monotonic()
-        loss, tokens = trainer.step(0)
+        trainer.step(0)
+        trainer.finish_steps()
+        (loss,), tokens = trainer.losses, trainer.tokens
         print(
             f"{name} {route}: loss {loss:.2f}, {tokens} tokens, {time.monotonic() - began:.0f} s",
             flush=True,

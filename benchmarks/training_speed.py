@@ -12,6 +12,7 @@ positions, so it has less to do for each token than our model has.
 import argparse
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -38,6 +39,15 @@ def timed(step: Callable[[], int], steps: int) -> float:
         step()
     began = time.monotonic()
     return sum(step() for _ in range(steps)) / (time.monotonic() - began)
+
+
+def our_speed(trainer: Trainer, steps: int) -> float:
+    for count in (WARM_UP, steps):
+        trainer.tokens, began = 0, time.monotonic()
+        for _ in range(count):
+            trainer.step(0)
+        trainer.finish_steps()
+    return trainer.tokens / (time.monotonic() - began)
 
 
 def grouped_by_length(examples: Examples, chosen: np.ndarray, tokens: int) -> list[np.ndarray]:
@@ -122,7 +132,8 @@ if __name__ == "__main__":
         plan,
         Ranks(torch.device("cuda" if torch.cuda.is_available() else "cpu")),
     )
-    ours = timed(lambda: trainer.step(0)[1], options.steps)
+    with closing(trainer.loader):
+        ours = our_speed(trainer, options.steps)
     theirs = peer_speed(examples, curriculum.usable, settings, trainer, options.steps)
     print(f"{trainer.ranks.device}, {trainer.precision}, {torch.get_num_threads()} threads")
     print(f"codegen_ll {ours:,.0f} tokens/s; transformers {theirs:,.0f}; {ours / theirs:.2f}x")

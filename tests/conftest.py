@@ -21,6 +21,8 @@ TINY = ["--preset", "tiny", "--tokens-per-batch", "256"]
 # The tests' tensors are small, and weights are the same bit for bit only on as many threads.
 os.environ["OMP_NUM_THREADS"] = "1"
 torch.set_num_threads(1)
+# The tests run on the CPU wherever they run. benchmarks/gpu.py checks a GPU.
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
 def weights(run):

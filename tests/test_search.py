@@ -19,7 +19,6 @@ from codegen_ll.representations import compact
 from codegen_ll.runtime import EXPORT
 from codegen_ll.runtime.eager import Eager
 from codegen_ll.runtime.exported import Exported
-from codegen_ll.training.curriculum import sums_by_function
 from codegen_ll.translation.proposals import load_proposer
 
 
@@ -60,7 +59,7 @@ def test_cached_steps_agree_with_training_on_what_is_right():
     for number in range(len(encoded)):
         batch = examples.batch(np.array([number]), 256, 512)
         with torch.inference_mode():
-            wrong.append(int(sums_by_function(batch, Translation(model.network)(batch)[1])[0, 0]))
+            wrong.append(int(Translation(model.network)(batch)[1].sum()))
     assert sum(wrong) > 20
     counts = load_proposer(shipped_folder(1)).right_and_all(encoded)
     assert [total - right for right, total in counts] == wrong

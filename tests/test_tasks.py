@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 import torch
-from conftest import COMMAND, PROGRAMS, weights
+from conftest import COMMAND, EXAMPLE, PROGRAMS, weights
 
 from codegen_ll import native
 from codegen_ll.cli import main
@@ -141,7 +141,7 @@ def test_two_ranks_train_from_a_pack_of_functions_and_the_run_embeds(cli, tmp_pa
     assert Embedder(tmp_path / "two").embed(PROGRAMS[0]).vectors == pytest.approx(eager, abs=1e-4)
 
 
-def test_a_step_of_the_papers_preset_with_the_real_minilm(cli, classes, tmp_path):
+def test_a_step_of_the_papers_preset_with_the_real_minilm(cli, classes, tmp_path, monkeypatch):
     options = ["--preset", "eecs-paper", "--max-steps", 1, "--tokens-per-batch", 512]
     status, _, messages = cli("train", classes / "data", "-o", tmp_path, *options)
     assert status == 0, messages
@@ -154,6 +154,9 @@ def test_a_step_of_the_papers_preset_with_the_real_minilm(cli, classes, tmp_path
     ) == (384, 8, 8, 8)
     assert not hasattr(network, "word_embedding")
     assert torch.count_nonzero(network.class_head.weight) > 0
+    # On a machine with a GPU too, `embed` stays on the CPU, as its forked workers need.
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert cli("embed", EXAMPLE, "--model", tmp_path, "-o", tmp_path / "a.npz")[0] == 0
 
 
 def test_source_is_recovered_from_ir(cli, classes, tmp_path):
@@ -198,7 +201,7 @@ def test_devmap_learns_from_the_kernel_and_from_the_dynamic_inputs(cli, tmp_path
     kernel = "__kernel void k(__global float *x) {{ x[get_global_id(0)] = {}; }}"
     for gpu in ("amd", "nvidia"):
         with (tmp_path / f"cgo17-{gpu}.csv").open("w", newline="") as file:
-            table = csv.proposer(file)
+            table = csv.writer(file)
             table.writerow(["src", "transfer", "wgsize", "oracle"])
             for row in range(120):
                 transfer, number = chance.randrange(1000), row % 12

@@ -1,4 +1,4 @@
-"""Train EECS to tell programs by their folders, as in POJ-104, and test it on a tenth of them.
+"""Train EECS to classify programs, as in POJ-104, and test it on a tenth of them.
 
 example: codegen-ll classify poj-104 -o run --minutes 10
 """
@@ -24,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def _score(test: "HeldOut") -> dict[str, Any]:
-    from codegen_ll.tasks.classify import score  # torch must not be imported before the ranks start
+    from codegen_ll.tasks.classify import score
 
     return score(test)
 

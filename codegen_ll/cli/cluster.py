@@ -4,14 +4,14 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from pathlib import Path
 from shutil import rmtree
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from codegen_ll.cli.options import positive
 from codegen_ll.system.errors import InputError
 
 if TYPE_CHECKING:
-    from codegen_ll.system.slurm import Cluster
+    from codegen_ll.system.slurm import Resources
     from codegen_ll.system.workers import Executor
 
 _NEED_SLURM = (
@@ -26,6 +26,7 @@ _NEED_SLURM = (
     "parts",
 )
 _DEFAULT_MINUTES, _DEFAULT_PARTS = 240, 16
+_GIGABYTES_PER_PROCESS = 2
 
 
 def add_arguments(parser: ArgumentParser, *, array: bool) -> None:
@@ -41,7 +42,9 @@ def add_arguments(parser: ArgumentParser, *, array: bool) -> None:
     group.add_argument(
         "--time", type=whole, metavar="MINUTES", help=f"a job's limit (default: {_DEFAULT_MINUTES})"
     )
-    group.add_argument("--cpus", type=whole, metavar="N", help="cores for each task")
+    group.add_argument(
+        "--cpus", type=whole, metavar="N", help="cores for each task (default: 1, or 4 with a GPU)"
+    )
     group.add_argument(
         "--sbatch",
         action="append",
@@ -70,18 +73,18 @@ def wanted(arguments: Namespace) -> bool:
     return bool(arguments.slurm)
 
 
-def cluster_for(arguments: Namespace, folder: Path, name: str, **layout: Any) -> "Cluster":
-    from codegen_ll.system.slurm import Cluster, Resources
+def resources(arguments: Namespace) -> "Resources":
+    from codegen_ll.system.slurm import Resources
 
-    resources = Resources(
+    return Resources(
         minutes=arguments.time or _DEFAULT_MINUTES,
         partition=arguments.partition,
         account=arguments.account,
+        nodes=getattr(arguments, "nodes", None) or 1,
         cpus_per_task=arguments.cpus,
+        gpus_per_node=getattr(arguments, "gpus", None),
         extra=arguments.sbatch or (),
-        **layout,
     )
-    return Cluster(folder, f"codegen-ll-{name}", resources)
 
 
 def with_executor(arguments: Namespace, name: str, command: Callable[["Executor"], int]) -> int:
@@ -90,9 +93,12 @@ def with_executor(arguments: Namespace, name: str, command: Callable[["Executor"
 
     if not wanted(arguments):
         return command(Executor(arguments.jobs))
+    from codegen_ll.system.slurm import Cluster, Needs
+
     parts = arguments.parts or _DEFAULT_PARTS
     folder = Path(f"codegen-ll-{name}-{uuid4().hex[:8]}").resolve()
-    cluster = cluster_for(arguments, folder, name)
+    needs = Needs(1, 1, _GIGABYTES_PER_PROCESS * (1 + (arguments.cpus or 1)))
+    cluster = Cluster(folder, f"codegen-ll-{name}", resources(arguments), needs)
     if arguments.dry_run:
         print(cluster.script(parts))
         return 0

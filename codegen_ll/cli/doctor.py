@@ -58,8 +58,11 @@ def _gpu() -> str:
     require_extra("train")
     import torch
 
+    from codegen_ll.runtime.devices import why_gpu_is_unusable
+
     if not torch.cuda.is_available():
-        raise InputError(f"torch {torch.__version__} finds no CUDA device; all works on the CPU")
+        absent = f"torch {torch.__version__} finds no CUDA device; all works on the CPU"
+        raise InputError(why_gpu_is_unusable() or absent)
     return torch.cuda.get_device_name()
 
 

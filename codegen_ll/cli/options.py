@@ -1,13 +1,13 @@
 """Options that several commands share."""
 
 import math
-import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path, PosixPath
 from typing import TypeVar
 
 from codegen_ll import DEFAULT_BEAM, LEVELS, representations
+from codegen_ll.system.cores import usable_cores
 from codegen_ll.system.files import STDOUT
 
 Number = TypeVar("Number", int, float)
@@ -142,7 +142,7 @@ def add_jobs(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--jobs",
         type=positive(int),
-        default=len(os.sched_getaffinity(0)),
+        default=usable_cores(),
         metavar="N",
         help="worker processes (default: one a core)",
     )

@@ -25,13 +25,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def _show(folder: Path, lines: int) -> None:
     from codegen_ll.system import slurm
+    from codegen_ll.training.jobs import state_of
 
-    records, job = run_folder.records(folder), slurm.last_job(folder / run_folder.SLURM)
-    queued = slurm.job_state(job).lower() if job else ""
-    ended = "finished" if records and records[-1]["finished"] else "stopped"
-    state = queued or ("running" if run_folder.is_live(folder) else ended)
+    job, state = slurm.last_job(folder / run_folder.SLURM), state_of(folder)
     print(f"{folder}: {state}" + (f" (job {job})" if job else ""))
-    for record in records[-lines:]:
+    for record in run_folder.records(folder)[-lines:]:
         print(f"  {run_folder.describe(record)}")
     for log in sorted((folder / run_folder.SLURM).glob(f"{job}_*_log.out")):
         print(f"  {log}:")
@@ -39,14 +37,8 @@ def _show(folder: Path, lines: int) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    folder = arguments.folder
-    runs = (
-        [folder]
-        if run_folder.is_run(folder)
-        else sorted(filter(run_folder.is_run, folder.glob("*/")))
-    )
-    if not runs:
-        raise InputError(f"there is no run in {folder}")
+    if not (runs := run_folder.runs_in(arguments.folder)):
+        raise InputError(f"there is no run in {arguments.folder}")
     for one in runs:
         _show(one, arguments.lines)
     return 0

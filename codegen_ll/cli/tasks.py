@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from codegen_ll.cli import options, preprocess, train
+from codegen_ll.cli import datasets, options, runs
 from codegen_ll.representations import GRAPHS
 from codegen_ll.system.files import write_json
 from codegen_ll.training import folder as run_folder
@@ -31,7 +31,7 @@ def add_arguments(parser: ArgumentParser, levels: str) -> None:
     options.add_reading(parser, levels)
     options.add_jobs(parser)
     options.add_time_limit(parser)
-    train.add_run_arguments(parser)
+    runs.add_arguments(parser)
     parser.set_defaults(representation=GRAPHS, level=0, longest=None)
 
 
@@ -47,18 +47,14 @@ def report(figures: dict[str, Any], arguments: Namespace) -> int:
 def train_and_score(
     arguments: Namespace, kind: str, score: Callable[["HeldOut"], dict[str, Any]]
 ) -> int:
-    """With --slurm or --sweep it only trains; the same command without them then scores a run."""
-    from codegen_ll.system.workers import Executor
-
-    arguments.data = arguments.data or arguments.output / run_folder.DATA
+    """With --slurm or --sweep it only trains. Run it again without them to score a run."""
+    data = arguments.data or arguments.output / run_folder.DATA
+    planned = runs.parse(arguments, data)
     with run_folder.locked(arguments.output):
-        here = Namespace(**vars(arguments) | {"output": arguments.data})
-        preprocess.build([arguments.source], [], (), here, Executor(arguments.jobs), kind)
-    if (status := train.run(arguments)) or arguments.slurm or arguments.sweep:
+        datasets.build([arguments.source], data, arguments, held_out=(), kind=kind)
+    if (status := runs.train_or_submit(planned, arguments)) or arguments.slurm or arguments.sweep:
         return status
     from codegen_ll.tasks.held_out import HeldOut
 
     best = arguments.output / run_folder.BEST
-    return report(
-        score(HeldOut(best if best.is_dir() else arguments.output, arguments.data)), arguments
-    )
+    return report(score(HeldOut(best if best.is_dir() else arguments.output, data)), arguments)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
 from codegen_ll.compact.inputs import Features, Source, pack_source
@@ -16,9 +17,10 @@ from codegen_ll.data.shards import Shard
 from codegen_ll.search.beam import START
 
 GROUP = 64
-"""Steps that share one set of source tokens to point at."""
+"""In training, this many consecutive steps share one set of source tokens to point at."""
 REACH = 384
 """The size of that set. It keeps the cost of a step from growing with the function."""
+_CELLS_AT_ONCE = 1 << 15  # keeps the arrays of `_nearest` in the CPU's cache
 
 
 class Batch(NamedTuple):
@@ -29,42 +31,58 @@ class Batch(NamedTuple):
     positions: Tensor
     pieces: Tensor
     points: Tensor
-    """Whether a step's position is to be learned: it begins a word."""
+    """Whether a step begins a word. Only then is its position predicted."""
     reach: Tensor
     """(group, REACH): the tokens that each group of steps may point at."""
     first_visit: Tensor
     """For each token, the first step that points at it."""
-
-    def to(self, device: torch.device) -> "Batch":
-        source = Source(*(tensor.to(device) for tensor in self.source))
-        history = History(*(tensor.to(device) for tensor in self.history))
-        return Batch(source, history, *(tensor.to(device) for tensor in self[2:]))
 
 
 def _padded(array: Array, length: int, fill: int = 0) -> Tensor:
     return torch.from_numpy(padded(array, length, fill))
 
 
-def _reach(source: Source[Tensor], positions: Tensor, cursors: Tensor) -> Tensor:
-    """For each group of steps, its own tokens and those that it could mistake for them.
+def _nearest(wanted: Array, weights: Array, inside: Array) -> Array:
+    """The REACH cheapest columns of each row, in order. All three arguments are (group, column).
 
-    These are the nearest tokens of the same functions. A token of a rare kind counts as nearer, so
-    that a jump back to a far `for` is told from the other loops on the way.
+    A column costs its distance to the nearest `wanted` column, times its weight.
     """
-    functions, kinds = source.functions.numpy(), source.features[:, 0].numpy()
-    needed = torch.hstack([positions.view(-1, GROUP), cursors.view(-1, GROUP)]).numpy()
-    index = np.arange(len(kinds), dtype=np.int32)
-    wanted = np.zeros((len(needed), len(index)), bool)
-    np.put_along_axis(wanted, needed, True, 1)
-    before = np.maximum.accumulate(np.where(wanted, index, -len(index)), 1)
-    after = np.minimum.accumulate(np.where(wanted, index, 2 * len(index))[:, ::-1], 1)[:, ::-1]
-    cost = np.minimum(index - before, after - index) * np.bincount(kinds)[kinds].astype(np.float32)
-    foreign = (functions < functions[needed.min(1), None]) | (
-        functions > functions[needed.max(1), None]
-    )
-    cost[foreign] = np.inf
-    size = min(REACH, len(index))
-    return torch.from_numpy(np.sort(np.argpartition(cost, size - 1, 1)[:, :size], 1))
+    width = wanted.shape[1]
+    columns = np.arange(width, dtype=np.int32)
+    before = np.maximum.accumulate(np.where(wanted, columns, -width), 1)
+    after = np.minimum.accumulate(np.where(wanted, columns, 2 * width)[:, ::-1], 1)[:, ::-1]
+    costs = np.minimum(columns - before, after - columns) * weights
+    # With the column in a key's low bits, ties fall the same way on every machine.
+    bits = width.bit_length()
+    keys = np.where(inside, costs << bits | columns, 1 << 62 | columns.astype(np.int64))
+    keys.partition(REACH - 1, 1)
+    return np.sort(keys[:, :REACH] & (1 << bits) - 1, 1)
+
+
+def _reach(kinds: Array, needed: Array, firsts: Array, ends: Array) -> Array:
+    """For each group of steps, the tokens that it `needed` and those most easily mistaken for them.
+
+    These are the nearest tokens of the group's functions, which span `firsts` to `ends`. A token of
+    a rare kind counts as nearer, so that a jump back to a distant `for` competes with the loops in
+    between. Only that span is searched, so the work grows with the batch and not with its square.
+    """
+    size = min(REACH, len(kinds))
+    # Where the span is no longer than the set, any run of tokens that covers it will do.
+    reach = np.minimum(firsts, len(kinds) - size)[:, None] + np.arange(size)
+    weights = np.bincount(kinds)[kinds]
+    widths = np.minimum(-((firsts - ends) // REACH) * REACH, len(kinds))
+    for width in np.unique(widths[widths > size]).tolist():
+        groups = np.flatnonzero(widths == width)
+        for some in np.array_split(groups, -(-len(groups) * width // _CELLS_AT_ONCE)):
+            starts = np.minimum(firsts[some], len(kinds) - width)[:, None]
+            wanted, columns = np.zeros((len(some), width), bool), np.arange(width)
+            np.put_along_axis(wanted, needed[some] - starts, True, 1)
+            inside = (columns >= firsts[some, None] - starts) & (
+                columns < ends[some, None] - starts
+            )
+            spans = sliding_window_view(weights, width)[starts[:, 0]]
+            reach[some] = starts + _nearest(wanted, spans, inside)
+    return reach
 
 
 class Examples:
@@ -92,7 +110,8 @@ class Examples:
         sources, targets = self.pairs(examples)
         source = Source(*map(torch.from_numpy, pack_source(sources, self.features, tokens)))
         functions = np.repeat(np.arange(len(examples)), self.steps[examples])
-        first_token = offsets_of(self.tokens[examples])[functions]
+        bounds = offsets_of(self.tokens[examples])
+        first_token = bounds[functions]
         number = np.arange(len(functions)) - offsets_of(self.steps[examples])[functions]
         pieces = np.concatenate([target.pieces for target in targets])
         positions = np.concatenate([target.positions for target in targets]) + first_token
@@ -104,7 +123,10 @@ class Examples:
 
         last = int(positions[-1])
         all_positions, all_cursors = _padded(positions, steps, last), _padded(cursors, steps, last)
-        reach = _reach(source, all_positions, all_cursors)
+        needed = torch.hstack([one.view(-1, GROUP) for one in (all_positions, all_cursors)]).numpy()
+        owners = source.functions.numpy()
+        firsts, ends = bounds[owners[needed.min(1)]], bounds[owners[needed.max(1)] + 1]
+        reach = torch.from_numpy(_reach(source.features[:, 0].numpy(), needed, firsts, ends))
         points = _padded(self.vocabulary.ends_word[previous], steps).bool()
         history = History(
             _padded(previous, steps),

@@ -1,7 +1,8 @@
-"""The order of the compact data. Later passes dwell on what the model still gets wrong."""
+"""The order of the compact data. Later passes favour the functions with the highest loss."""
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 from torch import nn
@@ -14,9 +15,10 @@ from codegen_ll.system.errors import InputError
 from codegen_ll.training.curriculum import BatchPlan
 from codegen_ll.training.settings import Settings
 
-# Past this, the steps spell text (assembly, mostly) that the source tokens do not show.
+# A longer target mostly spells out text, such as inline assembly, that the tokens do not show.
 _MOST_STEPS_PER_TOKEN, _SPARE_STEPS = 2, 32
-# The share of steps, in the functions with the most loss a step, that the next pass surely has.
+# Rank the functions by loss per step. The top ones, up to this share of all steps, are always in
+# the next pass. The others' chance of being in it is in proportion to their loss per step.
 _HARD_SHARE = 0.3
 _LOOKAHEAD = 64
 
@@ -26,8 +28,6 @@ def _rounded_up(number: float, unit: int) -> int:
 
 
 class PointingCurriculum:
-    uses_all_weights = True
-
     def __init__(
         self,
         network: PointingTransformer,
@@ -80,21 +80,36 @@ class PointingCurriculum:
         rest[: len(passed)] = passed
         return np.array(chosen), rest
 
+    def _plan_from(self, queue: Array, epoch: int) -> tuple[BatchPlan, Array]:
+        chosen, rest = self._fill(queue, self.settings.tokens_per_batch, self.steps_per_batch)
+        steps = int(self.examples.steps[chosen].sum())
+        tokens = steps + int(self.examples.tokens[chosen].sum())
+        seed = self.settings.seed + epoch * len(self.examples) + len(rest)
+        return BatchPlan(chosen, steps, tokens, seed=seed), rest
+
+    @property
+    def awaits_losses(self) -> bool:
+        return not len(self.upcoming)
+
     def take(self, step: int = 0, budget_used: float = 0) -> BatchPlan:
-        if not len(self.upcoming):
+        if self.awaits_losses:
             self.epoch += 1
             self.upcoming = self._draw()
-        chosen, self.upcoming = self._fill(
-            self.upcoming, self.settings.tokens_per_batch, self.steps_per_batch
-        )
-        steps = int(self.examples.steps[chosen].sum())
-        return BatchPlan(chosen, steps, steps + int(self.examples.tokens[chosen].sum()))
+        plan, self.upcoming = self._plan_from(self.upcoming, self.epoch)
+        return plan
+
+    def forecast(self, step: int = 0, budget_used: float = 0) -> Iterator[BatchPlan]:
+        """The rest of this pass. The next one depends on losses that are not known yet."""
+
+        def plans(queue: Array, epoch: int) -> Iterator[BatchPlan]:
+            while len(queue):
+                plan, queue = self._plan_from(queue, epoch)
+                yield plan
+
+        return plans(self.upcoming.copy(), self.epoch)
 
     def validation(self, batches: int) -> list[BatchPlan]:
-        plans: list[BatchPlan] = []
-        while len(self.upcoming) and len(plans) < batches:
-            plans.append(self.take())
-        return plans
+        return list(islice(self.forecast(), batches))
 
     def record(self, plan: BatchPlan, losses: Array) -> None:
         self.losses[plan.examples] = losses
@@ -107,10 +122,13 @@ class PointingCurriculum:
         tokens = max(self.settings.tokens_per_batch / parts, self.examples.tokens[chosen].max())
         steps = max(self.steps_per_batch / parts, self.examples.steps[chosen].max())
         size = _rounded_up(tokens, self.settings.shape.window), _rounded_up(steps, self.step_unit)
-        rest = chosen.copy()
+        rest, order = chosen.copy(), np.argsort(chosen)
         while len(rest):
             piece, rest = self._fill(rest, *size)
-            yield (piece[:, None] == chosen).argmax(1), self.examples.batch(piece, *size)
+            yield (
+                order[np.searchsorted(chosen, piece, sorter=order)],
+                self.examples.batch(piece, *size),
+            )
 
     def state(self) -> dict[str, Array]:
         return {"losses": self.losses, "upcoming": self.upcoming, "epoch": np.array([self.epoch])}

@@ -1,8 +1,8 @@
 """EECS's objectives: classification, contrast between levels, and the recovery of source."""
 
 import math
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,32 +14,32 @@ from codegen_ll.data.arrays import Array, offsets_of
 from codegen_ll.data.graphs import GraphExample, GraphShard
 from codegen_ll.eecs.inputs import Packed, instruction_encoder, pack_graphs, shortened
 from codegen_ll.eecs.network import Eecs, EecsVocabulary
+from codegen_ll.nn.shape import LIGHT
 from codegen_ll.text.network import END, PAD, START, C, in_rows
 from codegen_ll.training.curriculum import BatchPlan
 from codegen_ll.training.settings import Settings
 
 _TEMPERATURE, _SMOOTHING = 0.05, 0.1
-# Without labels, a batch is drawn from so many neighbours: one project's functions look alike.
+# Without labels, a batch is drawn from this many consecutive examples. Those come from one project
+# and look alike, which makes them hard negatives for each other.
 _NEIGHBOURS = 2048
-_ROUND, _ROUND_ROWS = 256, 64  # a CPU compiles its kernels anew for each size
+# Sizes are rounded up to multiples of these, as oneDNN compiles a CPU kernel for each new size.
+_ROUND, _ROUND_ROWS = 256, 64
 
 
 class GraphBatch(NamedTuple):
     packed: Packed[Tensor]
-    """The forms of the first example, then those of the next."""
+    """Each example's forms (its IR at each level), one example after another."""
     functions: Tensor
     labels: Tensor
-    """-1 where there is none."""
+    """Each example's class; -1 where it is not known."""
     positives: Tensor
-    """The form that each example's first is to be told by."""
+    """For each example, the form that the contrastive loss pairs with its first form."""
     rows: Tensor
     """The instructions of the first form, for the examples whose source is to be recovered."""
     source: Tensor
-
-    def to(self, device: torch.device) -> "GraphBatch":
-        return GraphBatch(
-            Packed(*(one.to(device) for one in self.packed)), *(one.to(device) for one in self[1:])
-        )
+    has_labels: bool
+    """Whether some label is known. The host says so, as asking a GPU would mean a wait."""
 
 
 class Objectives(nn.Module):
@@ -53,7 +53,7 @@ class Objectives(nn.Module):
         states, wholes = network(batch.packed)
         wholes = wholes.unflatten(0, (len(own), -1))
         terms = []
-        if network.class_head and (batch.labels >= 0).any():
+        if network.class_head and batch.has_labels:
             logits = network.class_head(wholes.mean(1)).float()
             loss = F.cross_entropy(
                 logits, batch.labels, reduction="none", ignore_index=-1, label_smoothing=_SMOOTHING
@@ -91,7 +91,7 @@ class Objectives(nn.Module):
 
 
 class GraphCurriculum:
-    uses_all_weights = False
+    awaits_losses = False
 
     def __init__(
         self,
@@ -101,8 +101,8 @@ class GraphCurriculum:
         settings: Settings,
     ) -> None:
         self.objective: nn.Module = Objectives(network, settings)
-        self.vocabulary, self.shards, self.settings = vocabulary, shards, settings
-        self.encode = instruction_encoder(vocabulary.design)
+        self.network, self.vocabulary = network, vocabulary
+        self.shards, self.settings = shards, settings
         self.classes = {name.encode(): number for number, name in enumerate(vocabulary.classes)}
         self.starts = offsets_of([len(shard) for shard in shards])
         self.sizes = np.minimum(
@@ -113,6 +113,12 @@ class GraphCurriculum:
         self._split = cache(vocabulary.source.split) if vocabulary.source else None
         self.epoch = self.taken = 0
         self.batches = self._draw()
+
+    @cached_property
+    def encode(self) -> Callable[[Sequence[bytes]], Array]:
+        """It is made on first use, when the trainer has moved the network to its device."""
+        device = next(self.network.parameters()).device
+        return instruction_encoder(self.vocabulary.design, str(device))
 
     def _draw(self) -> list[Array]:
         random = np.random.default_rng([self.settings.seed, self.epoch])
@@ -126,15 +132,27 @@ class GraphCurriculum:
         return [batches[number] for number in random.permutation(len(batches))]
 
     def _batch_plan(self, examples: Array, seed: int) -> BatchPlan:
-        return BatchPlan(examples, len(examples), int(self.sizes[examples].sum()), seed=seed)
+        tokens = int(self.sizes[examples].sum())
+        needs_model = self.vocabulary.design.instruction_encoder != LIGHT
+        return BatchPlan(examples, len(examples), tokens, seed=seed, needs_model=needs_model)
 
     def take(self, step: int, budget_used: float) -> BatchPlan:
         if self.taken == len(self.batches):
             self.epoch, self.taken = self.epoch + 1, 0
             self.batches = self._draw()
+        plan = next(self.forecast(step, budget_used))
         self.taken += 1
-        seed = np.random.default_rng([self.settings.seed, self.epoch, self.taken]).integers(1 << 31)
-        return self._batch_plan(self.batches[self.taken - 1], int(seed))
+        return plan
+
+    def forecast(self, step: int, budget_used: float) -> Iterator[BatchPlan]:
+        """The rest of this pass."""
+        epoch, batches = self.epoch, self.batches
+
+        def plan(number: int) -> BatchPlan:
+            random = np.random.default_rng([self.settings.seed, epoch, number + 1])
+            return self._batch_plan(batches[number], int(random.integers(1 << 31)))
+
+        return map(plan, range(self.taken, len(batches)))
 
     def validation(self, batches: int) -> list[BatchPlan]:
         return [self._batch_plan(examples, 0) for examples in self.batches[:batches]]
@@ -167,10 +185,11 @@ class GraphCurriculum:
         forms, sizes = self.sizes.shape[1], self.sizes[numbers[:recovered], :1]
         within = np.arange(-(-sizes.max() // _ROUND_ROWS) * _ROUND_ROWS)
         source = [self._pieces(one.source_words) for one in examples[:recovered] if self.recovers]
+        labels = [self.classes.get(one.label, -1) for one in examples]
         return GraphBatch(
             Packed(*map(torch.from_numpy, packed)),
             torch.arange(len(examples)),
-            torch.tensor([self.classes.get(one.label, -1) for one in examples]),
+            torch.tensor(labels),
             torch.from_numpy(
                 np.random.default_rng(seed).integers(min(1, forms - 1), forms, len(examples))
             ),
@@ -178,10 +197,11 @@ class GraphCurriculum:
                 np.where(within < sizes, packed.firsts[::forms][:recovered, None] + within, -1)
             ),
             in_rows(source, unit=_ROUND_ROWS) if source else torch.zeros(0),
+            max(labels) >= 0,
         )
 
     def tensors(self, plan: BatchPlan, parts: int) -> Iterator[tuple[Array, GraphBatch]]:
-        # Most batches hide names, or matching them would be all that contrast taught.
+        # Three batches in four hide global names, or contrast would only teach matching names.
         hides_names = not (self.has_labels or self.recovers or plan.seed % 4 == 1)
         for places in np.array_split(np.arange(len(plan.examples)), min(parts, len(plan.examples))):
             yield places, self.batch(plan.examples[places], hides_names, plan.seed)

@@ -49,7 +49,7 @@ def _hashed(line: bytes) -> bytes:
     return np.array(hashes, np.uint32).tobytes().ljust(4 * FEATURES, b"\0")
 
 
-def instruction_encoder(design: Design) -> Callable[[Sequence[bytes]], Array]:
+def instruction_encoder(design: Design, device: str = "cpu") -> Callable[[Sequence[bytes]], Array]:
     def light(lines: Sequence[bytes]) -> Array:
         hashes = np.frombuffer(b"".join(map(_hashed, lines)), np.uint32).reshape(-1, FEATURES)
         return np.where(hashes, hashes % (design.buckets - 1) + 1, 0).astype(np.int64)
@@ -58,7 +58,7 @@ def instruction_encoder(design: Design) -> Callable[[Sequence[bytes]], Array]:
         return light
     from codegen_ll.eecs.sentences import SentenceEncoder
 
-    return SentenceEncoder(design.instruction_encoder)
+    return SentenceEncoder(design.instruction_encoder, device)
 
 
 def shortened(graph: Graph, longest: int) -> Graph:

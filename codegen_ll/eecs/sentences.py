@@ -1,4 +1,4 @@
-"""Sentence-BERT as the instruction encoder. It is slow, so it sees each instruction once."""
+"""Sentence-BERT as the instruction encoder. It is slow, so each vector is cached."""
 
 from collections.abc import Sequence
 
@@ -13,8 +13,9 @@ _AT_ONCE, _MOST_PIECES = 128, 64
 
 
 class SentenceEncoder:
-    def __init__(self, name: str) -> None:
-        self.device = "cuda" if torch.cuda.is_available() else "cpu"
+    def __init__(self, name: str, device: str) -> None:
+        """On the CPU it never asks about CUDA, as that would keep forked workers from using it."""
+        self.device = device
         try:
             self.tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
             model = AutoModel.from_pretrained(name, trust_remote_code=False, use_safetensors=True)

@@ -21,6 +21,10 @@ class Family:
     """Its subclass of `training.regime.Regime`."""
     proposer: str | None
     """Its `translation.proposals.Proposer`, or None if its models do not translate."""
+    exclusive: tuple[str, ...] = ()
+    """The presets and settings that no other family takes."""
+    refusal: str = ""
+    """What to say when one of those is given with another family's data."""
 
 
 FAMILIES = (
@@ -37,6 +41,13 @@ FAMILIES = (
         architecture="codegen_ll.text.architecture:TextArchitecture",
         regime="codegen_ll.text.regime:TextRegime",
         proposer="codegen_ll.text.proposer:TextProposer",
+        exclusive=(
+            *(f"{kind}_steps" for kind in ("mlm", "ae", "mt", "bt")),
+            *(f"lambda_{kind}" for kind in ("mlm", "ae", "mt", "bt")),
+            "mlm_share",
+            "codes",
+        ),
+        refusal="objectives and BPE codes are for the text representations",
     ),
     Family(
         representations=(GRAPHS,),
@@ -44,6 +55,11 @@ FAMILIES = (
         architecture="codegen_ll.eecs.architecture:EecsArchitecture",
         regime="codegen_ll.eecs.regime:EecsRegime",
         proposer=None,
+        exclusive=(
+            *("eecs", "eecs-recover", "eecs-paper", "contrast", "recovery", "recovered_share"),
+            *("instruction_encoder", "buckets", "graph", "graph_layers", "first_instruction"),
+        ),
+        refusal="EECS needs a data set of graphs",
     ),
 )
 FAMILY_OF = {name: family for family in FAMILIES for name in family.representations}

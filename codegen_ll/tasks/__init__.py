@@ -1,1 +1,1 @@
-"""The three tasks of the EECS paper."""
+"""Tasks that train and then score: fine-tuning, and the three of the EECS paper."""

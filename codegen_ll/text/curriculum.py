@@ -1,5 +1,6 @@
 """XLM's stages: MLM pretraining, then translation beside denoising and back-translation."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -31,7 +32,7 @@ from codegen_ll.training.settings import Settings
 
 
 def word_counts(shards: Sequence[Shard]) -> Counter[str]:
-    """Over both languages."""
+    """How often each word is used, in C and in IR together."""
     counts: Counter[str] = Counter()
     for shard in shards:
         uses = np.bincount(np.concatenate([shard.tokens[:, 0], shard.words])).tolist()
@@ -70,14 +71,7 @@ class TextBatch(NamedTuple):
     functions: Tensor
     source_language: int
     target_language: int | None
-    """None where the encoder alone is to predict the target."""
-
-    def to(self, device: torch.device) -> "TextBatch":
-        return self._replace(
-            source=self.source.to(device),
-            target=self.target.to(device),
-            functions=self.functions.to(device),
-        )
+    """None for MLM, where the encoder alone predicts the target."""
 
 
 def text_batch(
@@ -117,7 +111,7 @@ def _languages(objective: str) -> list[int]:
 class TextCurriculum:
     """An objective is named as in `mt c-llvm`. A stage's batches take its objectives in turn."""
 
-    uses_all_weights = False
+    awaits_losses = False
 
     def __init__(self, network: TextTransformer, pairs: Pairs, settings: Settings) -> None:
         self.network, self.pairs, self.settings = network, pairs, settings
@@ -135,7 +129,7 @@ class TextCurriculum:
         self.pretrains = bool(settings.objectives.named("mlm"))
 
     def _batch_plan(self, objective: str, weight: float, seed: int) -> BatchPlan:
-        """Functions of about one length, around a token picked at random."""
+        """Picks a function with a chance in proportion to its length, and others nearly as long."""
         random = np.random.default_rng([self.settings.seed, seed])
         last = int(np.searchsorted(self.ends, random.integers(self.ends[-1]), side="right"))
         count = max(1, self.settings.tokens_per_batch // self.sizes[last])
@@ -155,13 +149,12 @@ class TextCurriculum:
             objective,
             weight,
             int(random.integers(1 << 62)),
+            needs_model=objective.startswith("bt"),
         )
 
-    def take(self, step: int, budget_used: float) -> BatchPlan:
+    def _due(self, step: int) -> list[tuple[str, float]]:
+        """The objectives that take turns, each with its weight."""
         objectives = self.settings.objectives
-        if self.pretrains and budget_used >= objectives.mlm_share:
-            self.network.start_decoder_from_encoder()
-            self.pretrains, self.pretraining_steps = False, step
         kinds = ("mlm",) if self.pretrains else ("mt", "ae", "bt")
         weights = {kind: objectives.weight(kind, step - self.pretraining_steps) for kind in kinds}
         due = [
@@ -172,8 +165,28 @@ class TextCurriculum:
         ]
         if not due:
             raise InputError("every objective has a weight of 0")
+        return due
+
+    def _ends_pretraining(self, budget_used: float) -> bool:
+        return self.pretrains and budget_used >= self.settings.objectives.mlm_share
+
+    def take(self, step: int, budget_used: float) -> BatchPlan:
+        if self._ends_pretraining(budget_used):
+            self.network.start_decoder_from_encoder()
+            self.pretrains, self.pretraining_steps = False, step
+        plan = next(self.forecast(step, budget_used))
         self.taken += 1
-        return self._batch_plan(*due[(self.taken - 1) % len(due)], self.taken)
+        return plan
+
+    def forecast(self, step: int, budget_used: float) -> Iterator[BatchPlan]:
+        """It holds until the stage changes, or a weight reaches 0."""
+        if self._ends_pretraining(budget_used):
+            return iter(())
+        due = self._due(step)
+        return (
+            self._batch_plan(*due[number % len(due)], number + 1)
+            for number in itertools.count(self.taken)
+        )
 
     def validation(self, batches: int) -> list[BatchPlan]:
         count = min(batches, -(-int(self.ends[-1]) // self.settings.tokens_per_batch))

@@ -1,11 +1,9 @@
-"""What the trainer asks of a curriculum, whatever the representation."""
+"""A curriculum chooses the examples of each batch and builds it. Each family has its own."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import Protocol
 
-import numpy as np
-import torch
 from torch import Tensor, nn
 
 from codegen_ll.data.arrays import Array
@@ -13,46 +11,50 @@ from codegen_ll.data.arrays import Array
 
 @dataclass
 class BatchPlan:
-    """One batch of one objective."""
+    """The examples and the objective of one batch, before its tensors are built."""
 
     examples: Array
     steps: int
-    """How many predictions its loss is a sum of."""
+    """The number of predictions that the batch's loss sums over."""
     tokens: int
-    """Read and written, to measure speed by."""
+    """Source and target tokens together, to report speed by."""
     objective: str = "mt"
     weight: float = 1.0
     seed: int = 0
-    """For noise and dropout, so that a resumed run has the same."""
+    """Seeds noise and dropout, so that a resumed run draws the same."""
+    needs_model: bool = False
+    """Building the batch runs a network, so a loader process cannot do it."""
 
 
 class Tensors(Protocol):
+    """A batch: a named tuple of tensors, of plain values, and of other such tuples."""
+
     @property
     def functions(self) -> Tensor:
         """Which example each prediction belongs to; -1 for padding."""
 
-    def to(self, device: torch.device) -> Self: ...
-
-
-def sums_by_function(batch: Tensors, *per_prediction: Tensor) -> Array:
-    owners = batch.functions.flatten().numpy() + 1
-    return np.stack(
-        [np.bincount(owners, one.detach().flatten().cpu().numpy())[1:] for one in per_prediction]
-    )
-
 
 class Curriculum(Protocol):
     objective: nn.Module
-    """Gives each prediction's loss, and whether the model would have chosen otherwise."""
-    uses_all_weights: bool
+    """Maps a batch to each prediction's loss, and to whether the model's first choice is wrong."""
+
+    @property
+    def awaits_losses(self) -> bool:
+        """Whether the next `take` depends on losses, so that all must be recorded before it."""
 
     def take(self, step: int, budget_used: float) -> BatchPlan: ...
 
+    def forecast(self, step: int, budget_used: float) -> Iterator[BatchPlan]:
+        """The plans that `take` is expected to give next, for loaders to build ahead.
+
+        It changes no state, and may end early. A wrong guess costs only time.
+        """
+
     def validation(self, batches: int) -> list[BatchPlan]:
-        """Translation from C to IR; the same plans whenever it is asked of a new curriculum."""
+        """Plans for at most so many batches. A new curriculum always gives the same ones."""
 
     def tensors(self, plan: BatchPlan, parts: int) -> Iterator[tuple[Array, Tensors]]:
-        """The plan in pieces of about a `parts`th, each with its examples' places in it."""
+        """Builds the batch in about `parts` pieces, each with its indices into `plan.examples`."""
 
     def record(self, plan: BatchPlan, losses: Array) -> None: ...
 

@@ -2,25 +2,42 @@
 
 import fcntl
 import json
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from codegen_ll.system import guard
 from codegen_ll.system.errors import InputError
 
 CHECKPOINT, LOG, BEST, EVENTS = "checkpoint.safetensors", "log.jsonl", "best", "tensorboard"
 SLURM, DATA = "slurm", "data"
-_LOCK = ".lock"
+_LOCK, _MARKER = ".lock", ".codegen_ll-run"
+
+
+def _holds_our_model(folder: Path) -> bool:
+    with suppress(OSError, ValueError, TypeError, KeyError):
+        description = json.loads((folder / "model.json").read_bytes())
+        return "format_version" in description and "settings" in description["training"]
+    return False
 
 
 def is_run(folder: Path) -> bool:
-    return (folder / _LOCK).exists() or (folder / CHECKPOINT).exists()
+    """Runs of version 1 have no marker. A file's name alone does not make a folder ours."""
+    saved = (folder / CHECKPOINT).exists() and _holds_our_model(folder)
+    return saved or (folder / _MARKER).exists()
+
+
+def runs_in(folder: Path) -> list[Path]:
+    """The run in `folder`, or the runs of a sweep under it."""
+    swept = sorted(filter(is_run, folder.glob("*/")))
+    has_own = is_run(folder) and (not swept or (folder / LOG).exists())
+    return [folder] * has_own + swept
 
 
 def refuse_if_foreign(folder: Path) -> None:
-    if folder.exists() and not is_run(folder) and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} is in use and is not a run; choose a new folder")
+    guard.check_folder(folder, "a run", is_run(folder))
 
 
 @contextmanager
@@ -28,7 +45,10 @@ def locked(folder: Path) -> Iterator[None]:
     """The system frees the lock when its holder dies, however that happens."""
     refuse_if_foreign(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / _LOCK).open("w") as lock:
+    (folder / _MARKER).touch()
+    with (folder / _LOCK).open("w") as lock:  # NFS locks only a file that is open for writing
+        # A forked worker that outlived this process would otherwise keep the lock.
+        os.register_at_fork(after_in_child=lock.close)
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

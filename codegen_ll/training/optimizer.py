@@ -1,6 +1,7 @@
 """Muon on the hidden matrices and Adam on embeddings and heads; or Adam on everything."""
 
 from collections import defaultdict
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -26,11 +27,16 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
 
 
 class Optimizer:
-    """torch's own Muon takes one matrix at a time, and always in bfloat16, which many CPUs lack."""
+    """torch's own Muon is not used: it takes one matrix at a time, and needs fast bfloat16."""
 
     def __init__(self, network: nn.Module, settings: Settings, precision: torch.dtype) -> None:
         self.settings, self.precision = settings, precision
         self.parameters = dict(network.named_parameters())
+        sizes = [one.numel() for one in self.parameters.values()]
+        self.gradients = next(network.parameters()).new_zeros(sum(sizes))
+        """Each parameter's gradient is a view of this, so the ranks sum them in one exchange."""
+        for one, view in zip(self.parameters.values(), self.gradients.split(sizes), strict=True):
+            one.grad = view.view_as(one)
         embeddings = [one for name, one in self.parameters.items() if "_embedding." in name]
         heads = [one for name, one in self.parameters.items() if "_head." in name]
         groups = [
@@ -40,8 +46,8 @@ class Optimizer:
         if settings.optimizer == "adam":
             groups = [{"params": list(self.parameters.values()), "share": 1.0}]
         self.adam = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
-        self.param_groups = [{"params": list(self.parameters.values())}]  # what GradScaler reads
-        self.by_shape: dict[torch.Size, list[nn.Parameter]] = defaultdict(list)
+        self.param_groups = [{"params": list(self.parameters.values())}]  # GradScaler reads this
+        self.by_shape: dict[torch.Size, list[Tensor]] = defaultdict(list)
         for matrix in self.parameters.values():
             if settings.optimizer == "muon" and not any(
                 matrix is other for other in embeddings + heads
@@ -52,20 +58,22 @@ class Optimizer:
         }
 
     @torch.no_grad()
-    def step(self, scale: float) -> None:
+    def step(self, scale: float, finite: Tensor) -> None:
+        """Changes nothing unless `finite`. The device tests it, so the host need not wait."""
         rate = self.settings.learning_rate * scale
         for group in self.adam.param_groups:
             group["lr"] = rate * group["share"]
+        self.adam.found_inf = (~finite).float()  # type: ignore[attr-defined]  # as GradScaler does
         self.adam.step()
+        decay = 1 - finite * (rate * self.settings.weight_decay)
         for shape, matrices in self.by_shape.items():
-            gradients = torch.stack(
-                [torch.zeros_like(one) if one.grad is None else one.grad for one in matrices]
-            )
-            momentum = self.momenta[shape].lerp_(gradients, 1 - _MOMENTUM)
+            gradients = torch.stack([cast(Tensor, one.grad) for one in matrices]).where(finite, 0)
+            momentum = self.momenta[shape].lerp_(gradients, finite * (1 - _MOMENTUM))
             updates = _orthogonalised(gradients.lerp_(momentum, _MOMENTUM).to(self.precision))
+            updates = updates.float().where(finite, 0).contiguous()
             size = rate * max(1.0, shape[0] / shape[1]) ** 0.5
-            for matrix, update in zip(matrices, updates, strict=True):
-                matrix.mul_(1 - rate * self.settings.weight_decay).sub_(update, alpha=size)
+            torch._foreach_mul_(matrices, decay)
+            torch._foreach_sub_(matrices, updates.unbind(), alpha=size)
 
     def state(self) -> dict[str, Tensor]:
         state = {f"muon/{rows}x{columns}": one for (rows, columns), one in self.momenta.items()}

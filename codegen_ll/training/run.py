@@ -1,8 +1,8 @@
-"""The training loop. The same call goes on where the last one stopped."""
+"""The training loop of one rank, with its validations, saves and resumption."""
 
 import math
-import time
-from contextlib import ExitStack
+import sys
+from contextlib import ExitStack, closing
 from threading import Event
 from typing import Any
 
@@ -12,10 +12,11 @@ from safetensors.torch import load
 
 from codegen_ll.data.shards import Dataset
 from codegen_ll.models import stored
-from codegen_ll.models.folder import load_fingerprints
+from codegen_ll.models.folder import checked_bytes, load_fingerprints
 from codegen_ll.models.stored import Model
 from codegen_ll.system.errors import InputError
 from codegen_ll.system.files import check_format, reading
+from codegen_ll.system.shared import refresh
 from codegen_ll.training import start
 from codegen_ll.training.folder import BEST, CHECKPOINT, locked
 from codegen_ll.training.launch import listen_for_stop
@@ -29,9 +30,10 @@ FORMAT_VERSION = 1
 _VALIDATION_BATCHES = 48
 
 
-class _Run:
+class _Loop:
     def __init__(self, dataset: Dataset, plan: RunPlan, ranks: Ranks) -> None:
         self.plan, self.folder, self.ranks = plan, plan.folder, ranks
+        refresh(self.folder)
         self.model: Model[Any, Any] = Model.load(self.folder)
         curriculum, self.held_out = regime_of(self.model.representation).curricula(
             self.model, dataset, plan
@@ -39,31 +41,39 @@ class _Run:
         self.trainer = Trainer(self.model.network, curriculum, plan, ranks)
         self.valid_plans = self.held_out.validation(_VALIDATION_BATCHES) if self.held_out else []
         self.best_loss, self.since_best = math.inf, 0
-        if (self.folder / CHECKPOINT).exists():
-            self._restore()
+        self._restore()
 
     def _restore(self) -> None:
-        name = f"the checkpoint in {self.folder}"
-        with reading(name):
-            state = load((self.folder / CHECKPOINT).read_bytes())
-            check_format({"format_version": state["format_version"].item()}, FORMAT_VERSION, name)
-            self.trainer.restore(state)
-            self.best_loss, self.since_best = state["best"].tolist()
+        path, name = self.folder / CHECKPOINT, f"the checkpoint in {self.folder}"
+
+        def read() -> bytes | None:
+            with reading(name):
+                if not path.exists():
+                    return None
+                if not (content := checked_bytes(path)):
+                    raise ValueError("it is empty")
+                return content
+
+        # The leader's copy is sent to all, as another node's view of the folder may be stale.
+        if content := self.ranks.on_leader(read):
+            with reading(name):
+                state = load(content)
+                version = state["format_version"].item()
+                check_format({"format_version": version}, FORMAT_VERSION, name)
+                self.trainer.restore(state)
+                self.best_loss, self.since_best = state["best"].tolist()
 
     def _save(self) -> None:
-        with self.ranks.together():
-            if not all(weights.isfinite().all() for weights in self.model.network.parameters()):
-                raise InputError("the weights are no longer finite; the last checkpoint is kept")
-            if self.ranks.leads:
-                # Weights first: a run that has no steps left then has its last weights.
-                self.model.save_weights(self.folder)
-                best = torch.tensor([self.best_loss, self.since_best], dtype=torch.float64)
-                state = {
-                    "format_version": torch.tensor(FORMAT_VERSION),
-                    "best": best,
-                    **self.trainer.state(),
-                }
-                stored.write_tensors(self.folder / CHECKPOINT, state)
+        if not all(weights.isfinite().all() for weights in self.model.network.parameters()):
+            raise InputError("the weights are no longer finite; the last checkpoint is kept")
+        # The model goes first. A run whose checkpoint has no steps left never saves again.
+        self.model.save_weights(self.folder)
+        state = {
+            "format_version": torch.tensor(FORMAT_VERSION),
+            "best": torch.tensor([self.best_loss, self.since_best], dtype=torch.float64),
+            **self.trainer.state(),
+        }
+        stored.write_tensors(self.folder / CHECKPOINT, state)
 
     def _validate(self) -> dict[str, float]:
         if not self.held_out:
@@ -72,67 +82,74 @@ class _Run:
         self.since_best += 1
         if figures["valid_loss"] < self.best_loss:
             self.best_loss, self.since_best = figures["valid_loss"], 0
-            with self.ranks.together():
-                if self.ranks.leads:
-                    self.model.save(self.folder / BEST, load_fingerprints(self.folder))
+            self.ranks.on_leader(
+                lambda: self.model.save(self.folder / BEST, load_fingerprints(self.folder))
+            )
         return figures
 
     @property
     def used(self) -> float:
+        """The share of the budget that is spent."""
         budget = self.plan.budget
         out_of_patience = budget.patience and self.since_best >= budget.patience
         return 1.0 if out_of_patience else budget.used(self.trainer.steps, self.trainer.seconds)
 
-    def _train_a_while(self, stop: Event, monitor: Monitor | None) -> bool:
-        """Up to the next save. Returns whether some rank was asked to stop."""
+    def _train_until_save(self, monitor: Monitor | None) -> None:
         trainer = self.trainer
-        losses, tokens, began, stopping = [], 0, trainer.seconds, False
-        while self.used < 1 and not stopping and trainer.seconds - began < self.plan.save_every:
-            started = time.monotonic()
-            loss, seen = trainer.step(self.used)
-            # All ranks must see one clock, and stop at one step.
-            seconds, stopping = self.ranks.summed(
-                np.array([time.monotonic() - started, stop.is_set()])
-            )
-            trainer.seconds += float(seconds) / self.ranks.count
-            losses.append(loss)
-            tokens += seen
-            if monitor:
-                monitor.stepped(self.used, loss, tokens / (trainer.seconds - began))
-        figures = {} if stopping else self._validate()  # a pre-empted job has only seconds left
-        self._save()
+        trainer.losses, trainer.tokens, began = [], 0, trainer.seconds
+        while (
+            self.used < 1
+            and not trainer.stopping
+            and trainer.seconds - began < self.plan.save_every
+        ):
+            trainer.step(self.used)
+            if monitor and trainer.losses:
+                speed = trainer.tokens / (trainer.seconds - began)
+                monitor.stepped(self.used, trainer.losses[-1], speed)
+        trainer.finish_steps()
+        figures = {} if trainer.stopping else self._validate()  # a pre-empted job has only seconds
+        self.ranks.on_leader(self._save)
         if monitor:
             progress = {
                 "step": trainer.steps,
                 "minutes": trainer.seconds / 60,
                 **trainer.curriculum.progress(),
+                "loss": float(np.mean(trainer.losses)),
+                "tokens_per_second": trainer.tokens / (trainer.seconds - began),
             }
-            speed = tokens / (trainer.seconds - began)
-            monitor.log(
-                progress | {"loss": float(np.mean(losses)), "tokens_per_second": speed, **figures},
-                self.used >= 1,
-            )
-        return bool(stopping)
+            monitor.log(progress | figures, finished=self.used >= 1)
 
-    def loop(self, stop: Event) -> bool:
+    def _hardware(self) -> str:
+        device, count = self.ranks.device, self.ranks.count
+        name = torch.cuda.get_device_name(device) if device.type == "cuda" else "the CPU"
+        return f"{name} in {self.trainer.precision_name}" + f", with {count} ranks" * (count > 1)
+
+    def run(self, stop: Event) -> bool:
+        self.trainer.stop_request = stop
         with ExitStack() as stack:
-            monitor = (
-                stack.enter_context(Monitor(self.folder, self.used, self.trainer.steps))
-                if self.ranks.leads
-                else None
-            )
-            while self.used < 1 and not self._train_a_while(stop, monitor):
-                pass
+            stack.enter_context(closing(self.trainer.loader))
+            monitor = None
+            if self.ranks.leads:
+                print(f"training on {self._hardware()}", file=sys.stderr)
+                monitor = stack.enter_context(Monitor(self.folder, self.used, self.trainer.steps))
+            if self.plan.validates_first and not self.trainer.steps:
+                figures = self._validate()
+                if monitor and figures:
+                    monitor.log({"step": 0, **figures}, finished=False)
+            while self.used < 1 and not self.trainer.stopping:
+                self._train_until_save(monitor)
         return self.used >= 1
 
 
-def train(dataset: Dataset, plan: RunPlan, ranks: Ranks) -> bool:
-    """Returns whether the run came to its end, as against being asked to stop."""
+def train_rank(dataset: Dataset, plan: RunPlan, ranks: Ranks) -> bool:
+    """Returns whether the run came to its end, and was not stopped by a signal."""
     with listen_for_stop() as stop, ExitStack() as lock:
-        with ranks.together():
-            if ranks.leads:
-                start.check(dataset, plan, ranks.count)
-                lock.enter_context(locked(plan.folder))
-                if not (plan.folder / CHECKPOINT).exists():
-                    start.write_first_model(dataset, plan)
-        return _Run(dataset, plan, ranks).loop(stop)
+
+        def prepare() -> None:
+            start.check(dataset, plan, ranks.count)
+            lock.enter_context(locked(plan.folder))
+            if not (plan.folder / CHECKPOINT).exists():
+                start.write_first_model(dataset, plan)
+
+        ranks.on_leader(prepare)
+        return _Loop(dataset, plan, ranks).run(stop)

@@ -19,7 +19,7 @@ _ROUTES = {
 
 @dataclass(frozen=True)
 class Objectives:
-    """For the text representations, spelled as TransCoder spells them."""
+    """The objectives of a text model, under the names of TransCoder's flags."""
 
     mlm_steps: str = "c,llvm"
     ae_steps: str = "c,llvm"
@@ -31,7 +31,7 @@ class Objectives:
     lambda_mt: str = "1"
     lambda_bt: str = "1"
     mlm_share: float = 0.2
-    """Of the budget, spent on pretraining."""
+    """The share of the budget that pretraining takes."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.mlm_share <= 1:
@@ -64,7 +64,7 @@ class Objectives:
 
 @dataclass(frozen=True)
 class Settings:
-    """What a run learns by. A resumed run must have the same."""
+    """The hyperparameters. A resumed run must have the same."""
 
     shape: Shape = field(default_factory=Shape)
     tokens_per_batch: int = 4096
@@ -79,9 +79,9 @@ class Settings:
     contrast: bool = True
     recovery: bool = True
     recovered_share: float = 1.0
-    """These four are for EECS. Where recovery only helps a classifier, part of a batch will do."""
+    """For EECS: the share of a labelled batch whose source is recovered, as an auxiliary task."""
     optimizer: str = "muon"
-    """Or `adam`, which decays as the inverse square root of the step."""
+    """Or `adam`, whose rate decays as the inverse square root of the step."""
     learning_rate: float = 0.01
     """With Muon, the rates of embeddings and heads are multiples of it."""
     weight_decay: float = 0.02
@@ -94,7 +94,8 @@ class Settings:
     def __post_init__(self) -> None:
         if self.shape.width % self.shape.head_width or self.shape.head_width % 2:
             raise InputError(
-                f"the width must be a multiple of {self.shape.head_width}, and a head's even"
+                f"the width must be a multiple of {self.shape.head_width}, "
+                "the width of a head, which must be even"
             )
         if self.design.buckets < 2:
             raise InputError("there must be at least two buckets")
@@ -102,10 +103,10 @@ class Settings:
             raise InputError("the seed must not be negative")
 
     def rate_share(self, step: int, budget_used: float) -> float:
-        warmth = step / self.warmup_steps
+        warmup = step / self.warmup_steps
         if self.optimizer == "adam":
-            return min(warmth, 1 / math.sqrt(warmth))
-        return min(1.0, warmth) * min(1.0, (1 - budget_used) / self.decay_share)
+            return min(warmup, 1 / math.sqrt(warmup))
+        return min(1.0, warmup) * min(1.0, (1 - budget_used) / self.decay_share)
 
     def check_ranks(self, count: int) -> None:
         if self.batches_per_step % count:
@@ -132,7 +133,7 @@ class Budget:
 
 @dataclass(frozen=True)
 class RunPlan:
-    """All that `train` is asked for."""
+    """A `planning.Run`, with its preset and its starting model resolved."""
 
     folder: Path
     settings: Settings
@@ -144,6 +145,9 @@ class RunPlan:
     precision: str | None = None
     compiled: bool = False
     save_every: float = 300.0
+    validates_first: bool = False
+    loaders: int | None = None
+    """Processes that build this rank's batches ahead. By default only a GPU has any."""
 
 
 FINE_TUNING_RATE = 0.001
@@ -196,5 +200,5 @@ PRESETS = {
         warmup_steps=4000,
     ),
 }
-# An instruction stands for many tokens of padded source, and sets of pairs are small.
+# Small batches: each instruction brings many tokens of source, and such data sets are small.
 PRESETS["eecs-recover"] = replace(PRESETS["eecs"], tokens_per_batch=512)
