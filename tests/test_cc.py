@@ -41,6 +41,7 @@ FILES = {
     "options": "-D 'LEVEL=(3 + 4)' @more-options",
     "more-options": "-funsigned-char",
     "open-quote": "'-DLEVEL=8",
+    "assembly.c": 'void pause(void) { __asm__("no such instruction"); }',
     "answer.S": ".data\n.globl answer\nanswer: .long 6 * 7\n",
     "probe.c": """int printf(const char *, ...);
         #if __has_include(<level.h>)
@@ -164,6 +165,7 @@ def test_a_flag_means_what_it_does_to_clang(cc, flags):
         ("-c lib.c -lm -fno-such-flag", ""),
         ("-c lib.c -lm", ""),
         ("-c absent.c", ""),
+        ("-c assembly.c", ""),
         ("-E -P lib.c", ""),
         ("-gsplit-dwarf -g -fstack-usage -c lib.c", ""),
         ("-S -emit-llvm lib.c", ""),
@@ -188,6 +190,11 @@ def test_c_comes_from_a_pipe(project, name):
     command = [*COMMAND, "cc", "-DN=4", "-I.", "-x", "c", name, "lib.c"]
     subprocess.run(command, input=FILES["main.c"], text=True, check=True)
     assert (ran(), authors()) == ((0, "8\n"), (2, 0))
+
+
+def test_the_back_end_warns_too(cc):
+    status, _, message = cc("-Wframe-larger-than=1 -DN=1 -c main.c")
+    assert (status, "exceeds limit (1) in" in message) == (0, True)
 
 
 def test_assembly_goes_to_stdout_when_asked(cc):

@@ -1,12 +1,14 @@
 """Runs a compiler's command line. Clang's driver plans the jobs, so every flag means what it does
 to Clang. A job that compiles C goes through the model, and any other is run as it is."""
 
+import os
+import shutil
 import subprocess
-import sys
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from tempfile import TemporaryFile
+from typing import IO, TYPE_CHECKING
 
 from codegen_ll import native
 from codegen_ll.driver.flags import is_unsupported, values_of, words_of
@@ -30,6 +32,11 @@ def clang_program() -> str:
     return native.CLANG_PATH
 
 
+def _read_stdin() -> bytes:
+    with open(0, "rb", closefd=False) as stdin:
+        return stdin.read(native.LARGEST_FILE + 1)
+
+
 class _Job:
     """A command of the driver's. Only those of `clang -cc1` have their flags read."""
 
@@ -49,9 +56,12 @@ class _Job:
         kept = (flag for flag in self.flags if {flag.name, *flag.groups}.isdisjoint(names))
         return ["-cc1", *words_of(kept)]
 
-    def run(self, arguments: Sequence[str], stdin: bytes | None = None) -> int:
+    def run(
+        self, arguments: Sequence[str], stdin: bytes | None = None, stderr: IO[bytes] | None = None
+    ) -> int:
         # Descriptors stay open, as an input or an output may be /dev/fd/N.
-        return subprocess.run([self.program, *arguments], input=stdin, close_fds=False).returncode
+        command = [self.program, *arguments]
+        return subprocess.run(command, input=stdin, stderr=stderr, close_fds=False).returncode
 
 
 def _flags_for_reference(job: _Job, level: int) -> list[str]:
@@ -60,6 +70,24 @@ def _flags_for_reference(job: _Job, level: int) -> list[str]:
         optimises = any("<O group>" in flag.groups and flag.name != "-O0" for flag in job.flags)
         return [] if optimises else ["-O1", "-fno-inline", "-U__OPTIMIZE__"]
     return ["-disable-lifetime-markers"]
+
+
+def _run_back_end(job: _Job, ir: str, source: str, text: bytes | None) -> int:
+    """The same job, given the module in place of the C, optimises it and makes the output."""
+    arguments = job.without("<input>", "-x", "-v", "-discard-value-names", *_SIDE_OUTPUTS)
+    with TemporaryFile() as messages:
+        status = job.run(
+            [*arguments, "-Wno-unknown-warning-option", "-x", "ir", "-"], ir.encode(), messages
+        )
+        # An error here, as in inline assembly, would point into the IR. Clang's own names the line.
+        if status and job.run(
+            [*job.without("<input>", "-o"), "-w", "-o", os.devnull, source], text
+        ):
+            return status
+        messages.seek(0)
+        with open(2, "wb", closefd=False) as stderr:
+            shutil.copyfileobj(messages, stderr)
+    return status
 
 
 class _Build:
@@ -101,7 +129,7 @@ class _Build:
         (name,) = values_of(job.flags, "<input>")
         # A pipe can be read only once, and two front ends need its text.
         if name == "-":
-            path, text, source = Path("<stdin>"), sys.stdin.buffer.read(), "-"
+            path, text, source = Path("<stdin>"), _read_stdin(), "-"
         elif Path(name).is_fifo():
             path, text, source = Path(name), CFile(Path(name)).read(), "-"
         else:
@@ -126,11 +154,7 @@ class _Build:
         self.tally.files.append(name)
         self.tally.model += sum(one.author is Author.MODEL for one in outcome.functions)
         self.tally.clang += sum(one.author is Author.CLANG for one in outcome.functions)
-        # The same job, given the module in place of the C, optimises it and makes the output.
-        back_end = job.without("<input>", "-x", "-v", "-discard-value-names", *_SIDE_OUTPUTS)
-        return job.run(
-            [*back_end, "-Wno-unknown-warning-option", "-x", "ir", "-"], outcome.ir.encode()
-        )
+        return _run_back_end(job, outcome.ir, source, text)
 
 
 def compile_and_link(arguments: Sequence[str], model: str | None, tally: Path | None) -> int:

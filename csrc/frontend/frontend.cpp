@@ -37,14 +37,12 @@ std::shared_ptr<CompilerInvocation> parse(const Input &input, DiagnosticsEngine 
   return diagnostics.hasErrorOccurred() ? nullptr : invocation;
 }
 
-// Whatever the flags say, a run in this process reports errors only and writes no side files.
-// For a job of `cc`, the real Clang does both.
+// Whatever the flags say, a run in this process prints nothing and writes no side files. For a job
+// of `cc`, the real Clang does both.
 void silence(CompilerInvocation &invocation) {
   invocation.getDependencyOutputOpts() = {};
   invocation.getHeaderSearchOpts().Verbose = false;
   DiagnosticOptions &diagnostics = invocation.getDiagnosticOpts();
-  diagnostics.IgnoreWarnings = true;
-  diagnostics.Remarks.clear();
   diagnostics.DiagnosticLogFile.clear();
   diagnostics.DiagnosticSerializationFile.clear();
   invocation.getFrontendOpts().StatsFile.clear();
