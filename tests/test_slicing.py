@@ -96,6 +96,17 @@ CASES = {
         int real(void) { return 1; }
         int other(void) __attribute__((alias("real")));
         int f(void) { int x __attribute__((cleanup(release))) = 0; return other(); }""",
+    "ifunc": """
+        static int chosen(void) { return 1; }
+        static void *resolve(void) { return chosen; }
+        int indirect(void) __attribute__((ifunc("resolve")));
+        int f(void) { return indirect(); }""",
+    "C99 inline": "inline int f(int x) { return x; } extern int f(int);",
+    "attributes by pragma": """
+        typedef int Eight __attribute__((vector_size(32)));
+        #pragma clang attribute push(__attribute__((target("avx2"))), apply_to = function)
+        Eight f(Eight a) { return __builtin_ia32_psllv8si(a, a); }
+        #pragma clang attribute pop""",
     "shadowed names": """
         int spare_or_not; typedef long index; struct s { int index; };
         int f(struct s *p) { int index = p->index; return index; }""",

@@ -53,6 +53,12 @@ bool addsToPrevious(const DeclaratorDecl &decl) {
   return !decl.getASTContext().hasSameType(decl.getType(), previous->getType());
 }
 
+// The name of what an alias or an ifunc stands for, which the same file must define.
+StringRef targetOf(const Decl &decl) {
+  if (auto *alias = decl.getAttr<AliasAttr>()) return alias->getAliasee();
+  return decl.hasAttr<IFuncAttr>() ? decl.getAttr<IFuncAttr>()->getResolver() : "";
+}
+
 // The least detail at which a slice has the initialiser or the body.
 Detail detailOfValue(const DeclaratorDecl &decl) {
   if (auto *function = dyn_cast<FunctionDecl>(&decl)) {
@@ -82,6 +88,7 @@ class OutlineBuilder : public ASTConsumer {
         openedAt_[tokenAt(tag->getBraceRange().getBegin())] = tag;
     }
     for (int token = 0; token < count();) token = cutDeclaration(token);
+    notePragmasBefore(count());
     partOfToken_.assign(count(), -1);
     for (auto [index, part] : llvm::enumerate(parts_))
       for (int token = part.tokens.begin; token < part.tokens.end; token++)
@@ -140,6 +147,11 @@ class OutlineBuilder : public ASTConsumer {
     return parts_.size() - 1;
   }
 
+  void notePragmasBefore(int token) {
+    if (StringRef lines = outline_.gapBefore(token).trim(); !lines.empty())
+      outline_.pragmas.push_back({outline_.declarations.size(), lines.str() + '\n'});
+  }
+
   // Returns the token after the declaration.
   int cutDeclaration(int begin) {
     auto first = declaredAt_.lower_bound(begin);
@@ -150,8 +162,7 @@ class OutlineBuilder : public ASTConsumer {
       end = next(end);
     bool declares = more && first->first < end;
     int declarator = declares ? startOfDeclarator(begin, first->first) : end;
-    if (outline_.gapBefore(begin).contains('#'))
-      outline_.afterPragmas.push_back(outline_.declarations.size());
+    notePragmasBefore(begin);
     outline_.declarations.push_back({int(parts_.size())});
     int specifiers = addPart(Part::Specifiers, {begin, declarator});
     cutMembers(specifiers, declares ? first->second->getName() : "");
@@ -236,8 +247,8 @@ class OutlineBuilder : public ASTConsumer {
         std::string name = mangler.getName(decl);
         valueNamed[name] = values_[decl];
         if (const FunctionDecl *function = asDefinition(decl))
-          outline_.functions[name] = {values_[decl],
-                                      !decl->isExternallyVisible() || function->isInlined()};
+          outline_.functions[name] = {
+              values_[decl], isDiscardableGVALinkage(ast_->GetGVALinkageForFunction(function))};
       }
     for (const auto &[canonical, all] : redeclarations) {
       firstDeclarators_[canonical] = declarators_[all.front()];
@@ -253,9 +264,8 @@ class OutlineBuilder : public ASTConsumer {
         if (definition) parts_[declarator].value = values_[definition];
         if (definition && shapesDefinition(*decl, *definition))
           need(values_[definition], declarator);
-        if (auto *alias = decl->getAttr<AliasAttr>();
-            alias && valueNamed.count(alias->getAliasee()))
-          need(declarator, valueNamed[alias->getAliasee()]);
+        if (auto target = valueNamed.find(targetOf(*decl)); target != valueNamed.end())
+          need(declarator, target->second);
       }
     }
   }

@@ -60,6 +60,10 @@ struct Outline {
     std::string inventedTag;  // for a struct without one, if its Members are left out
     unsigned packing = 0;     // of `#pragma pack`, in bytes
   };
+  struct Pragmas {  // lines at file scope
+    size_t nextDeclaration;
+    std::string text;
+  };
   struct Definition {
     int body;
     bool isDiscardable;  // Clang emits it only if something uses it.
@@ -69,16 +73,17 @@ struct Outline {
   std::vector<Token> tokens;
   std::vector<Part> parts;  // in the order of the text, and then the Names
   std::vector<Declaration> declarations;
-  std::vector<int> afterPragmas;          // the declarations that have pragmas right before them
+  std::vector<Pragmas> pragmas;
   llvm::StringMap<Definition> functions;  // by their names in the IR
 
   llvm::StringRef spelling(int token) const {
     return llvm::StringRef(text).substr(tokens[token].offset, tokens[token].length);
   }
-  // The white space and pragmas between a token and the one before it.
+  // The white space and pragmas before a token, or before the end of the text.
   llvm::StringRef gapBefore(int token) const {
     unsigned from = token ? tokens[token - 1].offset + tokens[token - 1].length : 0;
-    return llvm::StringRef(text).slice(from, tokens[token].offset);
+    return llvm::StringRef(text).slice(
+        from, size_t(token) < tokens.size() ? tokens[token].offset : text.size());
   }
 };
 

@@ -16,7 +16,8 @@ using Part = Outline::Part;
 class SliceWriter {
  public:
   SliceWriter(const Outline &outline, Outline::Definition function, Detail detail)
-      : outline_(outline), parts_(outline.parts), function_(function), detail_(detail) {
+      : outline_(outline), parts_(outline.parts), function_(function) {
+    if (detail >= Detail::Pragmas) pragmas_ = outline.pragmas;
     std::vector<int> pending{function.body};
     while (!pending.empty()) {
       int part = pending.back();
@@ -35,16 +36,11 @@ class SliceWriter {
       std::vector<int> &own = declarators[parts_[part].declaration];
       if (parts_[part].kind == Part::Declarator) own.push_back(part);
     }
-    auto pragmas = outline_.afterPragmas.begin();
     for (const auto &[declaration, own] : declarators) {
-      for (; detail_ >= Detail::Pragmas && pragmas != outline_.afterPragmas.end() &&
-             *pragmas <= declaration;
-           ++pragmas) {
-        int first = parts_[outline_.declarations[*pragmas].specifiers].tokens.begin;
-        (text_ += outline_.gapBefore(first).trim()) += '\n';
-      }
+      writePragmasBefore(declaration);
       writeDeclaration(outline_.declarations[declaration], own);
     }
+    writePragmasBefore(outline_.declarations.size());  // A `push` needs its `pop`.
     return text_;
   }
 
@@ -60,6 +56,12 @@ class SliceWriter {
     for (const auto &[token, mention] : mentions)
       if (auto [tag, isLocal] = mention; seen.insert(tag).second && isLocal)
         (text_ += tag) += ";\n";
+  }
+
+  void writePragmasBefore(size_t declaration) {
+    for (; !pragmas_.empty() && pragmas_[0].nextDeclaration <= declaration;
+         pragmas_ = pragmas_.drop_front())
+      text_ += pragmas_[0].text;
   }
 
   void writeDeclaration(const Outline::Declaration &declaration, ArrayRef<int> declarators) {
@@ -139,7 +141,7 @@ class SliceWriter {
   const Outline &outline_;
   const std::vector<Part> &parts_;
   Outline::Definition function_;
-  Detail detail_;
+  ArrayRef<Outline::Pragmas> pragmas_;  // those that are still to be written
   std::set<int> kept_;
   std::string text_;
   int previous_ = StartOfLine;  // the token that was written last
