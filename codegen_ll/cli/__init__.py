@@ -16,8 +16,8 @@ from codegen_ll.system.files import STDOUT
 from codegen_ll.system.guard import check_outputs
 
 _COMMANDS = (
-    "translate", "cc", "evaluate", "pairs", "preprocess", "corpus", "csmith", "pack", "train",
-    "finetune", "export", "status", "roundtrip", "embed", "similar", "classify", "devmap",
+    "translate", "cc", "evaluate", "compare", "pairs", "preprocess", "corpus", "csmith", "pack",
+    "train", "finetune", "export", "status", "roundtrip", "embed", "similar", "classify", "devmap",
     "recover", "doctor",
 )  # fmt: skip
 

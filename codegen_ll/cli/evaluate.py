@@ -23,10 +23,20 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--device", choices=("cpu", "cuda"), default="cpu", help="where the model runs")
     add(
+        "--proposer",
+        metavar="FILE.py:FUNCTION",
+        help="score a model of your own, which FUNCTION(folder, device) returns; folder is --model",
+    )
+    add(
         "--candidates",
         type=Path,
-        metavar="DIR",
-        help="score these .ll files, one for each C file, and no model",
+        metavar="DIR|ANSWERS.jsonl",
+        help="score another system: a .ll file for each C file, or answers to `pairs`",
+    )
+    add(
+        "--only-answered",
+        action="store_true",
+        help="leave out the functions that have no candidate, which are otherwise misses",
     )
     add(
         "--no-execution",
@@ -54,9 +64,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 def _evaluate(arguments: Namespace, executor: "Executor") -> int:
     from codegen_ll.evaluation import Evaluator
 
+    model = arguments.model
+    if arguments.proposer:
+        from codegen_ll.custom.loading import load_proposer_from
+
+        model = load_proposer_from(arguments.proposer, arguments.model, arguments.device)
     evaluator = Evaluator(
-        arguments.model,
+        model,
         candidates=arguments.candidates,
+        only_answered=arguments.only_answered,
         level=arguments.level,
         beam=arguments.beam,
         device=arguments.device,
@@ -77,6 +93,7 @@ def _evaluate(arguments: Namespace, executor: "Executor") -> int:
         write_json(arguments.json, evaluation.report)
     if arguments.html:
         write_text(arguments.html, evaluation.page())
+    print(evaluation.heading())
     print(evaluation.table())
     return 0
 

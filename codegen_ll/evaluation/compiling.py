@@ -3,16 +3,21 @@
 import os
 
 from codegen_ll import native
+from codegen_ll.evaluation.limits import confined
+
+_SECONDS_PER_MODULE = 120
 
 
 def _makes_an_object(ir: str) -> bool:
-    """LLVM's back end ends the process on some IR that verifies, so a copy of the process tries."""
+    """LLVM's back end ends the process on some IR that verifies, so a forked copy runs it."""
     if child := os.fork():
         return os.waitpid(child, 0)[1] == 0
     status = 1
     try:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-        status = int(bool(native.compile_ir(ir)))
+        for stream in (1, 2):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+        with confined(_SECONDS_PER_MODULE):
+            status = int(bool(native.compile_ir(ir)))
     finally:
         os._exit(status)
 
@@ -29,11 +34,13 @@ def _compile_together(unit: native.Unit, bodies: dict[int, native.Body]) -> bool
 def compiling(
     file: native.CFile, level: int, unit: native.Unit, bodies: dict[int, native.Body]
 ) -> set[int]:
-    """The bodies pass the verifier, and `unit` is used up. A set that fails is halved."""
+    """The bodies must pass the verifier. `unit` cannot be used afterwards.
+
+    They are compiled together, and a set that fails is halved until the culprits are found.
+    """
     if not bodies or _compile_together(unit, bodies):
         return set(bodies)
-    # A foreign module's bodies belong to this unit, and stand or fall together.
-    if len(bodies) == 1 or any(isinstance(body, native.ForeignModule) for body in bodies.values()):
+    if len(bodies) == 1:
         return set()
     items = list(bodies.items())
     halves = (items[: len(items) // 2], items[len(items) // 2 :])

@@ -13,8 +13,9 @@ from tqdm import tqdm
 
 from codegen_ll import DEFAULT_BEAM, __version__, native
 from codegen_ll.evaluation import metrics, page, run, tables
+from codegen_ll.evaluation.answers import AnswerFile, Answers, open_answers
 from codegen_ll.evaluation.metrics import FunctionScore
-from codegen_ll.evaluation.records import recording
+from codegen_ll.evaluation.records import record_of, recording
 from codegen_ll.evaluation.scoring import Scored, Subject
 from codegen_ll.models.folder import load_fingerprints
 from codegen_ll.preprocessing.sources import listed
@@ -25,7 +26,7 @@ from codegen_ll.translation.proposals import Proposer
 
 AnyPath = str | PathLike[str]
 _MOST_FILES_NAMED = 5
-_MOST_ON_A_PAGE = {False: 1000, True: 200}  # misses, and exact functions
+_MOST_ON_A_PAGE = {False: page.MOST_MISSES, True: page.MOST_EXACT}
 
 
 @dataclass
@@ -36,11 +37,16 @@ class Evaluation:
     notes: list[str]
     """What a reader of the figures should know, such as the files that Clang refused."""
 
+    def heading(self) -> str:
+        """Names what was scored, and with which versions."""
+        return tables.heading(self.report)
+
     def table(self) -> str:
         return tables.text_table(self.report)
 
     def page(self) -> str:
-        return page.report_page(self.report, self.scores, self.notes)
+        shown = [record_of(score) for score in self.scores if score.reference]
+        return page.report_page(self.report, shown, self.notes)
 
 
 def _listing(what: str, lines: Sequence[str], files: int) -> list[str]:
@@ -48,23 +54,46 @@ def _listing(what: str, lines: Sequence[str], files: int) -> list[str]:
     return ["\n  ".join([heading, *lines[:_MOST_FILES_NAMED]])] if lines else []
 
 
+def _match_answers(answers: Answers, scores: dict[str, FunctionScore]) -> list[str]:
+    """Notes on the functions and answers that have no partner."""
+    unanswered = sum(not score.answered for score in scores.values())
+    if unanswered == len(scores):
+        raise InputError(answers.why_nothing_matches())
+    notes = []
+    if unanswered:
+        notes.append(
+            f"{unanswered} of {len(scores)} functions have no answer, and count as misses. "
+            "--only-answered leaves them out."
+        )
+    ids = answers.samples if isinstance(answers, AnswerFile) else {}
+    if unknown := [one for one in ids if one not in scores]:
+        notes.append(
+            f"{len(unknown)} of the {len(ids)} ids in {answers.path} match no function, "
+            f"such as {unknown[0]!r}."
+        )
+    return notes
+
+
 class _Collector:
     """Gathers the scores of files as they arrive. A function in a header counts once."""
 
-    def __init__(self, write_record: Callable[[FunctionScore], object]) -> None:
+    def __init__(
+        self, write_record: Callable[[FunctionScore], object], shown: Callable[[str], str]
+    ) -> None:
         self.scores: dict[str, FunctionScore] = {}
         self.refused: list[str] = []
         self.unreadable: list[str] = []
-        self._write_record = write_record
+        self._write_record, self._shown = write_record, shown
         self._first_with_fingerprint: dict[int, str] = {}
         self._count_by_exactness: Counter[bool] = Counter()
 
     def add(self, scored: Scored) -> None:
-        self.refused += [scored.refused] * bool(scored.refused)
+        self.refused += [self._shown(scored.refused)] * bool(scored.refused)
         self.unreadable += [scored.unreadable] * bool(scored.unreadable)
         for score in scored.functions:
             if self.scores.setdefault(score.id, score) is not score:
                 continue
+            score.file = self._shown(score.file)
             first = self._first_with_fingerprint.setdefault(score.fingerprint, score.id)
             score.repeat_of = None if first == score.id else first
             self._write_record(score)
@@ -77,6 +106,9 @@ class _Collector:
 class Evaluator:
     """Scores the shipped model for `level`, a `model`, or the `candidates` of another system.
 
+    `candidates` is a folder of modules or a file of answers. A function that has none is a miss,
+    unless `only_answered`.
+
     `model` is a model's folder, or any object with the methods of a `Proposer`. Such an object runs
     in this process, and its `name`, if it has one, stands in the report. Token accuracy is counted
     by default for a model from a folder, if the functions are executed too.
@@ -87,6 +119,7 @@ class Evaluator:
         model: AnyPath | Proposer | None = None,
         *,
         candidates: AnyPath | None = None,
+        only_answered: bool = False,
         level: int | None = None,
         beam: int = DEFAULT_BEAM,
         device: str = "cpu",
@@ -97,12 +130,14 @@ class Evaluator:
         self._runs_here = False
         if candidates is not None:
             if model is not None:
-                raise InputError("give --candidates or --model, not both")
-            if not Path(candidates).is_dir():
-                raise InputError(f"{candidates} is not a folder")
-            self.name = str(candidates)
-            self._subject = Subject(level or 0, None, 1, Path(candidates), executes)
+                raise InputError("give --candidates or a model, not both")
+            self.name, answers = str(candidates), open_answers(Path(candidates))
+            self._subject = Subject(
+                level or 0, None, 1, answers, executes, only_answered=only_answered
+            )
             return
+        if only_answered:
+            raise InputError("--only-answered needs --candidates")
         if model is None or isinstance(model, str | PathLike):
             translator = Translator(model, level=level, beam=beam, device=device)
             proposer, self._runs_here = translator.proposer, device != "cpu"
@@ -136,7 +171,7 @@ class Evaluator:
         paths = [*map(Path, [sources] if isinstance(sources, str | PathLike) else sources)]
         executor = Executor(jobs) if isinstance(jobs, int) else jobs
         if self._runs_here and isinstance(executor, JobArray):
-            raise InputError("a job array runs a model's folder on CPUs; leave out --device")
+            raise InputError("a job array can run neither a GPU nor a --proposer")
         subject = replace(self._subject, keeps_texts=for_page or records is not None)
         work = run.propose_here_and_score_in_workers if self._runs_here else run.score_in_workers
         shared = {"model": self.name, "level": subject.level}
@@ -144,15 +179,21 @@ class Evaluator:
             listed(paths, flags, executor.scratch) as files,
             recording(None if records is None else Path(records), shared) as write_record,
         ):
-            found = _Collector(write_record)
+            found = _Collector(write_record, files.shown)
             outcomes = executor.run(partial(work, subject), files)
             for scored in tqdm(outcomes, total=len(files), unit="file", disable=None):
                 found.add(scored)
             notes = _listing("Clang refused", found.refused, len(files))
             notes += _listing("LLVM refused the candidates for", found.unreadable, len(files))
-            if not found.scores:
+            if not found.scores and (not subject.only_answered or len(found.refused) == len(files)):
                 raise InputError("\n".join(["there is no function to evaluate", *notes]))
+            if subject.answers:
+                notes += _match_answers(subject.answers, found.scores)
         scores = list(found.scores.values())
+        if repeats := sum(bool(score.repeat_of) for score in scores):
+            notes.append(
+                f"{repeats} of {len(scores)} functions repeat an earlier one but for names."
+            )
         report = {
             "level": subject.level,
             "beam": subject.beam,
@@ -161,6 +202,7 @@ class Evaluator:
                 "command": command,
                 "sources": [*map(str, paths)],
                 "flags": [*flags],
+                "only_answered": subject.only_answered,
                 "versions": {
                     "codegen_ll": __version__,
                     "llvm": native.LLVM_VERSION,

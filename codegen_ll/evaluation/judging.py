@@ -2,25 +2,30 @@
 
 import re
 from dataclasses import dataclass
-from enum import Enum
+from enum import IntEnum
 
 from codegen_ll import native
 from codegen_ll.representations.difference import difference
 
+MEASURES = ("exact", "compiles", "behaves")
 INPUTS = 200
 _INPUTS_IF_EXACT = 4
 _INSTRUCTION = re.compile(r"^  [^ \]]", re.MULTILINE)  # The cases of a switch are indented further.
+_GLOBAL = re.compile(r'@(?:"[^"\n]*"|[-\w$.]+)')
+_OTHER_DATA = "it uses a string or constant whose contents are not among those that Clang's uses"
 _CANNOT_RUN = "the interpreter could not run it on any input"
 
 
-class Behaviour(Enum):
-    SAME, DIFFERS, NOT_RUN = range(3)
+class Behaviour(IntEnum):
+    SAME, DIFFERS, NOT_RUN = range(1, 4)
 
 
 @dataclass(slots=True)
 class Verdict:
     problem: str = ""
     """Why the candidate is not exact or does not compile; empty if it is and does."""
+    defined: bool = True
+    """False if the answer is a module that lacks the function."""
     exact: bool = False
     verifies: bool = False
     compiles: bool = False
@@ -42,6 +47,12 @@ class Verdict:
         unknown = self.behaviour in (None, Behaviour.NOT_RUN)
         return None if unknown else self.behaviour is Behaviour.SAME
 
+    @property
+    def explanation(self) -> str:
+        """The problem, after the reason why the candidate does not behave, if there is one."""
+        misbehaves = self.behaviour is Behaviour.DIFFERS and self.behaviour_problem
+        return f"{self.behaviour_problem}\n{self.problem}" if misbehaves else self.problem
+
 
 def instructions_in(rendered: str) -> int:
     return len(_INSTRUCTION.findall(rendered))
@@ -54,6 +65,26 @@ def _execute(function: native.Function, body: native.Body, exact: bool) -> tuple
         if compared:
             return Behaviour.DIFFERS if rejection else Behaviour.SAME, rejection
     return Behaviour.NOT_RUN, rejection or _CANNOT_RUN
+
+
+def _explain(function: native.Function, body: native.Body, verdict: Verdict) -> None:
+    reference, common = function.reference(), function.reference(native.Rendering.COMMON)
+    if verdict.common == common:
+        verdict.candidate = reference
+        return
+    # A string gets the name that the reference has for one with the same contents.
+    names = dict(zip(_GLOBAL.findall(common), _GLOBAL.findall(reference), strict=False))
+    by_contents = iter(_GLOBAL.findall(verdict.common))
+    verdict.candidate = _GLOBAL.sub(
+        lambda own: names.get(next(by_contents, ""), own[0]), function.build_and_verify(body)[0]
+    )
+    if not verdict.problem:
+        # Structs of the same name and another layout differ only in the common rendering.
+        verdict.problem = difference(reference, verdict.candidate) or difference(
+            common, verdict.common
+        )
+        if any(one.startswith("@data.") for one in {*_GLOBAL.findall(verdict.common)} - {*names}):
+            verdict.problem += f"\n{_OTHER_DATA}"
 
 
 def judge(function: native.Function, body: native.Body, executes: bool, explains: bool) -> Verdict:
@@ -70,11 +101,7 @@ def judge(function: native.Function, body: native.Body, executes: bool, explains
     if verdict.common:
         verdict.instructions = instructions_in(verdict.common)
     if verdict.common and explains:
-        verdict.candidate = function.build_and_verify(body)[0]
-        if not (verdict.exact or verdict.problem):
-            verdict.problem = difference(function.reference(), verdict.candidate) or difference(
-                function.reference(native.Rendering.COMMON), verdict.common
-            )
+        _explain(function, body, verdict)
     if executes and verdict.verifies:
         verdict.behaviour, verdict.behaviour_problem = _execute(function, body, verdict.exact)
     return verdict

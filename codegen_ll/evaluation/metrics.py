@@ -11,7 +11,7 @@ import numpy as np
 from sacrebleu.metrics.bleu import BLEU
 
 from codegen_ll import native
-from codegen_ll.evaluation.judging import Behaviour, Verdict
+from codegen_ll.evaluation.judging import MEASURES, Behaviour, Verdict
 from codegen_ll.system.errors import InputError
 
 SHORT = 512
@@ -19,7 +19,6 @@ SHORT = 512
 PAPER_LIMIT = 512
 """The paper keeps pairs of at most this many tokens on each side, in its own representation."""
 LENGTH_LIMITS = (128, 256, SHORT, 1024, 2048, 4096)
-MEASURES = ("exact", "compiles", "behaves")
 _KS = (1, 2, 5, 10, 20, 50, 100)
 _ORDERS = 4
 _BLEU = BLEU(tokenize="none", effective_order=True, force=True)

@@ -1,73 +1,186 @@
-"""The report as one HTML page that needs nothing else."""
+"""An evaluation, or a comparison of two, as one HTML page that needs nothing else."""
 
-import re
-from collections.abc import Iterable, Sequence
-from difflib import SequenceMatcher
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from pathlib import Path
 from string import Template
 from typing import Any
 
-from codegen_ll.evaluation.metrics import FunctionScore
-from codegen_ll.evaluation.tables import TITLES, length_rows, overall_rows
+from codegen_ll.evaluation import tables
+from codegen_ll.evaluation.judging import MEASURES
+from codegen_ll.evaluation.records import Record
+from codegen_ll.representations.difference import changes, renumbered
 
-_MOST_KINDS = 12
-_MOST_LINES = 1500
-_NUMBERED = re.compile(r"(?<=%)\d+|^\d+(?=:)")
-
-
-def _table(rows: Iterable[Sequence[object]], bar_column: int, bar_limit: float) -> str:
-    lines = []
-    for name, *cells in rows:
-        value = cells[bar_column]
-        bar = (
-            f'<meter max="{bar_limit}" value="{value}"></meter>'
-            if isinstance(value, int | float)
-            else ""
-        )
-        figures = "".join(f"<td>{escape(str(cell))}</td>" for cell in cells)
-        lines.append(f"<tr><th>{escape(str(name))}</th>{figures}<td>{bar}</td></tr>")
-    return f"<table>{''.join(lines)}</table>"
+MOST_MISSES, MOST_EXACT = 1000, 200
+_MOST_KINDS, _MOST_PROJECTS, _MOST_LINES = 12, 200, 1500
+_BEHAVIOURS = {True: "behaves", False: "does not behave", None: "not run"}
 
 
-def _marked(score: FunctionScore) -> list[str]:
-    """Both functions, with the lines that differ marked. Value numbers are not compared."""
-    both = [text.splitlines()[:_MOST_LINES] for text in (score.verdict.candidate, score.reference)]
-    given, wanted = ([_NUMBERED.sub("", line) for line in lines] for lines in both)
-    matcher = SequenceMatcher(None, given, wanted, autojunk=False)
-    if matcher.ratio() == 1:  # then the numbers are all that differs
-        matcher.set_seqs(*both)
-    marked = [[f"<mark>{escape(line)}</mark>" for line in lines] for lines in both]
-    for *starts, size in matcher.get_matching_blocks():
-        for side, start in enumerate(starts):
-            marked[side][start : start + size] = map(escape, both[side][start : start + size])
-    return ["\n".join(lines) for lines in marked]
+def _table(rows: Iterable[Sequence[object]]) -> str:
+    """The first row has the titles. A cell is text, unless it is a list of pieces of markup."""
+
+    def cell(content: object) -> str:
+        if isinstance(content, list):
+            return "".join(content)
+        return "-" if content is None else escape(str(content))
+
+    titles, *body = ([*map(cell, row)] for row in rows)
+    lines = [f'<tr><th scope="row">{name}<td>{"<td>".join(cells)}' for name, *cells in body]
+    return f"<table><thead><tr><th>{'<th>'.join(titles)}<tbody>{''.join(lines)}</table>"
 
 
-def _function(score: FunctionScore) -> str:
-    kind = escape(score.mistake or "exact")
-    panes = zip(("C", "Model", "Clang"), [escape(score.source), *_marked(score)], strict=True)
+def _section(title: str, table: str) -> str:
+    return f"<section><h2>{escape(title)}</h2>{table}</section>"
+
+
+def _meter(value: float | None, limit: float) -> list[str]:
+    return [] if value is None else [f'<meter max="{limit}" value="{value}"></meter>']
+
+
+def _figures(title: str, rows: tables.Rows) -> str:
+    def figure(row: dict[str, Any], key: str) -> object:
+        if interval := row.get(f"{key}_interval"):
+            return [f"{row[key]} <small>{interval[0]:.1f} to {interval[1]:.1f}</small>"]
+        return row.get(key)
+
+    keys = [key for key in tables.TITLES if any(row.get(key) is not None for row in rows.values())]
+    body = [
+        [name, *(figure(row, key) for key in keys), _meter(row["exact"], 100)]
+        for name, row in rows.items()
+    ]
+    return _section(title, _table([["", *map(tables.TITLES.get, keys), ""], *body]))
+
+
+def _first_projects(rows: tables.Rows) -> tuple[str, tables.Rows]:
+    cut = f", the first {_MOST_PROJECTS} of {len(rows)}" * (len(rows) > _MOST_PROJECTS)
+    return cut, dict([*rows.items()][:_MOST_PROJECTS])
+
+
+def _pane(title: str, text: str, marked: Iterable[int] = (), remarks: Iterable[str] = ()) -> str:
+    lines = [*map(escape, text.splitlines())]
+    for number in marked:
+        lines[number] = f"<mark>{lines[number]}</mark>"
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES:] = [f"<i>... cut here: {len(lines) - _MOST_LINES} more lines</i>"]
+    said = "".join(f'<pre class="why">{escape(remark)}</pre>' for remark in remarks if remark)
+    code = "\n".join(lines)
+    return f"<div><h4>{escape(title)}</h4>{said}<pre>\n{code}</pre></div>"
+
+
+def _candidate_pane(title: str, record: Record) -> tuple[str, set[int]]:
+    """Also returns the lines of the reference that the candidate lacks."""
+    reference, candidate = record.get("reference") or "", record.get("candidate") or ""
+    found = []
+    if record.get("instructions") is not None:  # Otherwise it is text that did not parse.
+        candidate = renumbered(reference, candidate)
+        found = changes(reference.splitlines(), candidate.splitlines())
+    # Where the problem is a difference, the marks show it.
+    problem = record.get("problem") or ""
+    remarks = [record.get("behaviour_problem") or "", "" if problem.startswith("--- ") else problem]
+    pane = _pane(title, candidate, (line for _, new in found for line in new), remarks)
+    return pane, {line for old, _ in found for line in old}
+
+
+def _function(candidates: Mapping[str, Record], labels: Mapping[str, str]) -> str:
+    """`labels` are shown, and the page's filters choose by them."""
+    first = next(iter(candidates.values()))
+    reference, panes, lacking = first.get("reference") or "", [], set[int]()
+    for title, record in candidates.items():
+        pane, lines = _candidate_pane(title, record)
+        panes.append(pane)
+        lacking |= lines if record.get("reference") == reference else set()
+    panes = [_pane("C", first.get("c") or ""), *panes, _pane("Clang", reference, lacking)]
+    place = f"{first.get('project', '')}/{Path(first.get('file', '')).name}:{first.get('line')}"
+    about = f"{place}, {first.get('length')} tokens" + ", a repeat" * bool(first.get("repeat_of"))
+    data = "".join(f' data-{name}="{escape(label)}"' for name, label in labels.items())
+    tags = "".join(f' <span class="tag">{escape(label)}</span>' for label in labels.values())
     return (
-        f'<details data-kind="{kind}"><summary><b>{escape(score.name)}</b> '
-        f"{escape(score.project)}/{escape(Path(score.file).name)}:{score.line}, "
-        f'{score.ir_tokens} tokens: {kind}</summary><div class="sides">'
-        + "".join(f"<div><h4>{title}</h4><pre>{text}</pre></div>" for title, text in panes)
-        + "</div></details>"
+        f"<details{data}><summary><b>{escape(first.get('name') or first['id'])}</b> {escape(about)}"
+        f'{tags}</summary><div class="sides">{"".join(panes)}</div></details>'
     )
 
 
-def report_page(report: dict[str, Any], scores: Sequence[FunctionScore], notes: list[str]) -> str:
-    shown = [score for score in scores if score.reference]
-    shown.sort(key=lambda one: (one.verdict.exact, one.ir_tokens))
-    mistakes = list(report["mistakes"].items())[:_MOST_KINDS]
-    kinds = sorted({score.mistake or "exact" for score in shown})
-    named = overall_rows(report) | length_rows(report)
-    rows = [[name, *(row.get(key) for key in TITLES)] for name, row in named.items()]
-    return Template(Path(__file__).with_name("report.html").read_text()).substitute(
-        level=report["level"],
-        accuracy=_table([["", *TITLES.values()], *rows], 1, 100),
-        mistakes=_table(mistakes, 0, max(report["mistakes"].values(), default=1)),
-        kinds="".join(f"<option>{escape(kind)}</option>" for kind in kinds),
-        note=f"{len(shown)} of {len(scores)} functions are on this page, misses first.",
-        functions="\n".join(map(_function, shown)),
+def _page(
+    title: str,
+    paragraphs: Iterable[str],
+    sections: Iterable[str],
+    functions: Sequence[tuple[Mapping[str, Record], Mapping[str, str]]],
+    selection: str,
+) -> str:
+    filters = [
+        f'<label>{name.capitalize()} <select name="{name}"><option value="">any</option>'
+        + "".join(
+            f'<option value="{label}">{label}</option>'
+            for label in sorted({escape(labels[name]) for _, labels in functions})
+        )
+        + "</select></label>"
+        for name in (functions[0][1] if functions else ())
+    ]
+    return Template(Path(__file__).with_name("page.html").read_text()).substitute(
+        title=escape(title),
+        paragraphs="".join(f"<p>{escape(text)}</p>" for text in paragraphs if text),
+        sections="".join(sections),
+        filters="".join(filters),
+        selection=escape(selection),
+        functions="\n".join(_function(*function) for function in functions),
+    )
+
+
+def report_page(report: dict[str, Any], records: Sequence[Record], notes: Sequence[str]) -> str:
+    """`records` are those of the functions to show."""
+    cut, projects = _first_projects(tables.project_rows(report))
+    mistakes = [*report["mistakes"].items()][:_MOST_KINDS]
+    sections = [
+        _figures("Accuracy", tables.overall_rows(report)),
+        _figures("By the length of Clang's IR", tables.length_rows(report)),
+        _figures(f"By project, from the worst{cut}", projects),
+    ]
+    if mistakes:
+        rows = [[kind, count, _meter(count, mistakes[0][1])] for kind, count in mistakes]
+        sections.append(
+            _section("Commonest first mistakes", _table([["", "functions", ""], *rows]))
+        )
+    functions = []
+    for record in sorted(records, key=lambda one: (one["exact"], one["length"])):
+        labels = {"result": record["mistake"] or "exact"}
+        if report["all"]["behaves"] is not None:
+            labels["behaviour"] = _BEHAVIOURS[record["behaves"]]
+        functions.append(({"Model": record}, labels))
+    legend = (
+        "Percentages for the first choice, with 95% intervals in small print. "
+        '"In beam" is exact match for the best of all candidates.'
+    )
+    return _page(
+        f"Evaluation of {tables.heading(report)}",
+        [report["run"]["command"], legend, *notes],
+        sections,
+        functions,
+        f"{len(records)} of {report['all']['count']} functions are on this page, misses first.",
+    )
+
+
+def comparison_page(
+    report: dict[str, Any], differing: Sequence[tuple[Record, Record]], notes: Sequence[str]
+) -> str:
+    def outcome(a: Record, b: Record, measure: str) -> str:
+        who = "neither", "only B", "only A", "both"
+        return f"{measure}: {who[2 * bool(a.get(measure)) + bool(b.get(measure))]}"
+
+    measures = [measure for measure in MEASURES if measure in report["measures"]]
+    shown = sorted(differing, key=lambda pair: pair[0].get("length") or 0)[:MOST_MISSES]
+    cut, projects = _first_projects(report["exact_by_project"])
+    legend = (
+        "A wins a function that passes for A and not for B. p is from McNemar's exact test: "
+        "the chance of so uneven a split if neither system were better."
+    )
+    return _page(
+        "Comparison of two systems",
+        [*tables.comparison_legend(report), legend, *notes],
+        [
+            _section("Paired results", _table(tables.comparison_rows(report["measures"]))),
+            _section(f"Exact, by project{cut}", _table(tables.comparison_rows(projects))),
+        ],
+        [({"A": a, "B": b}, {one: outcome(a, b, one) for one in measures}) for a, b in shown],
+        f"{len(shown)} of the {len(differing)} functions on which they differ are on this page, "
+        "from the shortest.",
     )

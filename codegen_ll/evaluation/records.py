@@ -4,13 +4,28 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import UnionType
 from typing import Any
 
 from codegen_ll.evaluation.judging import instructions_in
+from codegen_ll.evaluation.lines import json_lines
 from codegen_ll.evaluation.metrics import FunctionScore
+from codegen_ll.system.errors import InputError
 from codegen_ll.system.files import replacing
 
 Record = dict[str, Any]
+_FIELDS: dict[str, type | UnionType] = {
+    "id": str,
+    "exact": bool,
+    "compiles": bool,
+    "behaves?": bool | None,
+    "length?": int | None,
+    **dict.fromkeys(("name?", "project?", "file?"), str),
+    **dict.fromkeys(
+        ("repeat_of?", "problem?", "behaviour_problem?", "c?", "candidate?", "reference?"),
+        str | None,
+    ),
+}
 
 
 def record_of(score: FunctionScore) -> Record:
@@ -49,3 +64,12 @@ def recording(path: Path | None, shared: Record) -> Iterator[Callable[[FunctionS
         return
     with replacing(path) as partial, partial.open("w") as file:
         yield lambda score: print(json.dumps(record_of(score) | shared), file=file)
+
+
+def read_records(path: Path) -> dict[str, Record]:
+    """By id."""
+    records: dict[str, Record] = {}
+    for record in json_lines(path, _FIELDS):
+        if records.setdefault(record["id"], record) is not record:
+            raise InputError(f"{path} has two records of {record['id']!r}")
+    return records

@@ -21,9 +21,9 @@ def _groups(files: Sequence[SourceFile]) -> Iterator[list[SourceFile]]:
 
 def _after_failure(source: SourceFile, failure: Failure, subject: Subject) -> Scored:
     """The functions of a file on which the model crashes or hangs are misses."""
-    if not (subject.model or subject.folder):
+    if not (subject.model or subject.answers):
         return Scored([], f"{source.name}: Clang {failure.reason}")
-    (scored,) = score_in_workers(replace(subject, model=None, folder=None), [source], 1)
+    (scored,) = score_in_workers(replace(subject, model=None, answers=None), [source], 1)
     for score in scored.functions:
         score.verdict.problem = f"no candidate: the work on its file failed ({failure.reason})"
     return scored
@@ -34,7 +34,10 @@ def score_in_workers(
 ) -> Iterator[Scored]:
     """Each worker runs its own copy of the model."""
     work = partial(score_files, subject=subject)
-    outcomes = in_batches(work, _groups(files), workers, _SECONDS_PER_JOB)
+    # Each answer has a time limit of its own, and there may be any number of them.
+    outcomes = in_batches(
+        work, _groups(files), workers, None if subject.answers else _SECONDS_PER_JOB
+    )
     for source, outcome in zip(files, outcomes, strict=True):
         yield _after_failure(source, outcome, subject) if isinstance(outcome, Failure) else outcome
 

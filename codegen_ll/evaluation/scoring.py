@@ -3,42 +3,48 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 from codegen_ll import native
 from codegen_ll.data.fingerprint import fingerprint
+from codegen_ll.evaluation.answers import AnswerFile, Answers, ModuleFolder
 from codegen_ll.evaluation.compiling import compiling
-from codegen_ll.evaluation.judging import Verdict, judge
-from codegen_ll.evaluation.metrics import PAPER_LIMIT, FunctionScore, bleu_counts
+from codegen_ll.evaluation.judging import MEASURES, Verdict, judge
+from codegen_ll.evaluation.limits import SECONDS_PER_ANSWER
+from codegen_ll.evaluation.metrics import PAPER_LIMIT, FunctionScore, Samples, bleu_counts
 from codegen_ll.evaluation.mistakes import kind_of_mistake
+from codegen_ll.evaluation.sandbox import Reply, Request, alone_file, judge_answer
 from codegen_ll.native import Rendering
-from codegen_ll.preprocessing.identity import function_id
+from codegen_ll.preprocessing.identity import function_id, portable
+from codegen_ll.preprocessing.slicing import NotSeparable, Slicer
 from codegen_ll.preprocessing.sources import SourceFile
 from codegen_ll.representations.compact import NotEncodable
 from codegen_ll.representations.interface import representation
 from codegen_ll.representations.text import source_words
 from codegen_ll.search.beam import Steered
-from codegen_ll.system.errors import CompileError
+from codegen_ll.system.errors import CompileError, InputError
 from codegen_ll.translation.proposals import Proposer
 
 _NO_CANDIDATE = "no candidate"
 _FALSE_HINT = "a false hint or declaration"
+_CHARACTERS_READ_PER_SECOND = 1_000_000
+_LONGEST_UNPARSED = 100_000
 _NO_OBJECT = "LLVM's code generator refuses the function"
 
 
 @dataclass(frozen=True)
 class Subject:
-    """What is being scored. With neither a model nor a folder, every function is a miss."""
+    """What is being scored. With neither a model nor answers, every function is a miss."""
 
     level: int
     model: Proposer | None = None
     beam: int = 1
-    folder: Path | None = None
-    """Holds a .ll file for each C file."""
+    answers: Answers | None = None
     executes: bool = True
     keeps_texts: bool = False
     counts_tokens: bool = False
+    only_answered: bool = False
+    """Whether a function that has no answer is left out, and not counted as a miss."""
 
 
 @dataclass(frozen=True)
@@ -73,10 +79,15 @@ def _function_score(
     verdict: Verdict | None,
     subject: Subject,
     as_written: str = "",
+    judged: native.Function | None = None,
 ) -> FunctionScore:
-    """`as_written` is what BLEU scores where the candidate does not parse."""
-    reference, ir_tokens = function.reference(Rendering.COMMON), native.length_of(function)
-    answered = verdict is not None
+    """`as_written` stands for a candidate that does not parse.
+
+    `judged` is the copy of the function that the verdict is about, if it is not `function` itself.
+    """
+    judged, as_written = judged or function, as_written[:_LONGEST_UNPARSED]
+    reference, ir_tokens = judged.reference(Rendering.COMMON), native.length_of(function)
+    answered = verdict is not None and verdict.defined
     verdict = verdict or Verdict.failed(_NO_CANDIDATE, subject.executes)
     common, verdict.common = verdict.common, ""
     score = FunctionScore(
@@ -98,7 +109,7 @@ def _function_score(
             _FALSE_HINT if common == reference else kind_of_mistake(reference, common, answered)
         )
     if subject.keeps_texts:
-        score.source, score.reference = function.text, function.reference()
+        score.source, score.reference = function.text, judged.reference()
         verdict.candidate = verdict.candidate or as_written
     return score
 
@@ -130,17 +141,66 @@ def _score_proposals(
     return Scored(scores)
 
 
-def _score_foreign(source: SourceFile, unit: native.Unit, folder: Path, subject: Subject) -> Scored:
-    within = Path(source.name).with_suffix(".ll")
-    bodies, unreadable = [], ""
-    for path in ([] if within.is_absolute() else [folder / within]) + [folder / within.name]:
-        if path.is_file():
-            bodies.append(native.ForeignModule(unit, text := path.read_bytes()))
-            if bodies[0].problem:
-                unreadable = f"{path}: {native.why_unreadable(text)}"
-            break
-    scored = _score_proposals(source, unit, [Proposal(bodies)] * len(unit.functions), subject)
-    return Scored(scored.functions, unreadable=unreadable)
+def _score_module(
+    source: SourceFile, unit: native.Unit, folder: ModuleFolder, subject: Subject
+) -> Scored:
+    names, reply = [function.name for function in unit.functions], Reply({})
+    if names and (path := folder.module_for(source)):
+        try:
+            text = native.CFile(path).read().decode(errors="replace")
+        except CompileError as error:
+            raise InputError(str(error)) from None  # The C is not at fault.
+        seconds = SECONDS_PER_ANSWER + len(text) / _CHARACTERS_READ_PER_SECOND
+        request = Request(
+            source.file, subject.level, text, names, subject.executes, subject.keeps_texts, seconds
+        )
+        reply = judge_answer(request)
+    scores = [
+        _function_score(source, function, reply.verdicts.get(function.name), subject)
+        for function in unit.functions
+    ]
+    scores = [score for score in scores if score.answered or not subject.only_answered]
+    return Scored(scores, unreadable=reply.unreadable and f"{path}: {reply.unreadable}")
+
+
+def _score_samples(
+    source: SourceFile,
+    slicer: Slicer,
+    function: native.Function,
+    samples: list[str],
+    subject: Subject,
+) -> FunctionScore:
+    """They are judged against the pair's C, which numbers its strings and structs afresh."""
+    try:
+        alone = slicer.stand_alone(function)
+        file, shown = alone_file(alone.c, alone.flags), alone.function
+    except NotSeparable:  # Then it has no pair, and the answer can only be for the whole file.
+        file, shown = source.file, function
+    verdict_of: dict[str, Verdict] = {}
+    for answer in dict.fromkeys(samples):
+        explains = subject.keeps_texts and not verdict_of
+        request = Request(file, subject.level, answer, [function.name], subject.executes, explains)
+        verdict_of[answer] = judge_answer(request).verdicts[function.name]
+        verdict_of[answer].defined = True  # It was answered, even if with another function.
+    verdicts = [verdict_of[answer] for answer in samples]
+    score = _function_score(source, function, verdicts[0], subject, samples[0], shown)
+    score.samples = Samples(
+        len(verdicts), *(sum(bool(getattr(one, name)) for one in verdicts) for name in MEASURES)
+    )
+    score.exact_in_beam = score.samples.exact > 0
+    return score
+
+
+def _score_answers(
+    source: SourceFile, unit: native.Unit, answers: AnswerFile, subject: Subject
+) -> Scored:
+    slicer, scores = Slicer(source.file, subject.level), []
+    for function in unit.functions:
+        if samples := answers.samples.get(function_id(function)):
+            scores.append(_score_samples(source, slicer, function, samples, subject))
+        elif not subject.only_answered:
+            scores.append(_function_score(source, function, None, subject))
+    return Scored(scores)
 
 
 def _token_counts(model: Proposer, sources: Sequence[SourceFile]) -> Iterator[tuple[int, int]]:
@@ -186,6 +246,8 @@ def score_files(
     proposals: Sequence[Sequence[Proposal]] | None = None,
 ) -> list[Scored]:
     """`proposals` are given where the model has already run in another process."""
+    if isinstance(subject.answers, AnswerFile):
+        sources = [replace(source, file=portable(source.file)) for source in sources]
     units = [native.try_compiling(source.file, subject.level) for source in sources]
     files = []
     for source, unit, own in zip(
@@ -193,8 +255,10 @@ def score_files(
     ):
         if isinstance(unit, CompileError):
             files.append(Scored([], f"{source.name}: {unit.first_line}"))
-        elif subject.folder:
-            files.append(_score_foreign(source, unit, subject.folder, subject))
+        elif isinstance(subject.answers, ModuleFolder):
+            files.append(_score_module(source, unit, subject.answers, subject))
+        elif isinstance(subject.answers, AnswerFile):
+            files.append(_score_answers(source, unit, subject.answers, subject))
         else:
             files.append(_score_proposals(source, unit, own, subject))
     return files

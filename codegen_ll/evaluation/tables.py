@@ -1,5 +1,6 @@
 """Arranges a report's figures in named rows, for the terminal and for the page."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -20,7 +21,7 @@ TITLES = {
 }
 _RANGES = {f"up to {high}": f"{low + 1} to {high}" for low, high in pairwise((0, *LENGTH_LIMITS))}
 _MOST_PROJECTS_PRINTED = 20
-_CELL_WIDTH = 10
+_SMALLEST_P = 1e-9
 
 
 def overall_rows(report: dict[str, Any]) -> Rows:
@@ -61,16 +62,49 @@ def printable(name: str) -> str:
     return name if name.isprintable() else repr(name)
 
 
+def heading(report: dict[str, Any]) -> str:
+    run, versions = report["run"], report["run"]["versions"]
+    return (
+        f"{printable(run['model'])} at -O{report['level']}"
+        + ", only the functions that it answers" * run["only_answered"]
+        + f" (codegen_ll {versions['codegen_ll']}, LLVM {versions['llvm']})"
+    )
+
+
+def aligned(lines: Sequence[Sequence[object]]) -> str:
+    """A table for the terminal. Each line begins with its name."""
+    cells = [[printable("-" if cell is None else str(cell)) for cell in line] for line in lines]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])])
+        for name, *figures in cells
+    )
+
+
 def text_table(report: dict[str, Any]) -> str:
     rows = overall_rows(report) | length_rows(report)
     if 1 < len(report["by_project"]) <= _MOST_PROJECTS_PRINTED:
         rows |= {f"project {name}": row for name, row in project_rows(report).items()}
-    lines = [("", list(TITLES.values()))] + [
-        (printable(name), ["-" if row.get(key) is None else row[key] for key in TITLES])
+    figures = ([name, *map(row.get, TITLES)] for name, row in rows.items())
+    return aligned([["", *TITLES.values()], *figures])
+
+
+def comparison_legend(report: dict[str, Any]) -> list[str]:
+    sides = {"A": report["a"], "B": report["b"]}
+    return [
+        printable(f"{letter} is {side['records']}" + f" ({side['model']})" * bool(side["model"]))
+        for letter, side in sides.items()
+    ]
+
+
+def comparison_rows(rows: Rows) -> list[list[object]]:
+    titles = ["", "functions", "A", "B", "A wins", "A loses", "A - B", "95% interval", "p"]
+    return [[*titles]] + [
+        [
+            "exact, no repeats" if name == "exact_without_repeats" else name,
+            *(row[key] for key in ("count", "a", "b", "wins", "losses", "difference")),
+            "{} to {}".format(*row["difference_interval"]),
+            f"{row['p']:.2g}" if row["p"] >= _SMALLEST_P else f"<{_SMALLEST_P}",
+        ]
         for name, row in rows.items()
     ]
-    width = max(len(name) for name, _ in lines)
-    return "\n".join(
-        name.ljust(width) + "".join(f"{cell:>{_CELL_WIDTH}}" for cell in cells)
-        for name, cells in lines
-    )

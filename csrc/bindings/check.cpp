@@ -2,6 +2,8 @@
 #include <llvm/IR/Verifier.h>
 
 #include "bindings/candidates.h"
+#include "check/draft.h"
+#include "check/objects.h"
 
 namespace codegen_ll {
 
@@ -30,6 +32,11 @@ void bindCheck(py::module_ &module, UnitClass &unitClass, FunctionClass &functio
 
   py::class_<ForeignModule, std::shared_ptr<ForeignModule>>(module, "ForeignModule")
       .def(py::init<std::shared_ptr<Unit>, std::string>())
+      .def("defines",
+           [](const ForeignModule &self, const UnitFunction &function) {
+             llvm::Function *given = self.module.getFunction(function.scope().function->getName());
+             return given && !given->isDeclaration();
+           })
       .def_property_readonly("problem",
                              [](const ForeignModule &self) { return lenient(self.problem); });
 
@@ -59,6 +66,11 @@ void bindCheck(py::module_ &module, UnitClass &unitClass, FunctionClass &functio
       .def("compare",
            [](F self, const py::object &body) {
              return compare(*self.unit, self.index, bodyOf(body));
+           })
+      .def("compile_alone",
+           [](F self, const py::object &body) {
+             Draft draft(self.scope(), bodyOf(body));
+             return lenient(compileAlone(*draft.function, *self.scope().function));
            })
       .def("install",
            [](F self, const py::object &body) { install(*self.unit, self.index, bodyOf(body)); })

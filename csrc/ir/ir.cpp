@@ -62,7 +62,14 @@ std::string compileText(const std::string &text) {
   LLVMContext context;
   Module module("", context);
   std::string problems = parseAndVerify(text, module);
-  if (!problems.empty()) return problems;
+  return problems.empty() ? compileModule(module) : problems;
+}
+
+std::string compileModule(Module &module) {
+  std::string problems;
+  LLVMContext &context = module.getContext();
+  std::unique_ptr<DiagnosticHandler> previous = context.getDiagnosticHandler();
+  context.setDiagnosticHandler(std::make_unique<DiagnosticHandler>());
   context.setDiagnosticHandlerCallBack(
       [](const DiagnosticInfo *diagnostic, void *collected) {
         raw_string_ostream stream(*static_cast<std::string *>(collected));
@@ -76,6 +83,7 @@ std::string compileText(const std::string &text) {
   passes.add(createAlwaysInlinerLegacyPass());
   targetMachine().addPassesToEmitFile(passes, object, nullptr, CodeGenFileType::ObjectFile);
   passes.run(module);
+  context.setDiagnosticHandler(std::move(previous));
   return problems;
 }
 

@@ -15,5 +15,7 @@ std::string parseInto(const std::string &text, llvm::Module &module);
 // Each returns LLVM's complaint, or nothing.
 std::string verifyText(const std::string &text);
 std::string compileText(const std::string &text);
+// The module must pass the verifier, and is changed.
+std::string compileModule(llvm::Module &module);
 
 }  // namespace codegen_ll

@@ -1,0 +1,15 @@
+// Runs LLVM's code generator on one function.
+#pragma once
+
+#include <llvm/IR/Module.h>
+
+namespace codegen_ll {
+
+// Declares a global of another module in `module`, which has the same context.
+llvm::GlobalValue *declareIn(llvm::Module &module, const llvm::GlobalValue &global);
+
+// Returns the code generator's complaint, or nothing. `function` must pass the verifier, and is
+// compiled for the processor that `declared` asks for. On some input LLVM ends the process instead.
+std::string compileAlone(const llvm::Function &function, const llvm::Function &declared);
+
+}  // namespace codegen_ll
