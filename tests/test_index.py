@@ -1,5 +1,6 @@
 """An index has one row for each distinct function."""
 
+import json
 import subprocess
 from pathlib import Path
 
@@ -88,3 +89,12 @@ def test_one_long_name_does_not_pad_the_others(index_of):
     write({"a.ll": "".join(f"define void @{name}() {{ ret void }}\n" for name in names)})
     assert index_of("a.ll").names == names
     assert sum(array.nbytes for array in np.load("index.npz").values()) < 2000 * len(names)
+
+
+def test_evaluate_counts_the_same_functions(cli, index_of):
+    write({"inc/h.h": WEIGH, "a/a.c": user("a", "int", 1), "b/b.c": user("b", "int", 5)})
+    for folder, operator in (("p1", "+"), ("p2", "-")):
+        write({f"{folder}/main.i": f'# 1 "main.c"\nint main(int n) {{ return n {operator} 1; }}'})
+    assert cli("evaluate", ".", "--no-execution", "--jobs", 1, "--records", "r.jsonl")[0] == 0
+    names = sorted(json.loads(line)["name"] for line in Path("r.jsonl").read_text().splitlines())
+    assert names == sorted(index_of(".").names) == ["a", "b", "main", "main", "weigh"]

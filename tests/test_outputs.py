@@ -8,7 +8,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from conftest import COMMAND
+from conftest import COMMAND, TINY
 
 ADD = "int add(int a, int b) { return a + b; }\n"
 
@@ -25,6 +25,7 @@ def project(data, tmp_path, monkeypatch):
     Path("table.def").write_text("{1}, 2\n")
     Path("Makefile").write_text("all: a.o\n")
     Path("compile_commands.json").write_text("[]")
+    Path("debug.json").write_text('[{"directory": ".", "file": "a.c", "command": "cc a.c"}]')
     Path("link.json").symlink_to("a.c")
     os.link("a.c", "hard.json")
     Path("answers").mkdir()
@@ -51,6 +52,8 @@ def project(data, tmp_path, monkeypatch):
         ("evaluate a.c --json answers", "is a folder"),
         ("pack data -o p.c", "p.c is the name of a source file"),
         ("pack data -o data/dataset.json", "belongs to a build, a data set"),
+        ("pack data -o data/inputs.json", "belongs to a build, a data set"),
+        ("evaluate --json debug.json a.c", "belongs to a build"),
         ("pack data -o data/train_00000/tokens.npy", "not an earlier output"),
         ("translate b.c -o table.def", "not an earlier output"),
         ("translate -o a.c b.c", "a.c is the name of a source file"),
@@ -112,4 +115,32 @@ def test_files_are_written_whatever_happens_to_stdout(tmp_path, redirection, sta
     done = shell(line, tmp_path)
     assert done.returncode == status
     assert done.stderr.startswith("codegen-ll: cannot write to stdout") == bool(status)
+    assert json.loads((tmp_path / "s.json").read_text())["files"] == 1
+
+
+@pytest.mark.parametrize("lock", ["", "held by 1234\n"])
+def test_a_folder_of_the_users_is_no_run_for_having_a_lock(cli, data, tmp_path, lock):
+    (tmp_path / ".lock").write_text(lock)
+    (tmp_path / "model.json").write_text('{"layers": 3}')
+    before = contents(tmp_path)
+    status, _, messages = cli("train", data, "-o", tmp_path, *TINY, "--max-steps", 1)
+    assert (status, contents(tmp_path)) == (2, before)
+    assert "is not a run" in messages
+
+
+@pytest.mark.skipif(not shutil.which("csmith") and not os.environ.get("CI"), reason="needs CSmith")
+def test_csmith_keeps_out_of_a_project(cli, project):
+    before = contents(project)
+    assert (cli("csmith", "-o", ".", "--count", 1)[0], contents(project)) == (2, before)
+    for _ in range(2):
+        assert cli("csmith", "-o", "new", "--count", 1, "--", "--max-funcs", 1)[0] == 0
+
+
+def test_a_folder_whose_name_is_not_utf_8_is_reported_on(tmp_path):
+    folder = tmp_path / "caf\udce9"
+    folder.mkdir()
+    (folder / "a.c").write_text(ADD)
+    line = '"$@" preprocess . -o data >summary && "$@" evaluate . --html p.html --json s.json'
+    shell(line, tmp_path, check=True)
+    assert "add" in (tmp_path / "p.html").read_text()
     assert json.loads((tmp_path / "s.json").read_text())["files"] == 1

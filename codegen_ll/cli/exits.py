@@ -67,6 +67,12 @@ def tolerant_streams() -> Iterator[None]:
         raise InputError(f"cannot write to stdout: {file.error.strerror}")
 
 
+def _unwind(number: int, _: object) -> None:
+    # `timeout` sends its signal twice, and the second one must not cut the clean-up short.
+    signal.signal(number, lambda *_: None)
+    sys.exit(128 + number)
+
+
 @contextmanager
 def unwinding_on_signals() -> Iterator[None]:
     """SIGTERM and SIGHUP unwind the stack, which stops workers and removes temporary files."""
@@ -74,6 +80,6 @@ def unwinding_on_signals() -> Iterator[None]:
         for number in (signal.SIGTERM, signal.SIGHUP):
             in_main_thread = threading.current_thread() is threading.main_thread()
             if in_main_thread and signal.getsignal(number) == signal.SIG_DFL:
-                signal.signal(number, lambda received, _: sys.exit(128 + received))
+                signal.signal(number, _unwind)
                 restore.callback(signal.signal, number, signal.SIG_DFL)
         yield

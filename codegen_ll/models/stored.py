@@ -6,7 +6,7 @@ from typing import Any, Generic, Self
 
 import numpy as np
 import torch
-from safetensors.torch import load, save
+from safetensors.torch import save
 
 from codegen_ll.data.arrays import Array
 from codegen_ll.models.architecture import Network, Vocabulary, architecture_of
@@ -15,7 +15,6 @@ from codegen_ll.models.folder import (
     FINGERPRINTS,
     WEIGHTS,
     Description,
-    checked_bytes,
     damage_in,
     load_weights,
     write_checked,
@@ -26,10 +25,6 @@ from codegen_ll.system.files import replacing
 def write_tensors(path: Path, tensors: dict[str, torch.Tensor]) -> None:
     on_cpu = {name: one.cpu().contiguous() for name, one in tensors.items()}
     write_checked(path, save(on_cpu, CHECKSUM_SLOT))
-
-
-def read_tensors(path: Path) -> dict[str, torch.Tensor]:
-    return load(checked_bytes(path))
 
 
 @dataclass

@@ -12,8 +12,6 @@ from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from pebble import CONSTS, ProcessExpired, ProcessPool
-
 from codegen_ll.system.errors import CompileError
 
 if TYPE_CHECKING:
@@ -24,7 +22,6 @@ Result = TypeVar("Result")
 OUT_OF_TIME = "out of time"
 _QUEUED_PER_WORKER = 8
 _PR_SET_PDEATHSIG = 1
-CONSTS.sleep_unit = 0.01  # A pool takes this long to stop. The default is a tenth of a second.
 
 
 @dataclass(frozen=True)
@@ -62,6 +59,8 @@ def _do(job: Any) -> Any:
 
 
 def _outcome(future: "Future[Result]") -> Result | Failure:
+    from pebble import ProcessExpired
+
     try:
         return future.result()
     except CompileError as error:
@@ -75,6 +74,9 @@ def _outcome(future: "Future[Result]") -> Result | Failure:
 def in_order(
     work: Callable[[Job], Result], jobs: Iterable[Job], workers: int, time_limit: float | None
 ) -> Iterator[Result | Failure]:
+    from pebble import CONSTS, ProcessPool  # It imports asyncio, which would slow every `cc`.
+
+    CONSTS.sleep_unit = 0.01  # A pool takes this long to stop. The default is a tenth of a second.
     pool = ProcessPool(
         workers,
         initializer=_start_worker,
