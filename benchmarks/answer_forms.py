@@ -1,6 +1,7 @@
-"""Sends the `ir` of every pair back to `evaluate` in each form that models answer in.
+"""Sends the `ir` of every pair back to be scored, in each form that models answer in.
 
-python benchmarks/answer_forms.py SOURCE... [-O1] [--jobs N]
+codegen-ll pairs SOURCE... --keep-repeats -o pairs.jsonl [-O1]
+python benchmarks/answer_forms.py pairs.jsonl [-O1]
 
 Every answer must be exact. The exit status is 1 if one is not.
 """
@@ -8,15 +9,12 @@ Every answer must be exact. The exit status is 1 if one is not.
 import argparse
 import json
 import re
-import subprocess
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from codegen_ll.evaluation import Evaluator, score
+from codegen_ll.evaluation import score
 
 _POINTER = re.compile(r'("[^"]*")|(?<![-\w$.%@!])ptr\b(?![-$.:])( addrspace\(\d+\))?')
-_MOST_SHOWN = 10
 
 
 def lone(ir: str, name: str) -> str:
@@ -45,39 +43,28 @@ def forms(pair: dict) -> dict[str, str]:
     }
 
 
+def failure(pair: dict, level: int) -> str:
+    for form, answer in forms(pair).items():
+        options = {"name": pair["name"], "flags": pair["flags"], "executes": False}
+        if not (result := score(pair["c"], answer, level, **options)).exact:
+            return f"{pair['id']}: {form}: {result.problem}"
+    return ""
+
+
 def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sources", nargs="+")
+    parser.add_argument("pairs", type=Path)
     parser.add_argument("-O", dest="level", type=int, default=0)
-    parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args(arguments)
-    with TemporaryDirectory() as folder:
-        pairs_file, answers_file = Path(folder, "pairs.jsonl"), Path(folder, "answers.jsonl")
-        command = [sys.executable, "-m", "codegen_ll", "pairs", *options.sources, "--keep-repeats"]
-        command += [f"-O{options.level}", "--jobs", str(options.jobs), "-o", str(pairs_file)]
-        subprocess.run(command, check=True)
-        pairs = {pair["id"]: pair for pair in map(json.loads, pairs_file.read_bytes().splitlines())}
-        with answers_file.open("w") as answers:
-            for key, pair in pairs.items():
-                for answer in forms(pair).values():
-                    print(json.dumps({"id": key, "answer": answer}), file=answers)
-        evaluator = Evaluator(candidates=answers_file, level=options.level, executes=False)
-        evaluation = evaluator.evaluate(options.sources, jobs=options.jobs, for_page=False)
-    missed = [
-        one for one in evaluation.scores if not one.samples or one.samples.exact < one.samples.given
-    ]
-    for one in missed[:_MOST_SHOWN]:
-        print(f"{one.file}:{one.line}: {one.name}" + ": it has no pair" * (one.id not in pairs))
-        pair = pairs.get(one.id)
-        for form, answer in forms(pair).items() if pair else ():
-            result = score(pair["c"], answer, options.level, name=one.name, flags=pair["flags"])
-            if not result.exact:
-                print(f"  {form}: {result.problem}")
-                break
-    print(*evaluation.notes, sep="\n")
-    total = len(evaluation.scores)
-    print(f"{total - len(missed)} of {total} functions are exact in every form")
-    return int(bool(missed))
+    total = failed = 0
+    with options.pairs.open() as lines:
+        for pair in map(json.loads, lines):
+            total += 1
+            if problem := failure(pair, options.level):
+                failed += 1
+                print(problem, flush=True)
+    print(f"{total - failed} of {total} functions are exact in every form")
+    return int(failed > 0)
 
 
 if __name__ == "__main__":

@@ -9,10 +9,9 @@ import argparse
 import ctypes
 import json
 import random
-import re
 import statistics
 import time
-from collections import defaultdict
+from itertools import islice
 from pathlib import Path
 
 from codegen_ll import native
@@ -34,13 +33,21 @@ def clocks() -> list[int]:
 
 def answers(ir: str) -> dict[str, str]:
     """The second is the most work: it runs on every input, and goes through the code generator."""
+
+    def before_ret(instruction: str) -> str:
+        return ir.replace("\n  ret ", f"\n  {instruction}\n  ret ", 1)
+
     return {
         "exact": ir,
-        "not exact, but behaves": re.sub(
-            r"(?m)^(  ret )", r"  %extra = add i8 0, 0\n\1", ir, count=1
-        ),
-        "does not parse": ir.replace("  ret ", "  return "),
+        "not exact, but behaves": before_ret("%extra = add i8 0, 0"),
+        "compiles, but does not behave": before_ret("call void @extra()") + "declare void @extra()",
+        "does not parse": before_ret("nonsense"),
     }
+
+
+def is_short(pair: dict, level: int) -> bool:
+    unit = native.compile_c(alone_file(pair["c"], pair["flags"].split()), level)
+    return native.length_of(unit.functions[-1]) <= SHORT and "\n  ret " in pair["ir"]
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -49,25 +56,26 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("-O", dest="level", type=int, default=0)
     parser.add_argument("--count", type=int, default=300)
     options = parser.parse_args(arguments)
-    pairs = [*map(json.loads, options.pairs.read_bytes().splitlines())]
-    random.Random(0).shuffle(pairs)
+    lines = options.pairs.read_bytes().splitlines()
+    random.Random(0).shuffle(lines)
+    short = (pair for pair in map(json.loads, lines) if is_short(pair, options.level))
+    pairs = [*islice(short, options.count)]
     score("void f(void) {}", "")  # This starts the process.
-    watched, times = clocks(), defaultdict(list)
-    for pair in pairs:
-        unit = native.compile_c(alone_file(pair["c"], pair["flags"].split()), options.level)
-        if native.length_of(unit.functions[-1]) > SHORT or "  ret " not in pair["ir"]:
-            continue
-        for kind, answer in answers(pair["ir"]).items():
-            before = sum(map(time.clock_gettime, watched))
-            result = score(pair["c"], answer, options.level, name=pair["name"], flags=pair["flags"])
-            times[kind].append(1000 * (sum(map(time.clock_gettime, watched)) - before))
-            assert result.exact == (kind == "exact"), result
-        if len(times["exact"]) == options.count:
-            break
-    print("| answer | functions | median, ms | 90th percentile, ms |\n| --- | --- | --- | --- |")
-    for kind, taken in times.items():
-        slow = sorted(taken)[len(taken) * 9 // 10]
-        print(f"| {kind} | {len(taken)} | {statistics.median(taken):.1f} | {slow:.1f} |")
+    watched = clocks()
+
+    def milliseconds(pair: dict, kind: str) -> float:
+        answer = answers(pair["ir"])[kind]
+        before = sum(map(time.clock_gettime, watched))
+        result = score(pair["c"], answer, options.level, name=pair["name"], flags=pair["flags"])
+        taken = sum(map(time.clock_gettime, watched)) - before
+        assert result.exact == (kind == "exact"), result
+        return 1000 * taken
+
+    print("| answer | functions | median ms, a new C | the same C again |\n" + "| --- " * 4 + "|")
+    for kind in answers(""):
+        times = [(milliseconds(pair, kind), milliseconds(pair, kind)) for pair in pairs]
+        first, again = map(statistics.median, zip(*times, strict=True))
+        print(f"| {kind} | {len(pairs)} | {first:.1f} | {again:.1f} |")
 
 
 if __name__ == "__main__":

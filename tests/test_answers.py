@@ -142,9 +142,11 @@ def test_useless_answers_are_an_error(cli, source, tmp_path, content, complaint)
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O1"])
-def test_the_ir_of_pairs_is_exact_in_every_form(level, capsys):
+def test_the_ir_of_pairs_is_exact_in_every_form(level, cli, tmp_path, capsys):
+    cli("pairs", PROGRAMS[0].parent, level, "-o", tmp_path / "pairs.jsonl", "--jobs", 1)
     main = runpy.run_path(ROOT / "benchmarks" / "answer_forms.py")["main"]
-    assert main([str(PROGRAMS[0].parent), level]) == 0, capsys.readouterr().out
+    assert main([str(tmp_path / "pairs.jsonl"), level]) == 0, capsys.readouterr().out
+    assert int(capsys.readouterr().out.split()[0]) > 20
 
 
 def test_the_benchmark_of_speed_runs(pairs, tmp_path, capsys):

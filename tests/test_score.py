@@ -156,6 +156,21 @@ def test_every_function_that_is_answered_counts():
     assert score(c, NEGATED.replace("nsw ", ""), 1, name="negate", flags="-fwrapv").exact
 
 
+def test_an_answer_leaves_nothing_behind_for_the_next():
+    c = "struct s { int a; }; void nothing(void) {}"
+    own = "%own = type { i8 }\n@count = internal global ptr @count\ndeclare void @helper()"
+    uses = ["alloca %own", "load ptr, ptr @count", "call void @helper()"]
+    assert score(c, doing(*uses, before=own)).compiles
+    assert [score(c, doing(use)).compiles for use in uses] == [False] * 3
+
+
+def test_a_header_is_read_afresh(tmp_path):
+    c = f'#include "{tmp_path}/sign.h"\nint negate(int x) {{ return SIGN x; }}'
+    for sign in "-~":
+        (tmp_path / "sign.h").write_text(f"#define SIGN {sign}")
+        assert score(c, NEGATED).behaves == (sign == "-")
+
+
 def test_bad_c_is_the_callers_error():
     with pytest.raises(CompileError, match=r"function\.c:1"):
         score("int broken( {", NEGATED)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 SECONDS_PER_ANSWER = 10.0
 _MOST_NEW_MEMORY = 2 << 30
+_MEMORY_STATUS = Path("/proc/self/statm")
 
 
 @contextmanager
@@ -17,7 +18,7 @@ def confined(seconds: float) -> Iterator[None]:
     It can open no file or socket, so the assembler's `.incbin` and `.include` fail alike for every
     path, and a crash leaves no core file.
     """
-    mapped = int(Path("/proc/self/statm").read_bytes().split()[0]) * resource.getpagesize()
+    mapped = int(_MEMORY_STATUS.read_bytes().split()[0]) * resource.getpagesize()
     limits = {
         resource.RLIMIT_NOFILE: 0,
         resource.RLIMIT_CORE: 0,
@@ -27,7 +28,6 @@ def confined(seconds: float) -> Iterator[None]:
     for kind, (soft, hard) in before.items():
         if soft == resource.RLIM_INFINITY or limits[kind] < soft:
             resource.setrlimit(kind, (limits[kind], hard))
-    signal.signal(signal.SIGPROF, signal.SIG_DFL)
     signal.setitimer(signal.ITIMER_PROF, seconds)
     try:
         yield

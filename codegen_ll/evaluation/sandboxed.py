@@ -3,7 +3,8 @@
 import json
 import os
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import lru_cache
 from multiprocessing.connection import Connection
 
 from codegen_ll import native
@@ -14,6 +15,18 @@ from codegen_ll.evaluation.sandbox import Request
 from codegen_ll.system.errors import CompileError, InputError
 
 _NO_IR = "the answer holds no definition of a function in LLVM IR"
+
+
+@lru_cache(maxsize=1)
+def _compile_once(file: native.CFile, level: int) -> native.Unit:
+    return native.compile_c(file, level)
+
+
+def _unit(file: native.CFile, level: int) -> native.Unit:
+    """Successive samples for one C share its unit, unless a header could have changed meanwhile."""
+    if file.text is None or b"#" in file.text or file.flags:
+        return native.compile_c(file, level)
+    return _compile_once(replace(file, flags=()), level)
 
 
 def _chosen(unit: native.Unit, request: Request) -> list[native.Function]:
@@ -39,7 +52,7 @@ def _verdict(function: native.Function, module: native.ForeignModule, request: R
 def _replies(request: Request) -> Iterator[object]:
     """The names of the functions; why the answer is unreadable, if it is; a verdict for each."""
     try:
-        unit = native.compile_c(request.file, request.level)
+        unit = _unit(request.file, request.level)
         functions = _chosen(unit, request)
     except InputError as error:
         yield {"error": str(error), "from_clang": isinstance(error, CompileError)}
