@@ -1,6 +1,7 @@
 """Archives and linked folders, as people make them."""
 
 import io
+import json
 import os
 import shutil
 import signal
@@ -149,6 +150,14 @@ def test_an_index_names_the_files_of_an_archive_by_the_archive(cli, tmp_path, mo
         assert cli("embed", "p.tar.gz", "-o", name)[2].startswith("p.tar.gz/p/bad.c:1:")
     assert np.load("one.npz")["files"].tolist() == ["p.tar.gz/p/a.c"]
     assert (np.load("one.npz")["vectors"] == np.load("two.npz")["vectors"]).all()
+
+
+def test_records_name_the_files_of_an_archive_by_the_archive(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    make(Path("p.zip"), {"p/a.c": ONE, "p/bad.c": b"int ("})
+    messages = cli("evaluate", "p.zip", "--no-execution", "--records", "r.jsonl")[2]
+    assert "p.zip/p/bad.c:1:" in messages
+    assert json.loads(Path("r.jsonl").read_text())["file"] == "p.zip/p/a.c"
 
 
 def is_alive(process):
