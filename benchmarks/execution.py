@@ -7,12 +7,14 @@ import argparse
 import random
 import re
 from collections import Counter
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from sets import sample
 
 from codegen_ll import native
-from codegen_ll.evaluation.scoring import INPUTS
+from codegen_ll.evaluation.judging import INPUTS
 from codegen_ll.preprocessing.sources import SourceFile
 from codegen_ll.representations.text import Text
 from codegen_ll.system.workers import Failure, in_order
@@ -65,27 +67,40 @@ def plant(function: native.Function, chance: random.Random) -> native.Body | Non
     return None
 
 
+def module_of(file: native.CFile, level: int) -> str:
+    unit = native.compile_c(file, level)
+    for function in unit.functions:
+        function.mark_as_clangs()
+    return unit.finish()[0]
+
+
 def measure(source: SourceFile) -> tuple[Counter[str], list[str]]:
     counts, alarms, chance = Counter[str](), [], random.Random(source.name)
-    unit = native.compile_c(source.file)
-    optimised = native.compile_c(
-        native.CFile(source.file.path, [*source.file.flags, *SAME_HEADERS]), 1
-    )
-    at_o1 = native.ForeignModule(unit, optimised.finish()[0])
-    for function in unit.functions:
-        if not function.in_main_file:
+    file = replace(source.file, flags=[*source.file.flags, *SAME_HEADERS])
+    units = [native.compile_c(file, level) for level in (0, 1)]
+    modules = [module_of(file, level) for level in (0, 1)]
+    for body_level, level in product((0, 1), repeat=2):
+        bodies = native.ForeignModule(units[level], modules[body_level])
+        pairing = f"-O{body_level} bodies judged at -O{level}"
+        for function in units[level].functions:
+            if not function.in_main_file:
+                continue
+            compared, difference = function.try_out(bodies, INPUTS)
+            counts["functions"] += body_level == level == 0
+            counts[f"{pairing}: run"] += compared > 0
+            counts[f"{pairing}: rejected"] += bool(compared and difference)
+            if compared and difference:
+                alarms.append(f"{source.name}: {function.name}: {pairing}: {difference}")
+    for function in units[0].functions:
+        if not function.in_main_file or chance.random() >= FAULTY_SHARE:
             continue
-        counts["functions"] += 1
-        compared, difference = function.try_out(at_o1, INPUTS)
-        counts["run"] += compared > 0
-        if difference:
-            alarms.append(f"{function.file}:{function.line}: {function.name}: {difference}")
-        if compared and chance.random() < FAULTY_SHARE and (faulty := plant(function, chance)):
-            caught = bool(function.try_out(faulty, INPUTS)[1])
+        faulty = plant(function, chance)
+        compared, difference = function.try_out(faulty, INPUTS) if faulty else (0, "")
+        if faulty and compared:
             counts["faults planted"] += 1
-            counts["faults caught"] += caught
-            counts["faults that change behaviour"] += caught or bool(
-                function.try_out(faulty, LONG_CAMPAIGN)[1]
+            counts["faults caught"] += bool(difference)
+            counts["faults that change behaviour"] += bool(
+                difference or function.try_out(faulty, LONG_CAMPAIGN)[1]
             )
     return counts, alarms
 
@@ -96,7 +111,7 @@ if __name__ == "__main__":
     parser.add_argument("--files", type=int, help="a random sample of this many")
     parser.add_argument("--jobs", type=int, default=1)
     arguments = parser.parse_args()
-    totals = Counter({"-O1 rejected": 0})
+    totals = Counter[str]()
     files = sample(arguments.source, arguments.files)
     for source, outcome in zip(files, in_order(measure, files, arguments.jobs, 600), strict=True):
         if isinstance(outcome, Failure):
@@ -104,7 +119,6 @@ if __name__ == "__main__":
             totals["files that failed"] += 1
             continue
         totals.update(outcome[0])
-        totals["-O1 rejected"] += len(outcome[1])
         print(*outcome[1], sep="\n", end="\n" if outcome[1] else "")
     for name, count in totals.items():
         print(f"{name}: {count}")

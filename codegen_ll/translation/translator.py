@@ -28,7 +28,7 @@ def _exact_one(function: native.Function, bodies: Sequence[Body]) -> Body | None
 def _behaving_one(function: native.Function, bodies: Sequence[Body]) -> Body | None:
     for body in bodies:
         if not function.build_and_verify(body)[1]:
-            compared, difference = function.try_out(body, _INPUTS_TO_ACCEPT)
+            compared, difference = function.try_out(body, _INPUTS_TO_ACCEPT, thorough=True)
             if compared >= _FEWEST_COMPARED and not difference:
                 return body
     return None

@@ -1,75 +1,111 @@
 #include "check/behaviour.h"
 
-#include <llvm/ADT/SetVector.h>
-#include <llvm/IR/InstIterator.h>
+#include <llvm/Support/FormatVariadic.h>
 
-#include <set>
-
+#include "check/account.h"
 #include "check/interpreter.h"
 
 namespace codegen_ll {
 using namespace llvm;
+using namespace execution;
 namespace {
 
-// Each input that runs to the limit of steps costs as much as hundreds that end.
-constexpr unsigned InputsPerOverrun = 8;
+// In units of fuel. The candidate gets more, so that it is not failed for being slower.
+constexpr uint64_t MostFuel = 50000, LeastFuel = 1000, CandidateAllowance = 8, FuelPerInput = 5000;
+// Most inputs end at an early call, so that long loops cost little.
+constexpr unsigned FewCalls = 40, ManyCalls = 2000, OneWithManyIn = 8;
 
-std::vector<int64_t> constantsOf(const Function &function) {
-  SetVector<int64_t, std::vector<int64_t>, std::set<int64_t>> found;
-  for (const Instruction &instruction : instructions(function))
-    if (isa<CmpInst, SwitchInst, BinaryOperator>(instruction))
-      for (const Value *operand : instruction.operands())
-        if (auto *number = dyn_cast<ConstantInt>(operand))
-          found.insert(number->getValue().sextOrTrunc(64).getSExtValue());
-  return found.takeVector();
-}
-
-bool agree(ArrayRef<Cell> expected, ArrayRef<Cell> given) {
-  return std::equal(
-      expected.begin(), expected.end(), given.begin(), given.end(),
-      [](Cell wanted, Cell got) { return wanted == got || wanted < 0 || got == Anything; });
-}
-
-const char *differenceOf(Interpreter &expected, Interpreter &given) {
-  if (!agree(expected.trace, given.trace)) return "its calls or its result differ";
-  for (const Interpreter *run : {&expected, &given})
-    for (uint64_t address : run->memory.writtenWords())
-      if (!agree(expected.memory.finalWord(address), given.memory.finalWord(address)))
-        return "it leaves other memory";
+// The callers were compiled for the reference's signature.
+const char *differenceInSignature(const Function &reference, const Function &candidate) {
+  if (reference.getFunctionType() != candidate.getFunctionType()) return "its type differs";
+  // An optimiser may choose the convention of a static function.
+  if (reference.getCallingConv() != candidate.getCallingConv() && !reference.hasLocalLinkage())
+    return "its calling convention differs";
+  for (Attribute::AttrKind kind : {Attribute::SExt, Attribute::ZExt}) {
+    if (reference.hasRetAttribute(kind) && !candidate.hasRetAttribute(kind))
+      return "its result lacks its signext or zeroext";
+    for (unsigned index = 0; index < reference.arg_size(); index++)
+      if (candidate.hasParamAttribute(index, kind) && !reference.hasParamAttribute(index, kind))
+        return "a parameter has a signext or zeroext that callers do not keep";
+  }
+  for (auto [wanted, got] : zip(reference.args(), candidate.args()))
+    if (wanted.hasByValAttr() != got.hasByValAttr() ||
+        wanted.hasStructRetAttr() != got.hasStructRetAttr())
+      return "a parameter differs in byval or sret";
   return nullptr;
+}
+
+std::string untakenBranch(const Trial &trial) {
+  for (const Edge &edge : trial.candidate.edges) {
+    if (trial.coverage.met(edge.goal) || isa<UnreachableInst>(edge.to->getFirstNonPHI())) continue;
+    std::string text;
+    raw_string_ostream stream(text);
+    edge.from->printAsOperand(stream << "no input takes the candidate's branch from ", false);
+    edge.to->printAsOperand(stream << " to ", false);
+    return text;
+  }
+  return "";
+}
+
+Behaviour compare(Trial &trial, unsigned inputs) {
+  Interpreter reference(trial, nullptr), candidate(trial, &reference.trace);
+  Behaviour behaviour;
+  // A run that uses all its fuel costs as much as hundreds that end. So once some have ended, most
+  // runs get only a few times what the longest of those took.
+  uint64_t spent = 0, longest = 0;
+  const char *lastReason = "is not run";
+  for (unsigned number = 0, overruns = 0;
+       number < inputs && spent < FuelPerInput * inputs + MostFuel; number++) {
+    trial.world.reset(trial.coverage.next());
+    bool isLong = trial.world.input().seed / 3 % OneWithManyIn == 0;
+    uint64_t fuel = !behaviour.compared || (isLong && overruns < inputs / 50)
+                        ? MostFuel
+                        : std::min(LeastFuel + 2 * longest, MostFuel);
+    unsigned lastCall = isLong ? ManyCalls : FewCalls;
+    std::optional<Stop> stop = reference.run(fuel, lastCall);
+    spent += fuel - reference.fuelLeft();
+    if (stop) {
+      lastReason = stop->reason;
+      overruns += stop->kind == Stop::TooLong && fuel == MostFuel;
+      trial.coverage.undefined(stop->culprit);
+      continue;
+    }
+    longest = std::max(longest - longest / 16, fuel - reference.fuelLeft());
+    stop = candidate.run(CandidateAllowance * MostFuel, lastCall);
+    if (stop && stop->kind == Stop::Unsupported)
+      return {0, std::string("the candidate ") + stop->reason};
+    behaviour.compared++;
+    trial.coverage.compared();
+    if (!stop) continue;
+    behaviour.difference = formatv(
+        "on input ({0}), {1}",
+        Account(trial.symbols, trial.world, reference.trace).input(trial.reference.function),
+        stop->kind == Stop::Differs ? candidate.difference
+                                    : std::string("the candidate ") + stop->reason);
+    break;
+  }
+  if (!behaviour.compared)
+    behaviour.difference = std::string("no input could be compared: the reference ") + lastReason;
+  return behaviour;
 }
 
 }  // namespace
 
-Behaviour compareBehaviour(const Function &reference, const Function &candidate, unsigned inputs) {
-  if (reference.getFunctionType() != candidate.getFunctionType())
-    return {1, "its signature differs"};
-  std::vector<int64_t> constants = constantsOf(reference);
-  Behaviour behaviour;
-  for (unsigned seed = 0, overruns = 0; seed < inputs && overruns <= inputs / InputsPerOverrun;
-       seed++) {
-    World world(seed, constants);
-    Interpreter expected(reference, reference.getName(), world, true),
-        given(candidate, reference.getName(), world, false);
-    try {
-      expected.run();
-    } catch (Stop stop) {
-      overruns += stop.kind == Stop::TooLong;
-      continue;
-    }
-    const char *difference;
-    try {
-      given.run();
-      difference = differenceOf(expected, given);
-    } catch (Stop stop) {
-      if (stop.kind == Stop::Unsupported) return {};
-      difference = stop.kind == Stop::TooLong ? "it does not end" : "it does what is undefined";
-    }
-    behaviour.compared++;
-    if (difference)
-      return {behaviour.compared, "on input " + std::to_string(seed) + ", " + difference};
+Behaviour compareBehaviour(const Function &reference, const Function &candidate, unsigned inputs,
+                           bool thorough) {
+  if (const char *difference = differenceInSignature(reference, candidate)) return {1, difference};
+  // A table of labels is global data, and does not point at the candidate's blocks.
+  if (any_of(reference, [](const BasicBlock &block) { return block.hasAddressTaken(); }))
+    return {0, "the reference takes the address of a label"};
+  try {
+    Trial trial(reference, candidate, inputs);
+    Behaviour behaviour = compare(trial, inputs);
+    if (thorough && behaviour.compared && behaviour.difference.empty())
+      behaviour.difference = untakenBranch(trial);
+    return behaviour;
+  } catch (Stop) {
+    return {0, "the interpreter cannot represent the signature"};
   }
-  return behaviour;
 }
 
 }  // namespace codegen_ll

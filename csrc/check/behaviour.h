@@ -1,4 +1,4 @@
-// Whether a candidate behaves as the reference does, on generated inputs.
+// Whether a candidate behaves as the reference does, on generated inputs. See docs/behaviour.md.
 #pragma once
 
 #include <llvm/IR/Function.h>
@@ -8,12 +8,14 @@
 namespace codegen_ll {
 
 struct Behaviour {
-  unsigned compared =
-      0;  // inputs on which the reference is defined and ends; 0 if it could not be run
-  std::string difference;  // empty if there was none
+  unsigned compared = 0;  // the inputs on which the reference is defined and ends
+  // The input and what differed on it or, if none was compared, why. Empty if nothing differed.
+  std::string difference;
 };
 
+// Both must pass LLVM's verifier. If `thorough`, a branch of the candidate that no input takes
+// counts as a difference too.
 Behaviour compareBehaviour(const llvm::Function &reference, const llvm::Function &candidate,
-                           unsigned inputs);
+                           unsigned inputs, bool thorough);
 
 }  // namespace codegen_ll

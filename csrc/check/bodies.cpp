@@ -68,11 +68,11 @@ Comparison compare(Unit &unit, size_t function, const Body &body) {
   return comparison;
 }
 
-Behaviour tryOut(Unit &unit, size_t function, const Body &body, unsigned inputs) {
+Behaviour tryOut(Unit &unit, size_t function, const Body &body, unsigned inputs, bool thorough) {
   const Function &reference = unit.unoptimised(function);
   Draft draft(unit.scopes.at(function), body);
   if (verifyFunction(*draft.function)) throw InvalidProgram("the function does not verify");
-  return compareBehaviour(reference, *draft.function, inputs);
+  return compareBehaviour(reference, *draft.function, inputs, thorough);
 }
 
 void install(Unit &unit, size_t index, const Body &body) {

@@ -33,7 +33,7 @@ std::string referenceText(Unit &unit, size_t function, Rendering rendering);
 Verdict buildAndVerify(const Unit &unit, size_t function, const Body &body, Rendering rendering);
 Comparison compare(Unit &unit, size_t function, const Body &body);
 // Runs the body, which must pass the verifier, beside Clang's unoptimised one.
-Behaviour tryOut(Unit &unit, size_t function, const Body &body, unsigned inputs);
+Behaviour tryOut(Unit &unit, size_t function, const Body &body, unsigned inputs, bool thorough);
 
 // Each of these takes Clang's body of the function away for good.
 void install(Unit &unit, size_t function, const Body &body);

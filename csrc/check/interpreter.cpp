@@ -1,360 +1,380 @@
+// Control flow, and the instructions that only compute.
 #include "check/interpreter.h"
 
-#include <llvm/Analysis/ConstantFolding.h>
-#include <llvm/IR/GetElementPtrTypeIterator.h>
-#include <llvm/IR/Module.h>
-#include <llvm/Support/xxhash.h>
-
-#include "ir/render.h"
-
-namespace codegen_ll {
+namespace codegen_ll::execution {
 using namespace llvm;
 namespace {
 
-// A candidate gets more steps than the reference, so that it is not failed for being slower.
-constexpr unsigned MostSteps = 20000, CandidateAllowance = 8, MostDepth = 32;
+// The candidate may recurse more deeply than the reference, so that it is not failed for that.
+constexpr unsigned MostDepth = 32, MostCandidateDepth = 256, CasesAimedAt = 4;
+constexpr size_t MostInlined = 32;
 
-const TargetLibraryInfoImpl &knownLibraries() {
-  static const TargetLibraryInfoImpl known(Triple("x86_64-pc-linux-gnu"));
-  return known;
-}
+const Scalar Poison{0, 0, true};
 
-// Whether the operation breaks a promise that its flags make, which the folder does not check.
-bool breaksFlags(const Operator &operation, ArrayRef<Constant *> operands) {
-  auto *instruction = dyn_cast<Instruction>(&operation);
-  auto *left = dyn_cast<ConstantInt>(operands.front()),
-       *right = dyn_cast<ConstantInt>(operands.back());
-  if (!instruction || !left || !right || !instruction->hasPoisonGeneratingFlags()) return false;
-  const APInt &a = left->getValue(), &b = right->getValue();
-  auto wraps = [&](APInt (APInt::*asSigned)(const APInt &, bool &) const,
-                   APInt (APInt::*asUnsigned)(const APInt &, bool &) const) {
-    bool signedWrap, unsignedWrap;
-    (void)(a.*asSigned)(b, signedWrap), (void)(a.*asUnsigned)(b, unsignedWrap);
-    return (signedWrap && instruction->hasNoSignedWrap()) ||
-           (unsignedWrap && instruction->hasNoUnsignedWrap());
-  };
-  switch (instruction->getOpcode()) {
-    case Instruction::Add: return wraps(&APInt::sadd_ov, &APInt::uadd_ov);
-    case Instruction::Sub: return wraps(&APInt::ssub_ov, &APInt::usub_ov);
-    case Instruction::Mul: return wraps(&APInt::smul_ov, &APInt::umul_ov);
-    case Instruction::Shl: return wraps(&APInt::sshl_ov, &APInt::ushl_ov);
-    case Instruction::SDiv: return !a.srem(b).isZero();
-    case Instruction::UDiv: return !a.urem(b).isZero();
-    case Instruction::AShr:
-    case Instruction::LShr: return !a.isZero() && b.ugt(a.countr_zero());
-    case Instruction::Or: return a.intersects(b);
-    case Instruction::Trunc: {
-      unsigned bits = instruction->getType()->getIntegerBitWidth();
-      return (instruction->hasNoSignedWrap() && !a.isSignedIntN(bits)) ||
-             (instruction->hasNoUnsignedWrap() && !a.isIntN(bits));
-    }
-    default: return isa<PossiblyNonNegInst>(instruction) && a.isNegative();
-  }
+// The module's definition of a function that the reference calls and the candidate does not name.
+const Function *perhapsInlined(const Global &global) {
+  auto *function = dyn_cast<Function>(global.value);
+  bool runnable = function && !function->isDeclaration() && !function->isInterposable() &&
+                  !function->isVarArg();
+  return runnable && global.referenceCall && !global.inCandidate ? function : nullptr;
 }
 
 }  // namespace
 
-Interpreter::Interpreter(const Function &function, StringRef name, World &world, bool strict)
-    : memory(world),
-      function_(function),
-      name_(name),
-      layout_(function.getDataLayout()),
-      libraries_(knownLibraries()),
-      world_(world),
-      strict_(strict) {}
-
-Type *Interpreter::lowered(Type *type) const {
-  if (type->isPtrOrPtrVectorTy()) return layout_.getIntPtrType(type);
-  if (type->isArrayTy())
-    return ArrayType::get(lowered(type->getArrayElementType()), type->getArrayNumElements());
-  auto *record = dyn_cast<StructType>(type);
-  if (!record) return type;
-  SmallVector<Type *> members;
-  for (Type *member : record->elements()) members.push_back(lowered(member));
-  return StructType::get(type->getContext(), members, record->isPacked());
-}
-
-Constant *Interpreter::word(uint64_t value) const {
-  return ConstantInt::get(Type::getInt64Ty(function_.getContext()), value);
-}
-
-uint64_t Interpreter::number(const Constant *value) const {
-  auto *integer = dyn_cast<ConstantInt>(value);
-  if (!integer) throw Stop{isa<UndefValue>(value) ? Stop::Undefined : Stop::Unsupported};
-  return integer->getValue().zextOrTrunc(64).getZExtValue();
-}
-
-// Makes a value of its scalars. `scalar` gets each one's type and offset, and may say it is unset.
-Constant *Interpreter::assemble(Type *type, function_ref<APInt(Type *, uint64_t, bool &)> scalar,
-                                uint64_t at) {
-  auto *record = dyn_cast<StructType>(type);
-  auto *vector = dyn_cast<FixedVectorType>(type);
-  if (!record && !vector && !type->isArrayTy()) {
-    bool unset = false;
-    APInt bits = scalar(type, at, unset).zextOrTrunc(layout_.getTypeSizeInBits(type));
-    if (unset) return PoisonValue::get(lowered(type));
-    if (type->isFloatingPointTy())
-      return ConstantFP::get(type, APFloat(type->getFltSemantics(), bits));
-    return ConstantInt::get(type->getContext(), bits);
+Trial::Trial(const Function &referenceBody, const Function &candidateBody, unsigned inputs)
+    : symbols(referenceBody, candidateBody),
+      world(symbols.mentions),
+      coverage(world, inputs),
+      reference(referenceBody, true, symbols, coverage),
+      candidate(candidateBody, false, symbols, coverage) {
+  // Decoding a callee may name more of them.
+  for (uint32_t number = address::FirstGlobal + 1; inlined.size() < MostInlined; number++) {
+    Global *global = symbols.globalAt(address::startOf(number));
+    if (!global) break;
+    if (const Function *callee = perhapsInlined(*global))
+      inlined[global] = std::make_unique<Code>(*callee, true, symbols, coverage);
   }
-  uint64_t count = record   ? record->getNumElements()
-                   : vector ? vector->getNumElements()
-                            : type->getArrayNumElements();
-  if (count > MostSteps) throw Stop{Stop::TooLong};
-  SmallVector<Constant *> parts;
-  for (uint64_t index = 0; index < count; index++) {
-    Type *part = GetElementPtrInst::getTypeAtIndex(type, index);
-    uint64_t within = record ? layout_.getStructLayout(record)->getElementOffset(index)
-                             : index * layout_.getTypeAllocSize(part);
-    parts.push_back(assemble(part, scalar, at + within));
+}
+
+Interpreter::Interpreter(Trial &trial, const Trace *expected)
+    : trial_(trial),
+      symbols_(trial.symbols),
+      world_(trial.world),
+      expected_(expected),
+      code_(expected ? trial.candidate : trial.reference),
+      memory_(symbols_, world_, fuel_) {
+  if (expected) readClaims();
+}
+
+// Poison in the reference comes of what C leaves undefined, so the input does not count.
+void Interpreter::requireNoPoison(const Scalar &value) const {
+  if (value.poison && isReference()) throw Stop{Stop::Undefined, "uses poison", value.origin};
+}
+
+uint64_t Interpreter::number(const Scalar &value) const {
+  if (!value.defined())
+    throw Stop{Stop::Undefined, "depends on poison or an unset value", value.origin};
+  return value.bits;
+}
+
+Scalar Interpreter::element(const Step &step, const Scalar *frame) {
+  Scalar result = frame[step.operands[0].slot];
+  uint64_t base = result.bits;
+  __int128 offset = int64_t(step.amount);
+  bool leavesArray = step.leavesArray, unset = result.unset, wraps = false;
+  Origin culprit = 0;
+  for (const Step::Index &index : step.indices) {
+    const Scalar &value = frame[index.operand.slot];
+    int64_t count = asSigned(value.bits, index.operand.lane().width);
+    __int128 distance = __int128(count) * int64_t(index.stride);
+    wraps |= distance != int64_t(distance) || (step.flags.nuw && count < 0);
+    offset += int64_t(distance);
+    leavesArray |= index.bound && uint64_t(count) >= index.bound;
+    unset |= bool(value.unset);
+    result.poison |= value.poison;
+    if (value.origin) culprit = value.origin;
   }
-  return record   ? ConstantStruct::get(cast<StructType>(lowered(type)), parts)
-         : vector ? ConstantVector::get(parts)
-                  : ConstantArray::get(cast<ArrayType>(lowered(type)), parts);
-}
-
-Constant *Interpreter::generate(Type *type, uint64_t key) {
-  return assemble(type, [&](Type *part, uint64_t at, bool &) {
-    return world_.generate(part, layout_.getTypeSizeInBits(part), mix(key, at));
-  });
-}
-
-Constant *Interpreter::load(uint64_t address, Type *type, bool isFlag) {
-  return assemble(type, [&](Type *part, uint64_t at, bool &unset) {
-    Cells cells = memory.read(address + at, layout_.getTypeStoreSize(part), part, isFlag);
-    unset =
-        all_of(cells, [](Cell cell) { return cell == Unset; });  // else the unset ones are padding
-    APInt bits(8 * cells.size(), 0);
-    for (auto [index, cell] : enumerate(cells))
-      bits.insertBits(cell == Unset ? 0 : cell, 8 * index, 8);
-    if (isFlag && bits.ugt(1)) throw Stop{Stop::Undefined};
-    return bits;
-  });
-}
-
-Cells Interpreter::cellsOf(Constant *value) const {
-  Type *type = value->getType();
-  uint64_t size = layout_.getTypeStoreSize(type);
-  if (size > 8 * MostSteps) throw Stop{Stop::TooLong};
-  Cells cells(size, Unset);
-  if (isa<UndefValue>(value)) return cells;
-  if (!type->isAggregateType() && !type->isVectorTy()) {
-    auto *real = dyn_cast<ConstantFP>(value);
-    if (!real && !isa<ConstantInt>(value)) throw Stop{Stop::Unsupported};
-    // LLVM promises nothing of the bits of a NaN.
-    APInt bits = !real
-                     ? value->getUniqueInteger()
-                     : (real->isNaN() ? APFloat::getNaN(type->getFltSemantics()) : real->getValue())
-                           .bitcastToAPInt();
-    bits = bits.zext(8 * size);
-    for (auto [index, cell] : enumerate(cells)) cell = bits.extractBitsAsZExtValue(8, 8 * index);
-    return cells;
+  // C forbids leaving an array within a struct too. Just past the end, a constant index is taken
+  // for a bound and a variable one for an access.
+  if (leavesArray && isReference()) throw Stop{Stop::Undefined, "leaves an array", culprit};
+  uint64_t at = base + uint64_t(offset);
+  bool leavesObject = cast<GetElementPtrInst>(step.source)->isInBounds() && offset &&
+                      (!base || address::objectOf(at) != address::objectOf(base) ||
+                       !memory_.inBounds(at) || !memory_.inBounds(base));
+  if (!unset && (leavesObject || (step.flags.nsw && wraps) || (step.flags.nuw && at < base))) {
+    result.poison = true;
+    if (base && culprit) result.origin = culprit;
   }
-  if (type->isVectorTy() && type->getScalarSizeInBits() % 8) throw Stop{Stop::Unsupported};
-  auto *record = dyn_cast<StructType>(type);
-  for (unsigned index = 0; Constant *part = value->getAggregateElement(index); index++) {
-    uint64_t within = record ? layout_.getStructLayout(record)->getElementOffset(index)
-                             : index * layout_.getTypeAllocSize(part->getType());
-    copy(cellsOf(part), cells.begin() + within);
-  }
-  return cells;
-}
-
-uint64_t Interpreter::addressOf(const GlobalValue &global) {
-  if (uint64_t known = addresses_.lookup(&global)) return known;
-  uint64_t address = addresses_[&global] =
-      objectAddress(xxh3_64bits(&global == &function_ ? name_.str() : commonName(global)));
-  auto *variable = dyn_cast<GlobalVariable>(&global);
-  if (!variable) return address;
-  Type *type = variable->getValueType();
-  // Only constants keep their initial value: other code may have changed the rest.
-  if (memory.addGlobal(address,
-                       type->isSized() ? layout_.getTypeAllocSize(type).getFixedValue() : 0) &&
-      variable->isConstant() && variable->hasDefinitiveInitializer()) {
-    memory.write(address, cellsOf(valueOf(variable->getInitializer(), Frame())));
-    memory.seal(address);
-  }
-  return address;
-}
-
-Constant *Interpreter::valueOf(const Value *value, const Frame &frame) {
-  auto *constant = const_cast<Constant *>(dyn_cast<Constant>(value));
-  if (!constant) return frame.lookup(value);  // null for labels, metadata and assembly
-  if (isa<ConstantInt, ConstantFP, ConstantDataSequential>(constant)) return constant;
-  Type *type = lowered(constant->getType());
-  if (isa<UndefValue>(constant))
-    return isa<PoisonValue>(constant) ? PoisonValue::get(type) : UndefValue::get(type);
-  if (constant->isNullValue()) return Constant::getNullValue(type);
-  if (auto *global = dyn_cast<GlobalValue>(constant)) return word(addressOf(*global));
-  if (!isa<ConstantExpr, ConstantAggregate>(constant)) throw Stop{Stop::Unsupported};
-  Values parts;
-  for (const Use &part : constant->operands()) parts.push_back(valueOf(part, frame));
-  if (isa<ConstantExpr>(constant)) return compute(*cast<Operator>(constant), parts);
-  if (auto *record = dyn_cast<StructType>(type)) return ConstantStruct::get(record, parts);
-  return type->isArrayTy() ? ConstantArray::get(cast<ArrayType>(type), parts)
-                           : ConstantVector::get(parts);
-}
-
-Constant *Interpreter::offset(const GEPOperator &address, const Values &operands) {
-  if (any_of(operands, [](Constant *operand) { return isa<UndefValue>(operand); }))
-    return PoisonValue::get(word(0)->getType());
-  uint64_t base = number(operands[0]), result = base;
-  auto step = gep_type_begin(address);
-  ArrayType *array = nullptr;
-  for (Constant *index : drop_begin(operands)) {
-    if (!isa<ConstantInt>(index)) throw Stop{Stop::Unsupported};
-    uint64_t count = index->getUniqueInteger().sextOrTrunc(64).getZExtValue();
-    // C forbids leaving an array within a struct too. One of a single element may be open-ended.
-    // Just past the end, a constant index is taken for a bound and a variable one for an access.
-    if (strict_ && array && array->getNumElements() > 1 &&
-        count >= array->getNumElements() + isa<Constant>(step.getOperand()))
-      throw Stop{Stop::Undefined};
-    array = dyn_cast<ArrayType>(step.getIndexedType());
-    StructType *record = step.getStructTypeOrNull();
-    result += record ? layout_.getStructLayout(record)->getElementOffset(count).getFixedValue()
-                     : count * step.getSequentialElementStride(layout_).getFixedValue();
-    bool leavesObject = !record && index->getUniqueInteger().getSignificantBits() > 31;
-    if (address.isInBounds() && (leavesObject || result >> 32 != base >> 32 || (!base && result)))
-      return PoisonValue::get(word(0)->getType());
-    ++step;
-  }
-  return word(result);
-}
-
-Constant *Interpreter::compute(const Operator &operation, const Values &operands) {
-  Type *type = lowered(operation.getType());
-  unsigned opcode = operation.getOpcode();
-  if (auto *address = dyn_cast<GEPOperator>(&operation)) return offset(*address, operands);
-  if (Instruction::isIntDivRem(opcode) && operands[1]->getType()->isIntegerTy()) {
-    bool isSigned = opcode == Instruction::SDiv || opcode == Instruction::SRem;
-    if (isa<UndefValue>(operands[1]) || operands[1]->isNullValue() ||
-        (isSigned && operands[1]->isAllOnesValue() && operands[0]->isMinSignedValue()))
-      throw Stop{Stop::Undefined};
-  }
-  if (breaksFlags(operation, operands)) return PoisonValue::get(type);
-  if (opcode == Instruction::Freeze)
-    return isa<UndefValue>(operands[0]) ? Constant::getNullValue(type) : operands[0];
-  Constant *result;
-  if (opcode == Instruction::PtrToInt || opcode == Instruction::IntToPtr ||
-      opcode == Instruction::AddrSpaceCast)
-    result = ConstantFoldIntegerCast(operands[0], type, false, layout_);
-  else if (Instruction::isCast(opcode))
-    result = ConstantFoldCastOperand(opcode, operands[0], type, layout_);
-  else if (Instruction::isBinaryOp(opcode))
-    result = ConstantFoldBinaryOpOperands(opcode, operands[0], operands[1], layout_);
-  else if (opcode == Instruction::Select && isa<ConstantInt>(operands[0]))
-    result = operands[operands[0]->isNullValue() ? 2 : 1];
-  else
-    result = isa<Instruction>(operation)
-                 ? ConstantFoldInstOperands(
-                       const_cast<Instruction *>(cast<Instruction>(&operation)), operands, layout_)
-                 : nullptr;
-  if (!result) throw Stop{Stop::Unsupported};
+  if (!result.origin) result.origin = culprit;
+  result.bits = unset ? 0 : at;
+  result.unset = unset ? UINT64_MAX : 0;
   return result;
 }
 
-Constant *Interpreter::update(const Instruction &atomic, const Values &operands) {
-  uint64_t address = number(operands[0]);
-  Constant *old = load(address, atomic.getOperand(1)->getType()), *stored = operands.back();
-  if (isa<AtomicCmpXchgInst>(atomic)) {
-    if (old == operands[1]) memory.write(address, cellsOf(stored));
-    return ConstantStruct::getAnon(
-        {old, ConstantInt::getBool(old->getContext(), old == operands[1])});
+// Notes how a comparison came out, and plans inputs for the outcomes that none has had yet.
+void Interpreter::explore(const Step &step, const Scalar &left, const Scalar &right) {
+  enum Outcome { Less, Equal, Greater };
+  auto *comparison = cast<ICmpInst>(step.source);
+  unsigned width = step.operands[0].lane().width;
+  bool isEquality = comparison->isEquality();
+  Bits flip = Bits(comparison->getPredicate() >= CmpInst::ICMP_SGT) << (width - 1);
+  Outcome outcome = left.bits == right.bits                                   ? Equal
+                    : !isEquality && (left.bits ^ flip) < (right.bits ^ flip) ? Less
+                                                                              : Greater;
+  Coverage &coverage = trial_.coverage;
+  coverage.reach(step.goals + outcome);
+  for (int other = isEquality ? Equal : Less; other <= Greater; other++) {
+    Goal goal = step.goals + other;
+    if (!coverage.wants(goal)) continue;
+    bool movesLeft = left.origin && (!right.origin || world_.luck(goal) % 2);
+    std::optional<Bits> wanted;
+    if (!isEquality || other == Equal)
+      wanted = movesLeft ? right.bits + (other - Equal) : left.bits - (other - Equal);
+    coverage.aim(goal, movesLeft ? left : right, wanted, width);
   }
-  static const std::map<AtomicRMWInst::BinOp, unsigned> opcodes{
-      {AtomicRMWInst::Add, Instruction::Add},
-      {AtomicRMWInst::Sub, Instruction::Sub},
-      {AtomicRMWInst::And, Instruction::And},
-      {AtomicRMWInst::Or, Instruction::Or},
-      {AtomicRMWInst::Xor, Instruction::Xor}};
-  AtomicRMWInst::BinOp kind = cast<AtomicRMWInst>(atomic).getOperation();
-  if (kind != AtomicRMWInst::Xchg && !opcodes.contains(kind)) throw Stop{Stop::Unsupported};
-  if (kind != AtomicRMWInst::Xchg)
-    stored = ConstantFoldBinaryOpOperands(opcodes.at(kind), old, stored, layout_);
-  memory.write(address, cellsOf(stored));
-  return old;
 }
 
-Constant *Interpreter::execute(const Instruction &instruction, const Values &operands) {
-  auto aligned = [&](Constant *pointer, Align align) {
-    if (!isAligned(align, number(pointer))) throw Stop{Stop::Undefined};
-    return number(pointer);
+// The instructions that move lanes about.
+void Interpreter::rearrange(const Step &step, Scalar *frame) {
+  Scalar *result = frame + step.result.slot;
+  size_t count = step.result.size();
+  auto operand = [&](size_t index) { return frame + step.operands[index].slot; };
+  auto isLane = [&](const Scalar &index) {
+    return index.defined() && index.bits < step.operands[0].size();
   };
-  if (auto *slot = dyn_cast<AllocaInst>(&instruction))
-    return word(memory.addLocal(SaturatingMultiply<uint64_t>(
-        layout_.getTypeAllocSize(slot->getAllocatedType()), number(operands[0]))));
-  if (auto *read = dyn_cast<LoadInst>(&instruction)) {
-    bool isFlag = read->getType()->isIntegerTy(8) && read->hasOneUse() &&
-                  isa<TruncInst>(read->user_back()) && read->user_back()->getType()->isIntegerTy(1);
-    return load(aligned(operands[0], read->getAlign()), read->getType(), isFlag);
-  }
-  if (auto *store = dyn_cast<StoreInst>(&instruction)) {
-    if (strict_ && isa<PoisonValue>(operands[0])) throw Stop{Stop::Undefined};
-    memory.write(aligned(operands[1], store->getAlign()), cellsOf(operands[0]));
-    return nullptr;
-  }
-  if (auto *site = dyn_cast<CallInst>(&instruction)) return call(*site, operands);
-  if (isa<AtomicRMWInst, AtomicCmpXchgInst>(instruction)) return update(instruction, operands);
-  if (isa<FenceInst>(instruction)) return nullptr;
-  if (operands.empty() || is_contained(operands, nullptr)) throw Stop{Stop::Unsupported};
-  return compute(cast<Operator>(instruction), operands);
-}
-
-const BasicBlock *Interpreter::next(const Instruction &terminator, Frame &frame) {
-  if (auto *branch = dyn_cast<BranchInst>(&terminator))
-    return branch->getSuccessor(branch->isConditional() &&
-                                !number(valueOf(branch->getCondition(), frame)));
-  auto *choice = dyn_cast<SwitchInst>(&terminator);
-  if (!choice) throw Stop{isa<UnreachableInst>(terminator) ? Stop::Undefined : Stop::Unsupported};
-  auto *value = dyn_cast<ConstantInt>(valueOf(choice->getCondition(), frame));
-  if (!value) throw Stop{Stop::Undefined};
-  return choice->findCaseValue(value)->getCaseSuccessor();
-}
-
-Constant *Interpreter::invoke(const Values &arguments) {
-  if (++depth_ > MostDepth * (strict_ ? 1 : CandidateAllowance)) throw Stop{Stop::TooLong};
-  Frame frame;
-  for (auto [parameter, argument] : zip(function_.args(), arguments)) {
-    frame[&parameter] = argument;
-    if (Type *copied = parameter.getParamByValType()) {
-      uint64_t size = layout_.getTypeAllocSize(copied), own = memory.addLocal(size);
-      memory.write(own, depth_ == 1 ? cellsOf(generate(copied, parameter.getArgNo()))
-                                    : memory.read(number(argument), size));
-      frame[&parameter] = word(own);
+  switch (step.opcode) {
+    case Instruction::ExtractValue: std::copy_n(operand(0) + step.amount, count, result); break;
+    case Instruction::InsertValue:
+      std::copy_n(operand(0), count, result);
+      std::copy_n(operand(1), step.operands[1].size(), result + step.amount);
+      break;
+    case Instruction::ExtractElement:
+      *result = isLane(*operand(1)) ? operand(0)[size_t(operand(1)->bits)] : Poison;
+      break;
+    case Instruction::InsertElement:
+      std::copy_n(operand(0), count, result);
+      if (isLane(*operand(2)))
+        result[size_t(operand(2)->bits)] = *operand(1);
+      else
+        std::fill_n(result, count, Poison);
+      break;
+    case Instruction::ShuffleVector:
+      for (int lane : cast<ShuffleVectorInst>(step.source)->getShuffleMask()) {
+        size_t half = step.operands[0].size();
+        *result++ = lane < 0 ? Poison : operand(lane / half)[lane % half];
+      }
+      break;
+    case Instruction::BitCast: {
+      unsigned from = step.operands[0].lane().width, to = step.result.lane().width;
+      fuel_.spend(count * to / 16);
+      std::fill_n(result, count, Scalar{});
+      for (size_t bit = 0; bit < count * to;) {
+        const Scalar &source = operand(0)[bit / from];
+        Scalar &target = result[bit / to];
+        unsigned width = std::min(from - bit % from, to - bit % to);
+        target.bits |= (source.bits >> bit % from & maskOf(width)) << bit % to;
+        target.unset |= (source.unset >> bit % from & maskOf(width)) << bit % to;
+        target.poison |= source.poison;
+        target.origin = source.origin;
+        bit += width;
+      }
+      break;
     }
-  }
-  for (const BasicBlock *block = &function_.getEntryBlock(), *from = nullptr;;) {
-    Values incoming;
-    for (const PHINode &phi : block->phis())
-      incoming.push_back(valueOf(phi.getIncomingValueForBlock(from), frame));
-    for (auto [phi, value] : zip(block->phis(), incoming)) frame[&phi] = value;
-    for (const Instruction &instruction : make_range(block->getFirstNonPHIIt(), block->end())) {
-      if (++steps_ > MostSteps * (strict_ ? 1 : CandidateAllowance)) throw Stop{Stop::TooLong};
-      if (instruction.isTerminator()) break;
-      Values operands;
-      for (const Use &operand : instruction.operands()) operands.push_back(valueOf(operand, frame));
-      if (Constant *result = execute(instruction, operands)) frame[&instruction] = result;
-    }
-    if (auto *exit = dyn_cast<ReturnInst>(block->getTerminator())) {
-      depth_--;
-      return exit->getReturnValue() ? valueOf(exit->getReturnValue(), frame) : nullptr;
-    }
-    from = std::exchange(block, next(*block->getTerminator(), frame));
   }
 }
 
-void Interpreter::run() {
-  Values arguments;
-  for (const Argument &parameter : function_.args()) {
-    arguments.push_back(generate(parameter.getType(), parameter.getArgNo()));
-    if (parameter.hasStructRetAttr() || parameter.hasAttribute(Attribute::NonNull))
-      arguments.back() = word(objectAddress(mix(parameter.getArgNo(), 2)));
+void Interpreter::execute(const Step &step, Scalar *frame) {
+  Scalar *result = frame + step.result.slot;
+  auto operand = [&](size_t index) { return frame + step.operands[index].slot; };
+  auto eachLane = [&](auto compute) {
+    for (size_t lane = 0, count = step.result.size(); lane < count; lane++)
+      result[lane] = compute(lane);
+  };
+  switch (step.opcode) {
+    case Step::Set:
+      if (step.result.size() == 1) requireNoPoison(*operand(0));
+      [[fallthrough]];
+    case Step::Get: return eachLane([&](size_t lane) { return operand(0)[lane]; });
+    case Step::Clear:
+      return eachLane([&](size_t) { return Scalar{0, maskOf(step.result.lane().width)}; });
+    case Instruction::Load:
+    case Instruction::Store: return access(step, frame);
+    case Instruction::AtomicRMW:
+    case Instruction::AtomicCmpXchg:
+    case Instruction::Fence: return tracedAccess(step, frame);
+    case Instruction::Call: return call(step, frame);
+    case Instruction::GetElementPtr: *result = element(step, frame); return;
+    case Instruction::Alloca: {
+      Type *type = cast<AllocaInst>(step.source)->getAllocatedType();
+      fuel_.spend(4);
+      *result = {memory_.addLocal(SaturatingMultiply(step.amount, number(*operand(0))),
+                                  step.alignment, symbols_.layout.getABITypeAlign(type).value(),
+                                  step.scoped)};
+      return;
+    }
+    case Instruction::ICmp:
+      if (step.result.size() == 1) explore(step, *operand(0), *operand(1));
+      [[fallthrough]];
+    case Instruction::FCmp:
+      return eachLane([&](size_t lane) {
+        return compare(cast<CmpInst>(step.source)->getPredicate(), step.flags, operand(0)[lane],
+                       operand(1)[lane], step.operands[0].lane());
+      });
+    case Instruction::Select:
+      return eachLane([&](size_t lane) {
+        const Scalar &condition = operand(0)[step.operands[0].size() > 1 ? lane : 0];
+        const Lane &kind = (*step.result.shape)[lane];
+        Scalar chosen = operand(condition.bits ? 1 : 2)[lane];
+        if (condition.unset) chosen = {0, maskOf(kind.width)};
+        chosen.poison |=
+            condition.poison || (kind.isReal() && step.flags.forbid(toAPFloat(chosen.bits, kind)));
+        if (!chosen.origin && !kind.isPointer()) chosen.origin = condition.origin;
+        return chosen;
+      });
+    case Instruction::Freeze:  // It may give any value, so a candidate must not rely on one.
+      return eachLane([&](size_t lane) {
+        const Scalar &value = operand(0)[lane];
+        Bits free = value.poison ? maskOf((*step.result.shape)[lane].width) : value.unset;
+        return Scalar{(value.bits & ~free) | (world_.luck(step.result.slot) & free), 0, false,
+                      value.origin};
+      });
+    case Instruction::ExtractValue:
+    case Instruction::InsertValue:
+    case Instruction::ExtractElement:
+    case Instruction::InsertElement:
+    case Instruction::ShuffleVector:
+    case Instruction::BitCast: return rearrange(step, frame);
   }
+  if (Instruction::isBinaryOp(step.opcode) || step.opcode == Instruction::FNeg)
+    return eachLane([&](size_t lane) {
+      return calculate(step.opcode, step.flags, operand(0)[lane],
+                       operand(step.operands.size() - 1)[lane], step.result.lane());
+    });
+  if (!Instruction::isCast(step.opcode)) throw Stop{Stop::Unsupported};
+  eachLane([&](size_t lane) {
+    return convert(step.opcode, step.flags, operand(0)[lane], step.operands[0].lane(),
+                   step.result.lane());
+  });
+}
+
+const Edge &Interpreter::branch(const Code &code, const Step &step, const Scalar *frame) {
+  if (step.operands.empty()) return code.edges[step.edges[0]];
+  const Scalar &value = frame[step.operands[0].slot];
+  if (!value.defined())
+    throw Stop{Stop::Undefined, "branches on poison or an unset value", value.origin};
+  if (step.opcode == Instruction::Br) return code.edges[step.edges[!value.bits]];
+  auto found = lower_bound(step.cases, std::pair(value.bits, uint32_t(0)));
+  const Edge &taken =
+      code.edges[found != step.cases.end() && found->first == value.bits ? found->second
+                                                                         : step.edges[0]];
+  trial_.coverage.reach(taken.goal);
+  auto aim = [&](uint32_t edge, std::optional<Bits> wanted) {
+    if (Goal goal = code.edges[edge].goal; trial_.coverage.wants(goal))
+      trial_.coverage.aim(goal, value, wanted, step.operands[0].lane().width);
+  };
+  if (!step.cases.empty()) aim(step.edges[0], step.cases.back().first + 1);
+  for (size_t tried = 0, index = world_.luck(fuel_.left) / 2;
+       tried < std::min<size_t>(CasesAimedAt, step.cases.size()); tried++) {
+    auto [wanted, edge] = step.cases[(index + tried) % step.cases.size()];
+    aim(edge, wanted);
+  }
+  return taken;
+}
+
+void Interpreter::invoke(const Code &code, MutableArrayRef<Scalar> arguments, Scalar *result) {
+  if (++depth_ > (isReference() ? MostDepth : MostCandidateDepth))
+    throw Stop{Stop::TooLong, "recurses without end"};
+  std::vector<Scalar> &slots = frames_[{&code, depth_}];
+  if (slots.empty()) {
+    if (depth_ > 1) fuel_.spend(code.constants.size() / 16);
+    slots = code.constants;
+  }
+  Scalar *frame = slots.data();
+  for (uint32_t slot : code.weakSlots) {
+    uint64_t declared = code.constants[slot].bits;
+    frame[slot].bits = world_.luck(declared) % 4 ? declared : 0;
+  }
+  uint32_t callersLocal = std::exchange(firstLocal_, memory_.localCount());
+  fuel_.spend(code.parameters.size() + arguments.size());
+  for (auto [index, parameter] : enumerate(code.parameters)) {
+    Scalar *lanes = frame + parameter.slot;
+    std::copy_n(arguments.begin(), parameter.size(), lanes);
+    arguments = arguments.drop_front(parameter.size());
+    keep(code.parameterPromises[index], lanes, *parameter.shape);
+    if (Type *copied = depth_ > 1 ? code.function.getParamByValType(index) : nullptr) {
+      uint64_t size = symbols_.layout.getTypeAllocSize(copied);
+      Scalar own{memory_.addLocal(size, code.function.getParamAlign(index).valueOrOne().value(), 1,
+                                  false)};
+      memory_.copy(own, *lanes, size);
+      *lanes = own;
+    }
+  }
+  for (const Step *step = code.steps.data();;) {
+    if (step->opcode == Step::Unsupported) throw Stop{Stop::Unsupported};
+    fuel_.spend(1 + step->result.size() / 2);
+    if (step->opcode == Instruction::Br || step->opcode == Instruction::Switch) {
+      const Edge &edge = branch(code, *step, frame);
+      trial_.coverage.reach(edge.goal);
+      fuel_.spend(edge.moves.size() / 2);
+      moved_.clear();
+      for (auto [to, from] : edge.moves) moved_.push_back(frame[from]);
+      for (auto [move, value] : zip(edge.moves, moved_)) frame[move.first] = value;
+      step = &code.steps[edge.target];
+    } else if (step->opcode == Instruction::Ret) {
+      for (const Operand &value : step->operands) {
+        std::copy_n(frame + value.slot, value.size(), result);
+        keep(code.resultPromise, result, *value.shape);
+      }
+      break;
+    } else if (step->opcode == Instruction::Unreachable) {
+      throw Stop{Stop::Undefined, "reaches `unreachable`"};
+    } else {
+      execute(*step, frame);
+      if (!step->promises.empty() && step->promises.back().first < 0)
+        keep(step->promises.back().second, frame + step->result.slot, *step->result.shape);
+      step++;
+    }
+  }
+  memory_.endLocals(std::exchange(firstLocal_, callersLocal));
+  depth_--;
+}
+
+// Generates the arguments, by the reference's attributes. `exclusive` gets the pointers that no
+// other pointer aliases, and whose memory the caller sees.
+void Interpreter::enter(SmallVectorImpl<Scalar> &arguments, SmallVectorImpl<uint64_t> &exclusive) {
+  for (const Argument &parameter : trial_.reference.function.args()) {
+    unsigned index = parameter.getArgNo();
+    Source source{Source::Argument, index};
+    const Promise &promise = trial_.reference.parameterPromises[index];
+    bool nonNull = promise.nonnull || promise.dereferenceable;
+    for (const Lane &lane : *code_.parameters[index].shape) {
+      Type *inMemory = lane.isPointer() ? parameter.getPointeeInMemoryValueType() : nullptr;
+      if (inMemory || parameter.hasNoAliasAttr()) {
+        uint64_t object =
+            memory_.addFresh(index, inMemory ? symbols_.layout.getTypeAllocSize(inMemory) : 0ul,
+                             !parameter.hasStructRetAttr());
+        arguments.push_back(exclusivePointer(source, lane, nonNull || inMemory, object));
+        if (!parameter.hasByValAttr()) exclusive.push_back(object);
+      } else {
+        arguments.push_back(
+            world_.draw(source, lane, nonNull ? Constraint::NonNull : Constraint::None));
+      }
+      if (hasClaims_ && parameter.getType()->isPointerTy())
+        parameterClaims_[index].origin = arguments.back().origin;
+    }
+  }
+}
+
+void Interpreter::runToReturn() {
+  const Shape &shape = symbols_.shapeOf(code_.function.getReturnType());
+  SmallVector<Scalar, 8> arguments, result(shape.size());
+  SmallVector<uint64_t> exclusive;
+  enter(arguments, exclusive);
+  invoke(code_, arguments, result.data());
+  if (!isReference()) checkReturnClaims(result.data(), arguments.data());
+  for (auto [value, lane] : zip(result, shape)) {
+    observe(value, lane);
+    if (lane.width == 64) memory_.escape(value.bits);
+  }
+  for (const Argument &parameter : trial_.reference.function.args())
+    if (parameter.hasByValAttr())
+      memory_.setAlive(address::startOf(address::FirstFresh + parameter.getArgNo()), false);
+  memory_.view(exclusive, true, trace.views);
+  emit({Event::Return, nullptr});
+}
+
+std::optional<Stop> Interpreter::run(uint64_t fuel, unsigned lastCall) {
+  fuel_.left = fuel;
+  callsLeft_ = lastCall;
+  depth_ = firstLocal_ = 0;
+  memory_.reset();
+  trace.clear();
   try {
-    if (Constant *result = invoke(arguments)) record(result);
+    runToReturn();
   } catch (Stop stop) {
-    if (stop.kind != Stop::Exited) throw;
+    if (stop.kind != Stop::Exited) return stop;
   }
+  return std::nullopt;
 }
 
-}  // namespace codegen_ll
+}  // namespace codegen_ll::execution

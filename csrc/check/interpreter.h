@@ -1,70 +1,130 @@
-// Runs one function in a generated world. No machine code runs, not even inline assembly, so a
-// function has no way to reach files, the network or other processes. LLVM's constant folder does
-// the arithmetic; pointers are 64-bit integers.
+// Runs one body in a generated world, and traces what it does. No machine code runs, not even
+// inline assembly, so a function has no way to reach files, the network or other processes.
 #pragma once
 
-#include <llvm/Analysis/TargetLibraryInfo.h>
-#include <llvm/IR/Instructions.h>
-#include <llvm/IR/Operator.h>
+#include "check/code.h"
+#include "check/trace.h"
 
-#include <optional>
+namespace codegen_ll::execution {
 
-#include "check/world.h"
+// What the two runs of a comparison share.
+struct Trial {
+  Trial(const llvm::Function &reference, const llvm::Function &candidate, unsigned inputs);
 
-namespace codegen_ll {
+  Symbols symbols;
+  World world;
+  Coverage coverage;
+  Code reference, candidate;
+  // The module's functions that are run instead of stubbed, as the candidate may have inlined them.
+  llvm::DenseMap<const Global *, std::unique_ptr<Code>> inlined;
+};
 
 class Interpreter {
  public:
-  // `name` is what the function calls itself by. A `strict` run stops where poison is stored.
-  Interpreter(const llvm::Function &function, llvm::StringRef name, World &world, bool strict);
+  // The candidate's interpreter is given the reference's trace, and stops where it departs from it.
+  Interpreter(Trial &trial, const Trace *expected);
 
-  // Throws Stop unless the function returns, or calls one that does not.
-  void run();
+  // Gives nothing if the function returns, or makes a call that does not. The call numbered
+  // `lastCall` is taken not to return.
+  std::optional<Stop> run(uint64_t fuel, unsigned lastCall);
+  uint64_t fuelLeft() const { return fuel_.left; }
 
-  Memory memory;
-  std::vector<Cell> trace;  // the calls, then the result
+  Trace trace;
+  std::string difference;  // after Stop::Differs
 
  private:
-  using Values = llvm::SmallVector<llvm::Constant *, 4>;
-  using Frame = llvm::DenseMap<const llvm::Value *, llvm::Constant *>;
+  // A call with its arguments, which are copies: a broken attribute makes one poison.
+  struct Call {
+    const Step &step;
+    const llvm::CallInst &site;
+    Scalar *result;
+    llvm::SmallVector<Scalar, 8> lanes = {};
+    llvm::SmallVector<uint32_t, 8> starts = {};
+    uint64_t target = 0;
+
+    size_t size() const { return starts.size(); }
+    const Scalar &operator[](size_t argument) const { return lanes[starts[argument]]; }
+    bool isPointer(size_t argument) const {
+      return site.getArgOperand(argument)->getType()->isPointerTy();
+    }
+  };
+  // What the candidate's own attributes say of a parameter, beyond what the reference's do.
+  struct ParameterClaims {
+    Origin origin = 0;
+    bool noRead = false, noWrite = false, noCapture = false, noAlias = false;
+  };
+
+  bool isReference() const { return !expected_; }
 
   // interpreter.cpp
-  llvm::Constant *invoke(const Values &arguments);
-  const llvm::BasicBlock *next(const llvm::Instruction &terminator, Frame &frame);
-  llvm::Constant *execute(const llvm::Instruction &instruction, const Values &operands);
-  llvm::Constant *compute(const llvm::Operator &operation, const Values &operands);
-  llvm::Constant *offset(const llvm::GEPOperator &address, const Values &operands);
-  llvm::Constant *update(const llvm::Instruction &atomic, const Values &operands);
-  llvm::Constant *valueOf(const llvm::Value *value, const Frame &frame);
-  uint64_t addressOf(const llvm::GlobalValue &global);
-  llvm::Type *lowered(llvm::Type *type) const;
-  llvm::Constant *word(uint64_t value) const;
-  uint64_t number(const llvm::Constant *value) const;
-  llvm::Constant *load(uint64_t address, llvm::Type *type, bool isFlag = false);
-  llvm::Constant *generate(llvm::Type *type, uint64_t key);
-  llvm::Constant *assemble(llvm::Type *type,
-                           llvm::function_ref<llvm::APInt(llvm::Type *, uint64_t, bool &)> scalar,
-                           uint64_t at = 0);
-  Cells cellsOf(llvm::Constant *value) const;
+  void runToReturn();
+  void enter(llvm::SmallVectorImpl<Scalar> &arguments, llvm::SmallVectorImpl<uint64_t> &exclusive);
+  void invoke(const Code &code, llvm::MutableArrayRef<Scalar> arguments, Scalar *result);
+  const Edge &branch(const Code &code, const Step &step, const Scalar *frame);
+  void execute(const Step &step, Scalar *frame);
+  void rearrange(const Step &step, Scalar *frame);
+  void explore(const Step &step, const Scalar &left, const Scalar &right);
+  Scalar element(const Step &step, const Scalar *frame);
+  void requireNoPoison(const Scalar &value) const;
+  uint64_t number(const Scalar &value) const;
+
+  // interpreter_accesses.cpp
+  void access(const Step &step, Scalar *frame);
+  void tracedAccess(const Step &step, Scalar *frame);
+  void transfer(const Call &call, bool mayOverlap);
+  void noteAccess(const Scalar &pointer, uint64_t size, AccessType type, bool writes);
+  void observe(const Scalar &value, const Lane &lane,
+               llvm::Attribute::AttrKind extension = llvm::Attribute::None);
+  size_t emit(Event event);
 
   // interpreter_calls.cpp
-  llvm::Constant *call(const llvm::CallBase &site, const Values &operands);
-  std::optional<llvm::Constant *> intrinsic(const llvm::CallBase &site, const Values &arguments);
-  std::optional<llvm::Constant *> library(llvm::StringRef name, const llvm::CallBase &site,
-                                          const Values &arguments);
-  bool printed(llvm::StringRef name, const Values &arguments);
-  llvm::Constant *stub(const llvm::CallBase &site, uint64_t callee, const Values &arguments);
-  std::string textAt(uint64_t address, uint64_t most = UINT64_MAX);
-  void record(llvm::Constant *value);
+  void call(const Step &step, Scalar *frame);
+  void dispatch(Call &call);
+  bool intrinsic(const Call &call);
+  bool laneWise(const Call &call, llvm::Intrinsic::ID id, llvm::StringRef name);
+  void observeArguments(const Call &call, const Callee &callee, bool pure,
+                        llvm::SmallVectorImpl<uint64_t> &pointers);
+  void pureCall(const Call &call, const Callee &callee);
+  void tracedCall(const Call &call, const Callee &callee);
+  void giveResult(const Call &call, const Callee &callee, Source source);
+  Scalar exclusivePointer(Source source, const Lane &lane, bool nonNull, uint64_t object);
 
-  const llvm::Function &function_;
-  llvm::StringRef name_;
-  const llvm::DataLayout &layout_;
-  llvm::TargetLibraryInfo libraries_;
+  // interpreter_library.cpp
+  bool library(const Call &call, llvm::LibFunc function, llvm::StringRef name);
+  std::optional<Scalar> stringFunction(const Call &call, llvm::LibFunc function);
+  Scalar compareText(const Call &call, uint64_t most, bool stopsAtZero);
+  std::optional<std::string> formatted(const Call &call, size_t format);
+  bool print(const Call &call, llvm::LibFunc function);
+  Scalar allocate(const Call &call, uint64_t size);
+  Scalar byteAt(const Scalar &pointer, uint64_t index);
+  std::string textAt(const Scalar &pointer, uint64_t most = UINT64_MAX);
+  void writeText(const Scalar &pointer, uint64_t offset, llvm::StringRef text);
+
+  // interpreter_hints.cpp
+  void readClaims();
+  void keep(const Promise &promise, Scalar *lanes, const Shape &shape);
+  const ParameterClaims *claimsOn(const Scalar &pointer) const;
+  void checkAccessClaims(const Scalar &pointer, uint64_t size, bool writes);
+  void checkNotCaptured(const Scalar &pointer) const;
+  void checkCallClaims(const Call &call, const Callee &callee, const llvm::CallBase *reference);
+  void checkTail(const Call &call, bool reachesEscaped);
+  void checkReturnClaims(const Scalar *result, const Scalar *arguments) const;
+
+  Trial &trial_;
+  Symbols &symbols_;
   World &world_;
-  bool strict_;
-  unsigned steps_ = 0, depth_ = 0, calls_ = 0;
-  llvm::DenseMap<const llvm::GlobalValue *, uint64_t> addresses_;
+  const Trace *expected_;
+  const Code &code_;
+  Fuel fuel_;
+  Memory memory_;
+  // Frames are kept between runs, as their constants do not change. A function has one a depth.
+  llvm::DenseMap<std::pair<const Code *, unsigned>, std::vector<Scalar>> frames_;
+  std::vector<Scalar> moved_;
+  unsigned depth_ = 0, callsLeft_ = 0;
+  uint32_t firstLocal_ = 0;  // of the running frame
+  bool hasClaims_ = false;
+  llvm::MemoryEffects claimedEffects_ = llvm::MemoryEffects::unknown();
+  std::vector<ParameterClaims> parameterClaims_;
 };
 
-}  // namespace codegen_ll
+}  // namespace codegen_ll::execution

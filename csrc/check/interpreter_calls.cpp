@@ -1,254 +1,306 @@
-// Calls. Most are answered by a stub that records them. Those that an optimiser may rewrite
-// (intrinsics, string and maths functions, simple printing) are carried out instead.
-#include <llvm/Analysis/ConstantFolding.h>
+// Calls. Most are answered by a stub, which is an event unless the callee is pure. Intrinsics,
+// recursion and the library functions that an optimiser may rewrite are carried out.
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicInst.h>
-#include <llvm/Support/xxhash.h>
 
 #include "check/interpreter.h"
 
-namespace codegen_ll {
+namespace codegen_ll::execution {
 using namespace llvm;
+namespace {
 
-static Cells cellsOfText(StringRef text) { return Cells(text.bytes_begin(), text.bytes_end()); }
+const Callee UnknownCallee;
 
-std::string Interpreter::textAt(uint64_t address, uint64_t most) {
-  std::string text;
-  for (; text.size() < most; address++) {
-    char character = number(load(address, Type::getInt8Ty(function_.getContext())));
-    if (!character) break;
-    text += character;
-  }
-  return text;
+Attribute::AttrKind extensionOf(const CallBase &site, unsigned argument) {
+  for (Attribute::AttrKind kind : {Attribute::SExt, Attribute::ZExt})
+    if (site.paramHasAttr(argument, kind)) return kind;
+  return Attribute::None;
 }
 
-void Interpreter::record(Constant *value) {
-  if (strict_ && isa<PoisonValue>(value)) throw Stop{Stop::Undefined};
-  if (isa<ConstantInt>(value) && value->getType()->isIntegerTy(64))
-    value = word(memory.comparable(number(value)));
-  append_range(trace, cellsOf(value));
-}
-
-std::optional<Constant *> Interpreter::intrinsic(const CallBase &site, const Values &arguments) {
-  switch (site.getIntrinsicID()) {
-    case Intrinsic::memcpy:
-    case Intrinsic::memmove:
-    case Intrinsic::memset: {
-      uint64_t to = number(arguments[0]), size = number(arguments[2]);
-      if (size > UINT16_MAX) throw Stop{Stop::TooLong};
-      if (!size && !strict_) return nullptr;
-      for (unsigned index : {0, 1})
-        if (!isAligned(site.getParamAlign(index).valueOrOne(), number(arguments[index])))
-          throw Stop{Stop::Undefined};
-      memory.write(to, isa<MemSetInst>(site) ? Cells(size, number(arguments[1]))
-                                             : memory.read(number(arguments[1]), size));
-      if (isa<MemCpyInst>(site) && to != number(arguments[1]) &&
-          AbsoluteDifference(to, number(arguments[1])) < size)
-        throw Stop{Stop::Undefined};
-      return nullptr;
-    }
-    case Intrinsic::lifetime_start: memory.beginLifetime(number(arguments[1])); return nullptr;
-    case Intrinsic::vastart:
-    case Intrinsic::vacopy: memory.letCallFill(number(arguments[0]), 0, true); return nullptr;
-    case Intrinsic::assume:
-      if (!number(arguments[0])) throw Stop{Stop::Undefined};
-      return nullptr;
-    case Intrinsic::lifetime_end:
-    case Intrinsic::vaend:
-    case Intrinsic::prefetch:
-    case Intrinsic::stackrestore:
-    case Intrinsic::experimental_noalias_scope_decl: return nullptr;
-    case Intrinsic::stacksave: return word(0);
-    case Intrinsic::expect:
-    case Intrinsic::threadlocal_address: return arguments[0];
-    case Intrinsic::load_relative: {  // a table of distances from itself, which 32 bits cannot hold
-                                      // here
-      auto *table = dyn_cast<GlobalVariable>(site.getArgOperand(0));
-      const Value *entry =
-          table && table->hasInitializer()
-              ? table->getInitializer()->getAggregateElement(number(arguments[1]) / 4)
-              : nullptr;
-      if (!entry) throw Stop{Stop::Undefined};
-      while (!entry->getType()->isPointerTy() && isa<ConstantExpr>(entry))
-        entry = cast<ConstantExpr>(entry)->getOperand(0);
-      return valueOf(entry, Frame());
-    }
-    default: return std::nullopt;
+// The operation that a reduction folds its lanes with: an opcode or an intrinsic.
+std::pair<unsigned, Intrinsic::ID> reductionOf(Intrinsic::ID id) {
+  switch (id) {
+    case Intrinsic::vector_reduce_add: return {Instruction::Add, 0};
+    case Intrinsic::vector_reduce_mul: return {Instruction::Mul, 0};
+    case Intrinsic::vector_reduce_and: return {Instruction::And, 0};
+    case Intrinsic::vector_reduce_or: return {Instruction::Or, 0};
+    case Intrinsic::vector_reduce_xor: return {Instruction::Xor, 0};
+    case Intrinsic::vector_reduce_smax: return {0, Intrinsic::smax};
+    case Intrinsic::vector_reduce_smin: return {0, Intrinsic::smin};
+    case Intrinsic::vector_reduce_umax: return {0, Intrinsic::umax};
+    case Intrinsic::vector_reduce_umin: return {0, Intrinsic::umin};
+    default: return {0, 0};
   }
 }
 
-std::optional<Constant *> Interpreter::library(StringRef name, const CallBase &site,
-                                               const Values &arguments) {
-  auto argument = [&](size_t index) { return number(arguments[index]); };
-  auto result = [&](uint64_t value) { return ConstantInt::get(lowered(site.getType()), value); };
-  auto byteAt = [&](uint64_t address) {
-    return number(load(address, Type::getInt8Ty(site.getContext())));
-  };
-  bool counted = arguments.size() == 3, isText = name.starts_with("st");
-  if (name == "strlen") return result(textAt(argument(0)).size());
-  if (is_contained({"abs", "labs", "llabs"}, name)) {
-    if (isa<UndefValue>(arguments[0]) || arguments[0]->isMinSignedValue())
-      throw Stop{Stop::Undefined};
-    return ConstantInt::get(site.getType(), arguments[0]->getUniqueInteger().abs());
-  }
-  if (is_contained({"strcmp", "strncmp", "memcmp", "bcmp"}, name)) {
-    if (strict_ && !isText)
-      memory.read(argument(0), argument(2)), memory.read(argument(1), argument(2));
-    for (uint64_t index = 0; !counted || index < argument(2); index++) {
-      uint64_t left = byteAt(argument(0) + index), right = byteAt(argument(1) + index);
-      if (left != right || (isText && !left)) return result(left - right);
-    }
-    return result(0);
-  }
-  if (name == "strstr" || name == "strpbrk") {
-    std::string text = textAt(argument(0)), sought = textAt(argument(1));
-    size_t found = name == "strstr" ? text.find(sought) : text.find_first_of(sought);
-    return result(found == std::string::npos ? 0 : argument(0) + found);
-  }
-  if (name == "strchr" || name == "memchr") {
-    for (uint64_t index = 0; !counted || index < argument(2); index++) {
-      uint64_t byte = byteAt(argument(0) + index);
-      if (byte == uint8_t(argument(1))) return result(argument(0) + index);
-      if (isText && !byte) break;
-    }
-    return result(0);
-  }
-  if (is_contained({"strcpy", "stpcpy", "strncpy", "strcat"}, name)) {
-    if (counted && argument(2) > UINT16_MAX) throw Stop{Stop::TooLong};
-    std::string text = textAt(argument(1), counted ? argument(2) : UINT64_MAX);
-    uint64_t to = argument(0) + (name == "strcat" ? textAt(argument(0)).size() : 0),
-             end = to + text.size();
-    text.resize(counted ? argument(2) : text.size() + 1);
-    memory.write(to, cellsOfText(text));
-    return result(name == "stpcpy" ? end : argument(0));
-  }
-  if ((name == "sprintf" || name == "snprintf") &&
-      memory.isConstant(argument(1 + (name == "snprintf")))) {
-    size_t format = 1 + (name == "snprintf");
-    std::string text = textAt(argument(format));
-    if (text == "%s" && format + 1 < arguments.size())
-      text = textAt(argument(format + 1));
-    else if (text == "%c" && format + 1 < arguments.size())
-      text = {char(argument(format + 1))};
-    else if (StringRef(text).contains('%'))
-      return std::nullopt;
-    uint64_t room = format == 2 ? argument(1) : UINT64_MAX;
-    if (room) memory.write(argument(0), cellsOfText(text.substr(0, room - 1) + '\0'));
-    return result(text.size());
-  }
-  if (name == "free" && !argument(0)) return nullptr;
-  if (name == "free") memory.forget(argument(0));
-  if (site.use_empty() && printed(name, arguments))
-    return site.getType()->isVoidTy() ? nullptr : result(0);
-  return std::nullopt;
-}
+}  // namespace
 
-// Records plain output as its stream and bytes, whichever function writes it.
-bool Interpreter::printed(StringRef name, const Values &arguments) {
-  auto argument = [&](size_t index) { return number(arguments[index]); };
-  uint64_t stream = 0;
-  std::string text;
-  if (name == "printf" || name == "fprintf") {
-    size_t format = name == "fprintf";
-    if (!memory.isConstant(argument(format))) return false;
-    text = textAt(argument(format));
-    bool hasValue = format + 1 < arguments.size();
-    if (hasValue && (text == "%s" || text == "%s\n"))
-      text = textAt(argument(format + 1)) + text.substr(2);
-    else if (hasValue && text == "%c")
-      text = {char(argument(format + 1))};
-    else if (text == "%%")
-      text = "%";
-    else if (StringRef(text).contains('%'))
-      return false;
-    stream = format ? argument(0) : 0;
-  } else if (name == "puts" || name == "fputs") {
-    text = textAt(argument(0)) + (name == "puts" ? "\n" : "");
-    stream = name == "puts" ? 0 : argument(1);
-  } else if (name == "putchar" || name == "fputc") {
-    text = {char(argument(0))};
-    stream = name == "putchar" ? 0 : argument(1);
-  } else if (name == "fwrite") {
-    for (Cell cell : memory.read(argument(0), SaturatingMultiply(argument(1), argument(2))))
-      text += char(cell);
-    stream = argument(3);
-  } else {
+// Integer intrinsics and mathematics, on scalars or on each lane of vectors.
+bool Interpreter::laneWise(const Call &call, Intrinsic::ID id, StringRef name) {
+  const Operand &result = call.step.result;
+  if (!call.size() || !result.size() ||
+      call.site.getType() != call.site.getArgOperand(0)->getType())
     return false;
+  bool hasFlag = id == Intrinsic::abs || id == Intrinsic::ctlz || id == Intrinsic::cttz;
+  for (size_t index = 0; index < call.size() - hasFlag; index++)
+    if (call.step.operands[index].size() != result.size()) return false;
+  for (size_t lane = 0; lane < result.size(); lane++) {
+    SmallVector<Scalar, 3> operands;
+    for (size_t index = 0; index < call.size() - hasFlag; index++)
+      operands.push_back((&call[index])[lane]);
+    std::optional<Scalar> value =
+        result.lane().isReal()
+            ? mathematics(name, call.step.flags, operands, result.lane())
+            : integerIntrinsic(id, operands, hasFlag && call[1].bits, result.lane());
+    if (!value) return false;
+    call.result[lane] = *value;
   }
-  if (!text.empty()) record(word(stream));
-  append_range(trace, cellsOfText(text));
+  fuel_.spend(4 * result.size());
   return true;
 }
 
-Constant *Interpreter::stub(const CallBase &site, uint64_t callee, const Values &arguments) {
-  // An optimiser may drop or repeat a call that writes nothing, so only its result may show.
-  bool pure = site.onlyReadsMemory() && !site.isInlineAsm() && !site.getType()->isVoidTy();
-  size_t start = trace.size();
-  record(word(callee));
-  LibFunc known;
-  bool isLibrary =
-      site.getCalledFunction() && libraries_.getLibFunc(*site.getCalledFunction(), known);
-  for (auto [index, argument] : enumerate(arguments)) {
-    if (!argument) continue;
-    bool isPointer =
-        site.getArgOperand(index)->getType()->isPointerTy() && isa<ConstantInt>(argument);
-    if (strict_ && isPointer && argument->isNullValue() &&
-        site.paramHasAttr(index, Attribute::NonNull))
-      throw Stop{Stop::Undefined};
-    if (Type *copied = site.getParamByValType(index)) {
-      append_range(trace, memory.read(number(argument), layout_.getTypeAllocSize(copied)));
-    } else if (Type *returned = site.getParamStructRetType(index)) {
-      memory.write(number(argument), cellsOf(generate(returned, mix(calls_, 3))));
-    } else {
-      record(argument);
-      if (isPointer && !pure && memory.isLocal(number(argument)))
-        append_range(trace, memory.localContents(number(argument)));
+bool Interpreter::intrinsic(const Call &call) {
+  Intrinsic::ID id = call.site.getIntrinsicID();
+  if (auto *block = dyn_cast<MemIntrinsic>(&call.site)) {
+    checkTail(call, false);
+    if (isa<MemTransferInst>(block)) {
+      transfer(call, isa<MemMoveInst>(block));
+    } else if (uint64_t size = number(call[2])) {
+      if (size > fuel_.left * 4) throw Stop{Stop::TooLong, "fills too much", call[2].origin};
+      memory_.fill(call[0], call[1], size);
+      noteAccess(call[0], size, {}, true);
+    }
+    return true;
+  }
+  switch (id) {
+    case Intrinsic::lifetime_start:
+    case Intrinsic::lifetime_end:
+      if (address::isLocal(call[1].bits))
+        memory_.setAlive(call[1].bits, id == Intrinsic::lifetime_start);
+      else if (call[1].defined())
+        throw Stop{Stop::Undefined, "marks the lifetime of what is not a local"};
+      return true;
+    case Intrinsic::vastart: {  // The x86-64 va_list: two offsets, then two areas of arguments.
+      Lane word = symbols_.integerLane(32), pointer = call.step.operands[0].lane();
+      memory_.store(call[0], word, {8 * (world_.luck(0) % 7)});
+      word.offset = 4;
+      memory_.store(call[0], word, {48 + 16 * (world_.luck(1) % 9)});
+      for (pointer.offset = 8; pointer.offset < 24; pointer.offset += 8)
+        memory_.store(call[0], pointer,
+                      world_.draw({Source::Choice, 0}, pointer, Constraint::NonNull));
+      return true;
+    }
+    case Intrinsic::vacopy: memory_.copy(call[0], call[1], 24); return true;
+    case Intrinsic::assume:
+      if (!number(call[0])) throw Stop{Stop::Undefined, "assumes what is false", call[0].origin};
+      return true;
+    case Intrinsic::vaend:
+    case Intrinsic::prefetch:
+    case Intrinsic::stackrestore:
+    case Intrinsic::donothing:
+    case Intrinsic::var_annotation:
+    case Intrinsic::experimental_noalias_scope_decl: return true;
+    case Intrinsic::stacksave:
+    case Intrinsic::is_constant: *call.result = {}; return true;
+    case Intrinsic::objectsize:  // It is not known, as at -O0.
+      *call.result = {call[1].bits ? 0 : maskOf(call.step.result.lane().width)};
+      return true;
+    case Intrinsic::expect:
+    case Intrinsic::expect_with_probability:
+    case Intrinsic::ptr_annotation:
+    case Intrinsic::threadlocal_address:
+      std::copy_n(&call[0], call.step.result.size(), call.result);
+      return true;
+    case Intrinsic::load_relative: {
+      // The table holds distances from itself in 32 bits, and these addresses are further apart.
+      auto *table = dyn_cast<GlobalVariable>(call.site.getArgOperand(0));
+      const Constant *entry = table && table->hasInitializer() && number(call[1]) <= UINT32_MAX
+                                  ? table->getInitializer()->getAggregateElement(call[1].bits / 4)
+                                  : nullptr;
+      while (isa_and_nonnull<ConstantExpr>(entry) && !entry->getType()->isPointerTy())
+        entry = cast<ConstantExpr>(entry)->getOperand(0);
+      if (!entry || !entry->getType()->isPointerTy())
+        throw Stop{Stop::Undefined, "reads outside a table"};
+      std::vector<Scalar> lanes;
+      symbols_.evaluate(*entry, lanes);
+      *call.result = lanes[0];
+      return true;
     }
   }
-  uint64_t key = mix(calls_, 4);
-  if (pure) {
-    key = xxh3_64bits(ArrayRef(reinterpret_cast<const uint8_t *>(&trace[start]),
-                               (trace.size() - start) * sizeof(Cell)));
-    trace.resize(start);
-  } else {
-    calls_++;
-    for (auto [index, argument] : enumerate(arguments))
-      if (isa_and_nonnull<ConstantInt>(argument) &&
-          site.getArgOperand(index)->getType()->isPointerTy() && !site.isByValArgument(index) &&
-          !site.paramHasAttr(index, Attribute::StructRet))
-        memory.letCallFill(number(argument), calls_, !isLibrary);
-  }
-  if (site.doesNotReturn()) throw Stop{Stop::Exited};
-  if (site.getType()->isVoidTy()) return nullptr;
-  Constant *result = generate(site.getType(), key);
-  bool neverNull = site.hasRetAttr(Attribute::NonNull) || (pure && arguments.empty());
-  return neverNull && site.getType()->isPointerTy() ? word(objectAddress(key)) : result;
-}
-
-Constant *Interpreter::call(const CallBase &site, const Values &operands) {
-  Values arguments(operands.begin(), operands.begin() + site.arg_size());
-  if (auto *assembly = dyn_cast<InlineAsm>(site.getCalledOperand()))
-    return stub(
-        site,
-        mix(xxh3_64bits(assembly->getAsmString()), xxh3_64bits(assembly->getConstraintString())),
-        arguments);
-  if (auto handled = intrinsic(site, arguments)) return *handled;
-  if (auto *callee = const_cast<Function *>(site.getCalledFunction())) {
-    if ((callee == &function_ || callee->getName() == name_) &&
-        site.getFunctionType() == function_.getFunctionType())
-      return invoke(arguments);
-    if (canConstantFoldCallTo(&site, callee) && !is_contained(arguments, nullptr) &&
-        !site.getType()->isPointerTy()) {
-      if (Constant *folded = ConstantFoldCall(&site, callee, arguments, &libraries_)) return folded;
-      if (callee->isIntrinsic() &&
-          any_of(arguments, [](Constant *value) { return isa<UndefValue>(value); }))
-        return PoisonValue::get(lowered(site.getType()));
+  if (auto *checked = dyn_cast<WithOverflowInst>(&call.site)) {
+    const Operand &operand = call.step.operands[0];
+    for (size_t lane = 0; lane < operand.size(); lane++) {
+      const Scalar &left = (&call[0])[lane], &right = (&call[1])[lane];
+      Scalar value = calculate(checked->getBinaryOp(), {}, left, right, operand.lane());
+      call.result[lane] = value;
+      call.result[operand.size() + lane] = {
+          !value.unset && overflows(checked->getBinaryOp(), checked->isSigned(), left.bits,
+                                    right.bits, operand.lane().width),
+          bool(value.unset), value.poison, value.origin};
     }
-    if (LibFunc known; libraries_.getLibFunc(*callee, known))
-      if (auto handled = library(callee->getName(), site, arguments)) return *handled;
+    return true;
   }
-  if (!number(operands.back())) throw Stop{Stop::Undefined};
-  return stub(site, number(operands.back()), arguments);
+  if (auto [opcode, extreme] = reductionOf(id); opcode || extreme) {
+    const Lane &lane = call.step.result.lane();
+    *call.result = call[0];
+    for (const Scalar &next : drop_begin(call.lanes))
+      *call.result = opcode ? calculate(opcode, {}, *call.result, next, lane)
+                            : *integerIntrinsic(extreme, {*call.result, next}, false, lane);
+    return true;
+  }
+  return laneWise(call, id, Intrinsic::getBaseName(id).drop_front(strlen("llvm.")));
 }
 
-}  // namespace codegen_ll
+// Adds the arguments to the trace, and to `pointers` the objects that the callee is handed.
+void Interpreter::observeArguments(const Call &call, const Callee &callee, bool pure,
+                                   SmallVectorImpl<uint64_t> &pointers) {
+  for (unsigned index = 0; index < call.size(); index++) {
+    bool isPointer = call.isPointer(index);
+    if (isPointer && call.site.getParamStructRetType(index)) continue;
+    bool captures = !pure && !callee.attributes.hasParamAttr(index, Attribute::NoCapture);
+    auto pass = [&](Scalar value, const Lane &lane, Attribute::AttrKind extension) {
+      if (lane.width == 64 && !value.poison) {
+        if (lane.isPointer() && address::isLocal(value.bits) && !memory_.objectAt(value.bits).alive)
+          throw Stop{Stop::Undefined, "passes a local outside its lifetime"};
+        if (captures && hasClaims_ && lane.isPointer()) checkNotCaptured(value);
+        if (captures) memory_.escape(value.bits);
+        if (lane.isPointer() && value.bits) pointers.push_back(value.bits);
+        // A pure call may be dropped, so it must not give a local its number.
+        if (pure && address::isLocal(value.bits)) value.bits -= memory_.objectAt(value.bits).start;
+      }
+      observe(value, lane, extension);
+    };
+    if (Type *copied = isPointer ? call.site.getParamByValType(index) : nullptr) {
+      for (const Lane &lane : symbols_.shapeOf(copied))
+        pass(memory_.load(call[index], lane), lane, Attribute::None);
+      continue;
+    }
+    for (auto [number, lane] : enumerate(*call.step.operands[index].shape))
+      pass((&call[index])[number], lane,
+           lane.width < 32 ? extensionOf(call.site, index) : Attribute::None);
+  }
+}
+
+// A pointer to an object that no other pointer aliases, or null. The choice is its origin.
+Scalar Interpreter::exclusivePointer(Source source, const Lane &lane, bool nonNull,
+                                     uint64_t object) {
+  Scalar choice = world_.draw({Source::Choice, source.where, source.kind + 1u}, lane,
+                              nonNull ? Constraint::NonNull : Constraint::None);
+  return {world_.give(source, lane, choice.bits ? object : 0).bits, 0, false, choice.origin};
+}
+
+void Interpreter::giveResult(const Call &call, const Callee &callee, Source source) {
+  const CallBase *known = &call.site;
+  if (expected_ && source.kind == Source::Result)
+    known = cast<CallBase>(expected_->events[source.where].site);
+  for (unsigned index = 0; index < call.size(); index++) {
+    if (Type *returned = call.isPointer(index) ? call.site.getParamStructRetType(index) : nullptr)
+      for (const Lane &lane : symbols_.shapeOf(returned)) {
+        fuel_.spend(2);
+        memory_.store(call[index], lane, world_.draw(source, lane));
+      }
+    if (callee.attributes.hasParamAttr(index, Attribute::Returned) && call.isPointer(index) &&
+        call.site.getType()->isPointerTy()) {
+      *call.result = call[index];
+      return;
+    }
+  }
+  // A pure function without arguments, such as the one behind errno, gives no null.
+  bool nonNull =
+      callee.attributes.hasRetAttr(Attribute::NonNull) ||
+      (source.kind == Source::Result ? known->hasRetAttr(Attribute::NonNull) : !call.size());
+  for (auto [index, lane] : enumerate(*call.step.result.shape))
+    call.result[index] =
+        lane.isPointer() && source.kind == Source::Result &&
+                callee.attributes.hasRetAttr(Attribute::NoAlias)
+            ? exclusivePointer(source, lane, nonNull,
+                               memory_.addFresh(code_.parameters.size() + source.where, 0,
+                                                versionAfter(source.where)))
+            : world_.draw(source, lane, nonNull ? Constraint::NonNull : Constraint::None);
+}
+
+// An optimiser may drop, repeat or move such a call, so only its result may show. The result
+// depends on the arguments and on the memory that the callee may read.
+void Interpreter::pureCall(const Call &call, const Callee &callee) {
+  size_t first = trace.values.size();
+  SmallVector<uint64_t> pointers;
+  observeArguments(call, callee, true, pointers);
+  uint64_t key = call.target;
+  bool poison = false;
+  for (const Observed &argument : drop_begin(trace.values, first)) {
+    key = mix(mix(key, argument.value.bits), argument.value.bits >> 64);
+    poison |= argument.value.poison;
+  }
+  trace.values.resize(first);
+  if (isRefSet(callee.effects.getModRef(IRMemLocation::ArgMem)))
+    for (uint64_t pointer : pointers) key = mix(key, memory_.digest(pointer));
+  if (isRefSet(callee.effects.getModRef(IRMemLocation::Other)))
+    key = mix(key, memory_.digestOfEscaped());
+  giveResult(call, callee, {Source::PureResult, key});
+  for (size_t lane = 0; lane < call.step.result.size(); lane++) call.result[lane].poison = poison;
+}
+
+void Interpreter::tracedCall(const Call &call, const Callee &callee) {
+  ModRefInfo elsewhere = callee.effects.getModRef(IRMemLocation::Other);
+  SmallVector<uint64_t> pointers;
+  observeArguments(call, callee, false, pointers);
+  memory_.view(pointers, isRefSet(elsewhere), trace.views);
+  Event event{Event::Call, &call.site, memory_.shown(call.target)};
+  // Any call might not return. Taking a late one not to lets a long or endless loop be compared.
+  event.exits = call.site.doesNotReturn() ||
+                (elsewhere == ModRefInfo::ModRef && callee.library == NotLibFunc && !--callsLeft_);
+  size_t number = emit(event);
+  if (expected_) {
+    checkCallClaims(call, callee, cast<CallBase>(expected_->events[number].site));
+    checkTail(call, isRefSet(elsewhere));
+  }
+  if (trace.events.back().exits) throw Stop{Stop::Exited};
+  if (elsewhere == ModRefInfo::ModRef) memory_.changeEscaped(versionAfter(number));
+  for (unsigned index = 0; index < call.size(); index++)
+    if (call.isPointer(index) && isModSet(callee.effects.getModRef(IRMemLocation::ArgMem)) &&
+        !callee.attributes.hasParamAttr(index, Attribute::ReadOnly) &&
+        !call.site.isByValArgument(index) && is_contained(pointers, call[index].bits))
+      memory_.change(call[index].bits, versionAfter(number));
+  giveResult(call, callee, {Source::Result, number});
+}
+
+void Interpreter::dispatch(Call &call) {
+  if (call.site.getIntrinsicID() && intrinsic(call)) return;
+  Global *global = symbols_.globalAt(call.target);
+  auto *function = global ? dyn_cast<Function>(global->value) : nullptr;
+  bool fits = function && function->getFunctionType() == call.site.getFunctionType();
+  if (fits && !function->isVarArg()) {
+    auto inlined = trial_.inlined.find(global);
+    if (symbols_.isSelf(*global) || inlined != trial_.inlined.end()) {
+      checkTail(call, true);
+      return invoke(symbols_.isSelf(*global) ? code_ : *inlined->second, call.lanes, call.result);
+    }
+  }
+  const Callee &callee = global ? symbols_.calleeOf(*global, isReference()) : UnknownCallee;
+  if (fits && callee.library != NotLibFunc && library(call, callee.library, function->getName()))
+    return checkTail(call, false);
+  if (!callee.effects.onlyReadsMemory() || callee.attributes.hasFnAttr(Attribute::NoReturn))
+    return tracedCall(call, callee);
+  if (expected_) checkCallClaims(call, callee, global->referenceCall);
+  checkTail(call, false);
+  pureCall(call, callee);
+}
+
+void Interpreter::call(const Step &step, Scalar *frame) {
+  Call call{step, cast<CallInst>(*step.source), frame + step.result.slot};
+  for (const Operand &argument : drop_end(step.operands)) {
+    call.starts.push_back(call.lanes.size());
+    call.lanes.append(frame + argument.slot, frame + argument.slot + argument.size());
+  }
+  fuel_.spend(1 + call.size() + call.lanes.size() / 2);
+  for (const auto &[index, promise] : step.promises)
+    if (index >= 0)
+      keep(promise, call.lanes.data() + call.starts[index], *step.operands[index].shape);
+  const Scalar &target = frame[step.operands.back().slot];
+  call.target = number(target);
+  if (call.target < address::NullPage)
+    throw Stop{Stop::Undefined, "calls a null pointer", target.origin};
+  dispatch(call);
+}
+
+}  // namespace codegen_ll::execution

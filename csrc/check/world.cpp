@@ -1,168 +1,179 @@
 #include "check/world.h"
 
-#include <llvm/Support/xxhash.h>
-
-namespace codegen_ll {
+namespace codegen_ll::execution {
 using namespace llvm;
 namespace {
 
-// An address is an object's number, then an offset from the middle of its 4 GB.
-constexpr uint64_t Middle = 1ull << 31, FirstLocal = 0x7f000000, NullPage = 1 << 16;
-constexpr uint64_t MostBytesTouched = 1 << 18, MostBytesShown = 256;
+// The low bits of a generated object's number count the pointers that were followed to reach it.
+// Pointers that deep are often null, so that lists and trees end.
+constexpr unsigned Depths = 8, DeepFrom = 4;
 
-uint64_t startOf(uint64_t address) { return (address >> 32 << 32) + Middle; }
+template <class Item, size_t Count>
+Item oneOf(const Item (&items)[Count], uint64_t random) {
+  return items[random % Count];
+}
+
+uint64_t keyOf(Source source, const Lane &lane) {
+  uint64_t kind = uint64_t(source.when) << 16 | lane.width << 8 | lane.isReal() << 7 | source.kind;
+  return mix(mix(source.where, kind), lane.offset) >> 1;  // DenseMap reserves the largest keys
+}
+
+unsigned depthOf(Source source) {
+  if (source.kind != Source::Memory || address::objectOf(source.where) < address::FirstGenerated)
+    return 0;
+  return std::min(address::objectOf(source.where) % Depths + 1, Depths - 1);
+}
+
+uint64_t newObject(Source source, uint64_t random) {
+  uint32_t number = random % (address::End - address::FirstGenerated) / Depths * Depths;
+  return address::startOf(address::FirstGenerated + number + depthOf(source));
+}
 
 }  // namespace
 
-uint64_t mix(uint64_t first, uint64_t second) {
-  uint64_t both[] = {first, second};
-  return xxh3_64bits(ArrayRef(reinterpret_cast<const uint8_t *>(both), sizeof both));
+void World::reset(Input input) {
+  input_ = std::move(input);
+  seed_ = mix(input_.seed, 1);
+  // Inputs differ in character: some are full of zeros, nulls or extremes, and some have none.
+  zerosIn64_ = oneOf({2u, 6u, 16u, 32u}, seed_);
+  nullsIn64_ = oneOf({0u, 0u, 4u, 16u}, seed_ >> 4);
+  mentionsIn16_ = oneOf({3u, 6u}, seed_ >> 8);
+  extremesIn16_ = oneOf({0u, 0u, 0u, 1u, 1u, 3u, 6u, 12u}, seed_ >> 12);
+  misalignment_ =
+      seed_ >> 16 & 15 ? oneOf({0u, 0u, 8u}, seed_ >> 20) : oneOf({1u, 4u}, seed_ >> 20);
+  sharesObjects_ = (seed_ >> 32) % 4 == 0;
+  draws_.clear();
+  pointers_ = mentions_.variables;
+  drawWithKey_.clear();
+  words_.clear();
 }
 
-uint64_t objectAddress(uint64_t key) { return ((key % (1 << 29) + (1 << 29)) << 32) + Middle; }
-
-APInt World::generate(Type *type, unsigned bits, uint64_t key, bool isFlag) const {
-  uint64_t luck = mix(seed_, key), pick = luck >> 16;
-  // Some worlds are full of zeros and nulls, and some have next to none.
-  constexpr unsigned ZerosIn64[] = {1, 6, 16, 32};
-  bool zero = luck % 64 < ZerosIn64[(seed_ >> (type && type->isPointerTy() ? 8 : 0)) % 4];
-  if (isFlag || bits == 1) return APInt(bits, pick % 2);
-  if (type && type->isPointerTy()) return APInt(bits, zero && luck & 64 ? 0 : objectAddress(pick));
-  if (zero) return APInt(bits, 0);
-  int64_t value = pick % 8 + 1;
-  switch ((luck >> 8) % (seed_ >> 16 & 1 ? 8 : 16)) {
-    case 0: value = -value; break;
-    case 1: value = bits <= 16 ? pick : pick % 200; break;
-    case 2: value = seed_ >> 17 & 1 ? int64_t(mix(pick, 0)) >> (pick % 40) : value; break;
-    case 3:
-    case 4:
-    case 5:
-      if (!constants_.empty())
-        value = uint64_t(constants_[pick % constants_.size()]) +
-                (pick >> 20 & 3 ? 0 : (pick >> 24 & 2) - 1);
+Bits World::integer(unsigned width, uint64_t random) const {
+  uint64_t pick = random >> 20;
+  constexpr unsigned FewestZerosInText = 6;
+  if (random % 64 < std::max(zerosIn64_, width == 8 ? FewestZerosInText : 0)) return 0;
+  if ((random >> 6) % 16 < extremesIn16_) {
+    if (pick % 4 == 0) return Bits(mix(pick, 0)) << 64 | mix(pick, 1);
+    // The limits of this type, or of a narrower one.
+    unsigned narrow = pick % 4 == 1 ? std::min(width, 8u << (pick >> 2) % 4) : width;
+    Bits sign = Bits(1) << (narrow - 1);
+    return oneOf({sign, sign - 1, sign + 1, -sign, 2 * sign - 1, 2 * sign - 2, 2 * sign, sign / 2},
+                 pick >> 8);
   }
-  if (!type || !type->isFloatingPointTy()) return APInt(64, value).sextOrTrunc(bits);
-  APFloat real(value % 100000 * (pick >> 30 & 1 ? 1.0 : 0.375));
-  bool losesInfo;
-  real.convert(type->getFltSemantics(), APFloat::rmNearestTiesToEven, &losesInfo);
-  return real.bitcastToAPInt().zextOrTrunc(bits);
+  unsigned kind = (random >> 10) % 16;
+  if (kind < mentionsIn16_ && !mentions_.integers.empty())
+    return __int128(mentions_.integers[pick % mentions_.integers.size()]) +
+           oneOf({0, 0, 0, 0, 0, 0, 1, -1}, random >> 14);
+  if (kind == 15) return -Bits(pick % 8 + 1);
+  if (kind >= 13) return width <= 16 ? pick : pick % 200;
+  return pick % 8 + 1;
 }
 
-uint64_t Memory::addLocal(uint64_t size) {
-  if (size >= Middle) throw Stop{Stop::Undefined};
-  objects_[FirstLocal + locals_].size = std::max<uint64_t>(size, 1);
-  return ((FirstLocal + locals_++) << 32) + Middle;
-}
-
-bool Memory::addGlobal(uint64_t address, uint64_t size) {
-  return objects_.try_emplace(address >> 32, Object{size}).second;
-}
-
-bool Memory::isLocal(uint64_t address) const { return (address >> 32) - FirstLocal < locals_; }
-
-bool Memory::isConstant(uint64_t address) const {
-  return address >> 63 == 0 && objects_.lookup(address >> 32).constant;
-}
-
-void Memory::check(uint64_t address, uint64_t size) {
-  if (size > MostBytesTouched || (touched_ += size) > MostBytesTouched) throw Stop{Stop::TooLong};
-  if (address < NullPage || address >> 63) throw Stop{Stop::Undefined};
-  uint64_t limit = objects_.lookup(address >> 32).size, offset = address - startOf(address);
-  if (limit && (offset > limit || offset + size > limit)) throw Stop{Stop::Undefined};
-}
-
-Cells Memory::read(uint64_t address, uint64_t size, Type *as, bool isFlag) {
-  check(address, size);
-  uint64_t filledBy = objects_.lookup(address >> 32).filledBy;
-  uint64_t key =
-      isLocal(address) ? objectAddress(filledBy) + (address - startOf(address)) : address;
-  Cells cells;
-  for (uint64_t index = 0; index < size; index++) {
-    if (auto found = written_.find(address + index); found != written_.end()) {
-      cells.push_back(found->second);
-    } else if (isLocal(address) && !filledBy) {
-      cells.push_back(Unset);
-    } else {
-      // Bytes of no known type are made a word at a time, as small numbers.
-      uint64_t within = as ? index : (key + index) % 4;
-      auto [known, isNew] = world_.initial.try_emplace(key + index);
-      if (isNew)
-        known->second = world_.generate(as, as ? 8 * size : 32, key + index - within, isFlag)
-                            .extractBitsAsZExtValue(8, 8 * within);
-      cells.push_back(known->second);
+Bits World::real(const Lane &lane, uint64_t random) const {
+  const fltSemantics &semantics = lane.type->getFltSemantics();
+  uint64_t pick = random >> 20;
+  bool negative = random >> 19 & 1;
+  if ((random >> 6) % 16 < extremesIn16_) switch (pick % 8) {
+      case 0: return toBits(APFloat::getInf(semantics, negative));
+      case 1: return toBits(APFloat::getLargest(semantics, negative));
+      case 2: return toBits(APFloat::getSmallest(semantics, negative));
+      case 3: return toBits(APFloat::getZero(semantics, true));
+      case 4:
+      case 5: return toBits(APFloat::getNaN(semantics));
     }
+  double value = int64_t(integer(64, mix(random, 2)));
+  unsigned kind = (random >> 10) % 8;
+  if (kind < 2 && !mentions_.reals.empty())
+    value = mentions_.reals[pick % mentions_.reals.size()];
+  else if (kind < 5)  // A tenth is inexact, which shows the order and the precision of operations.
+    value *= oneOf({0.5, 0.1, -0.1, 0.375}, pick);
+  return toBits(converted(APFloat(value), semantics));
+}
+
+Bits World::pointer(Source source, Constraint constraint, uint64_t random) {
+  if (constraint != Constraint::NonNull &&
+      random % 64 < (depthOf(source) >= DeepFrom ? 24 : nullsIn64_))
+    return 0;
+  if (!sharesObjects_) return newObject(source, random >> 16) + misalignment_;
+  if (random & 64 && !pointers_.empty())
+    return pointers_[(random >> 16) % pointers_.size()] +
+           oneOf({0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 4, -4, 8, -8, 16, -16}, random >> 8);
+  return pointers_.emplace_back(newObject(source, random >> 16));
+}
+
+Bits World::harmless(const Draw &draw) const {
+  if (draw.lane.isPointer()) return newObject(draw.source, luck(~draw.key));
+  if (draw.lane.isReal()) return toBits(APFloat(draw.lane.type->getFltSemantics(), 1));
+  return draw.value != 1;
+}
+
+Scalar World::record(const Draw &draw) {
+  auto [known, isNew] = drawWithKey_.try_emplace(draw.key, draws_.size());
+  if (isNew) draws_.push_back(draw);
+  size_t number = known->second + 1;
+  return {draws_[known->second].value, 0, false, Origin(number <= UINT16_MAX ? number : 0)};
+}
+
+Scalar World::give(Source source, const Lane &lane, Bits value) {
+  return record({source, lane, Constraint::None, keyOf(source, lane), value, true});
+}
+
+Scalar World::draw(Source source, const Lane &lane, Constraint constraint) {
+  Draw draw{source, lane, constraint, keyOf(source, lane), 0};
+  if (drawWithKey_.contains(draw.key)) return record(draw);
+  uint64_t random = luck(draw.key);
+  bool isFlag = constraint == Constraint::Flag || lane.width == 1;
+  draw.value = isFlag             ? random % 2
+               : lane.isPointer() ? pointer(source, constraint, random)
+               : lane.isReal()    ? real(lane, random)
+                                  : integer(lane.width, random);
+  for (auto [key, value] : input_.chosen)
+    if (key == draw.key) draw.value = value;
+  draw.value &= maskOf(isFlag ? 1 : lane.width);
+  return record(draw);
+}
+
+void World::read(uint64_t location, uint32_t version, const Lane &lane, Constraint constraint,
+                 Cell *cells) {
+  std::optional<Scalar> drawn;
+  Bits found = 0;
+  Word *word = nullptr;
+  for (unsigned index = 0; index < lane.bytes(); index++) {
+    unsigned within = (location + index) % 8;
+    if (!word || !within) word = &wordAt(location + index, version);
+    if (!(word->known >> within & 1)) {
+      if (!drawn)
+        drawn = draw({Source::Memory, location, version}, {lane.type, 0, lane.width}, constraint);
+      word->cells[within] = {uint8_t(drawn->bits >> 8 * index), 0, 0, drawn->origin};
+      word->known |= 1 << within;
+    }
+    cells[index] = word->cells[within];
+    found |= Bits(cells[index].value) << 8 * index;
   }
-  return cells;
+  // Some of the bytes may have been read before, at another type.
+  if (drawn && drawn->origin) draws_[drawn->origin - 1].value = found;
 }
 
-void Memory::write(uint64_t address, ArrayRef<Cell> cells) {
-  check(address, cells.size());
-  if (isConstant(address)) throw Stop{Stop::Undefined};
-  for (Cell cell : cells) written_[address++] = cell;
+Cell World::byteAt(uint64_t location, uint32_t version) {
+  Word &word = wordAt(location, version);
+  unsigned within = location % 8;
+  if (!(word.known >> within & 1)) word.cells[within] = {uint8_t(luck(location + version))};
+  word.known |= 1 << within;
+  return word.cells[within];
 }
 
-void Memory::forget(uint64_t address) {
-  written_.erase(written_.lower_bound(address >> 32 << 32),
-                 written_.upper_bound(address | UINT32_MAX));
-}
-
-void Memory::beginLifetime(uint64_t address) {
-  if (!isLocal(address)) return;
-  forget(address);
-  Object &local = objects_[address >> 32];
-  local.filledBy = 0;
-  local.hasLifetime = true;
-}
-
-void Memory::letCallFill(uint64_t address, uint64_t call, bool overwrite) {
-  if (!isLocal(address)) return;
-  if (overwrite) forget(address);
-  objects_[address >> 32].filledBy = mix(call, address - startOf(address)) | 1;
-}
-
-uint64_t Memory::comparable(uint64_t address) const {
-  return isLocal(address) ? FirstLocal << 32 | uint32_t(address) : address;
-}
-
-void Memory::hideLocalAddresses(Cells &cells) const {
-  for (size_t start = 0; start + 8 <= cells.size(); start += 8) {
-    uint64_t word = 0;
-    for (size_t index = 8; index--;) word = word << 8 | uint8_t(cells[start + index]);
-    for (size_t index = 0; index < 8 && isLocal(word); index++)
-      cells[start + index] = uint8_t(comparable(word) >> 8 * index);
+void World::offerText(uint64_t location, uint32_t version, const Lane &byte) {
+  uint64_t random = luck(mix(location, version));
+  if (mentions_.texts.empty() || random % 4 == 0 ||
+      wordAt(location, version).known >> location % 8 & 1)
+    return;
+  std::string text = mentions_.texts[(random >> 8) % mentions_.texts.size()];
+  if (random % 16 != 1) text += '\0';  // Otherwise the text is only a prefix of the string.
+  for (char character : text) {
+    give({Source::Memory, location, version}, byte, uint8_t(character));
+    Cell unused;
+    read(location++, version, byte, Constraint::None, &unused);
   }
 }
 
-Cells Memory::localContents(uint64_t address) const {
-  Object local = objects_.lookup(address >> 32);
-  // Where a slot's lifetime has begun again, the other build may still hold its last contents.
-  Cells cells(MostBytesShown, local.hasLifetime ? Anything : Unset);
-  for (auto cell = written_.lower_bound(address);
-       cell != written_.end() && cell->first - address < cells.size(); ++cell)
-    cells[cell->first - address] = cell->second;
-  hideLocalAddresses(cells);
-  return cells;
-}
-
-Cells Memory::finalWord(uint64_t address) {
-  Cells cells;
-  for (uint64_t at = address; at < address + 8; at++) {
-    auto found = written_.find(at);
-    cells.push_back(found != written_.end()
-                        ? found->second
-                        : world_.initial.try_emplace(at, mix(at, 0)).first->second);
-  }
-  hideLocalAddresses(cells);
-  return cells;
-}
-
-std::vector<uint64_t> Memory::writtenWords() const {
-  std::vector<uint64_t> words;
-  for (auto [address, cell] : written_)
-    if (!isLocal(address) && !isConstant(address) &&
-        (words.empty() || words.back() != (address & ~7ull)))
-      words.push_back(address & ~7ull);
-  return words;
-}
-
-}  // namespace codegen_ll
+}  // namespace codegen_ll::execution

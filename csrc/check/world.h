@@ -1,83 +1,103 @@
-// The generated surroundings that a function runs in: arguments, memory and results of calls.
-// Every address is valid, and holds whatever is first looked for there. None of it is real memory.
+// One generated input: the arguments, what memory holds, and what calls return. Each value is made
+// when it is first needed, at the type it is needed at. The candidate then finds the same values.
 #pragma once
 
-#include <llvm/IR/Constants.h>
-#include <llvm/IR/DataLayout.h>
+#include <llvm/ADT/DenseMap.h>
 
-#include <map>
-#include <vector>
+#include <array>
+#include <string>
 
-namespace codegen_ll {
+#include "check/scalar.h"
 
-// Ends a run that does what C or LLVM leave undefined, or that cannot be followed.
-struct Stop {
-  enum Kind { Undefined, TooLong, Unsupported, Exited } kind;
+namespace codegen_ll::execution {
+
+// What the two bodies mention. Inputs draw on it, so that their tests come out both ways.
+struct Mentions {
+  std::vector<int64_t> integers;
+  std::vector<double> reals;
+  std::vector<uint64_t> variables;  // the addresses of the globals that a pointer may alias
+  std::vector<std::string> texts;   // those that strings are compared with
 };
 
-// A byte, or one of these.
-using Cell = int16_t;
-constexpr Cell Unset = -1, Anything = -2;
-using Cells = llvm::SmallVector<Cell, 16>;
+// All values follow from the seed, except those that the search for coverage has chosen.
+struct Input {
+  uint64_t seed = 0;
+  llvm::SmallVector<std::pair<uint64_t, Bits>, 4> chosen;  // by the key of the draw
+  bool choseAlias = false;
+};
 
-uint64_t mix(uint64_t first, uint64_t second);
-uint64_t objectAddress(uint64_t key);
+// Where a generated value enters the function.
+struct Source {
+  enum Kind : uint8_t { Argument, Memory, Result, PureResult, Choice } kind;
+  uint64_t where;     // the number of the argument or event, an address, or a hash
+  uint32_t when = 0;  // for memory, the last event that changed it
+};
 
-// One generated input. The reference runs first, and the candidate finds the same memory.
+enum class Constraint : uint8_t { None, Flag, NonNull };
+
+struct Draw {
+  Source source;
+  Lane lane;
+  Constraint constraint;
+  uint64_t key;
+  Bits value;
+  bool fixed = false;  // The search for coverage must not change it.
+};
+
+// A byte of memory.
+struct Cell {
+  enum Flag : uint8_t { Poison = 1, PartOfNaN = 2, StartsPrivateAddress = 4 };
+  uint8_t value = 0, unset = 0, flags = 0;
+  Origin origin = 0;
+};
+constexpr Cell UnsetCell{0, 0xff};
+
 class World {
  public:
-  World(uint64_t seed, llvm::ArrayRef<int64_t> constants)
-      : seed_(mix(seed, 1)), constants_(constants) {}
+  explicit World(const Mentions &mentions) : mentions_(mentions) {}
 
-  // The bytes of a scalar of this type, the same for the same key.
-  llvm::APInt generate(llvm::Type *type, unsigned bits, uint64_t key, bool isFlag = false) const;
+  void reset(Input input);
+  const Input &input() const { return input_; }
+  // Whether two generated pointers may be to one object.
+  bool aliases() const { return sharesObjects_ || input_.choseAlias; }
+  // A random number that depends only on the input and the key.
+  uint64_t luck(uint64_t key) const { return mix(seed_, key); }
 
-  llvm::DenseMap<uint64_t, uint8_t> initial;
+  Scalar draw(Source source, const Lane &lane, Constraint constraint = Constraint::None);
+  // Records a value that the interpreter has made, so that it has an origin and is reported.
+  Scalar give(Source source, const Lane &lane, Bits value);
+  llvm::ArrayRef<Draw> draws() const { return draws_; }
+  // A value for the draw that is unlikely to make a function undefined.
+  Bits harmless(const Draw &draw) const;
 
- private:
-  uint64_t seed_;
-  llvm::ArrayRef<int64_t>
-      constants_;  // those of the reference, so that its tests come out both ways
-};
-
-// What one run has written.
-class Memory {
- public:
-  explicit Memory(World &world) : world_(world) {}
-
-  uint64_t addLocal(uint64_t size);
-  // Returns whether it is new. A size of 0 is not known.
-  bool addGlobal(uint64_t address, uint64_t size);
-  void seal(uint64_t address) { objects_[address >> 32].constant = true; }
-  bool isLocal(uint64_t address) const;
-  bool isConstant(uint64_t address) const;
-
-  Cells read(uint64_t address, uint64_t size, llvm::Type *as = nullptr, bool isFlag = false);
-  void write(uint64_t address, llvm::ArrayRef<Cell> cells);
-  void beginLifetime(uint64_t address);
-  // A call may have filled a local: its unset bytes, or all of them.
-  void letCallFill(uint64_t address, uint64_t call, bool overwrite);
-  void forget(uint64_t address);
-
-  // These show an address within a local by its offset alone, as slots move between builds.
-  uint64_t comparable(uint64_t address) const;
-  Cells localContents(uint64_t address) const;
-  Cells finalWord(uint64_t address);
-  std::vector<uint64_t> writtenWords() const;
+  // Fills `cells` with what memory holds after the event `version`.
+  void read(uint64_t location, uint32_t version, const Lane &lane, Constraint constraint,
+            Cell *cells);
+  // The same for a byte whose type is not known. If it is new it is random, and not reported.
+  Cell byteAt(uint64_t location, uint32_t version);
+  // In some inputs, makes a string that nothing has read yet one of the mentioned texts.
+  void offerText(uint64_t location, uint32_t version, const Lane &byte);
 
  private:
-  struct Object {
-    uint64_t size = 0, filledBy = 0;
-    bool constant = false, hasLifetime = false;
+  struct Word {
+    uint8_t known = 0;
+    std::array<Cell, 8> cells;
   };
-  void check(uint64_t address, uint64_t size);
-  void hideLocalAddresses(Cells &cells) const;
+  Word &wordAt(uint64_t location, uint32_t version) { return words_[{location / 8, version}]; }
+  Scalar record(const Draw &draw);
+  Bits integer(unsigned width, uint64_t random) const;
+  Bits real(const Lane &lane, uint64_t random) const;
+  Bits pointer(Source source, Constraint constraint, uint64_t random);
 
-  World &world_;
-  std::map<uint64_t, Cell> written_;
-  llvm::DenseMap<uint32_t, Object> objects_;
-  uint32_t locals_ = 0;
-  uint64_t touched_ = 0;
+  const Mentions &mentions_;
+  Input input_;
+  uint64_t seed_ = 0;
+  unsigned zerosIn64_ = 0, nullsIn64_ = 0, mentionsIn16_ = 0, extremesIn16_ = 0, misalignment_ = 0;
+  bool sharesObjects_ = false;
+  std::vector<Draw> draws_;
+  std::vector<uint64_t> pointers_;
+  llvm::DenseMap<uint64_t, uint32_t> drawWithKey_;
+  llvm::DenseMap<std::pair<uint64_t, uint32_t>, Word> words_;
 };
 
-}  // namespace codegen_ll
+}  // namespace codegen_ll::execution
