@@ -7,13 +7,14 @@ import numpy as np
 
 from codegen_ll.compact.encoding import encode
 from codegen_ll.compact.inputs import Features, Source, is_one_of, pack_source
+from codegen_ll.compact.stepper import Candidates, Stepper
 from codegen_ll.compact.vocabulary import Vocabulary
 from codegen_ll.data.arrays import Array, offsets_of
 from codegen_ll.data.schema import Schema
 from codegen_ll.nn.shape import Shape
 from codegen_ll.runtime import DeviceArray, Runtime
 from codegen_ll.search.beam import by_length
-from codegen_ll.search.caches import KeysAndValues, Rows
+from codegen_ll.search.caches import KeysAndValues
 
 STAGES = ("encode", "decode", "point", "choose")
 # A step scores only the `_NEAR` tokens around the cursor, so its time does not grow with the
@@ -32,6 +33,9 @@ class PointingModel:
     def batches(self, sources: Sequence[Array]) -> Iterator[list[int]]:
         return by_length([*map(len, sources)], self.rows_per_batch, 512 * self.rows_per_batch)
 
+    def start(self, sources: Sequence[Array]) -> "Decoder":
+        return Decoder(self, sources)
+
 
 def _before_jump(source: Source[Array], schema: Schema) -> Array:
     """Marks each `continue` and each end of a long block, and the two tokens before them."""
@@ -41,46 +45,31 @@ def _before_jump(source: Source[Array], schema: Schema) -> Array:
     return jumps | np.roll(jumps, -1) | np.roll(jumps, -2)
 
 
-class Decoder:
+class Decoder(Stepper):
     def __init__(self, model: PointingModel, sources: Sequence[Array]) -> None:
-        self.runtime, self.vocabulary, shape = model.runtime, model.vocabulary, model.shape
+        super().__init__(model.vocabulary, sources)
+        self.runtime, shape = model.runtime, model.shape
         self.features = Features(model.vocabulary)
-        self.lengths = np.array([*map(len, sources)])
         offsets = offsets_of(self.lengths)
         self.starts = offsets[:-1]
         source = pack_source(sources, self.features, int(offsets[-1]) + 2 * shape.window)
         self.before_jump = _before_jump(source, self.vocabulary.schema)
         self.memory = encode(self.runtime, shape, source, offsets)
         self.caches = KeysAndValues(self.runtime, shape, len(sources), 2 * shape.window)
-        self._visits = Rows([np.zeros((len(sources), self.lengths.max()), np.int32)])
         self.frontier = np.zeros(len(sources), int)
-        self.wandering = np.zeros(len(sources), int)
-        """For each function, up by one when a step scores all its tokens, and else down by one."""
-
-    @property
-    def visits(self) -> Array:
-        """(row, token): how many words each hypothesis has written at each token."""
-        return self._visits.now[0]
 
     def follow(self, parents: Array, moved: Array) -> None:
-        for rows in (self._visits, self.caches.rows):
-            rows.follow(parents, moved)
+        super().follow(parents, moved)
+        self.caches.rows.follow(parents, moved)
         self.frontier = self.frontier[parents]
 
     def step(
         self, number: int, functions: Array, pieces: Array, cursor: Array, states: Array
     ) -> None:
-        """Takes what each row wrote last, and where, and the state that it led to."""
-        self.start, self.length, self.cursor = (
-            self.starts[functions],
-            self.lengths[functions],
-            cursor,
-        )
-        self.functions, self.in_word = functions, ~self.vocabulary.ends_word[pieces]
+        super().step(number, functions, pieces, cursor, states)
+        self.start, self.length = self.starts[functions], self.lengths[functions]
         self.frontier = np.maximum(self.frontier, cursor)
         self.wandering = np.maximum(self.wandering - 1, 0)
-        self.rows = np.arange(len(cursor))
-        self.visits[self.rows, cursor] += (number > 0) & ~self.in_word
         self.anchors = (self.start + cursor, self.start + self.frontier)
         history = (
             pieces,
@@ -113,34 +102,22 @@ class Decoder:
         cursor, frontier = (one[rows] for one in self.anchors)
         return self.before_jump[cursor] | (frontier - cursor > _LONG_JUMP)
 
-    def point(
-        self, rows: Array, everywhere: bool = False, held: Array | None = None
-    ) -> Iterator[tuple[Array, Array, Array]]:
-        """Yields groups of `rows`, with candidate positions and their log-probabilities.
-
-        `everywhere` scores all of a function's tokens, except in the rows that `held` marks.
-        """
-        if (staying := self.in_word[rows]).any():
-            yield rows[staying], self.cursor[rows[staying], None], np.zeros((staying.sum(), 1))
-            rows = rows[~staying]
-        if len(rows):
-            positions, scores, fit = self._point_among(rows, _NEAR)
-            far = self.length[rows] > _NEAR
-            if far.any():
-                far &= everywhere | (self.runtime.fetch(fit) < _FITS) | self._may_jump(rows)
-                far &= True if held is None else ~held[rows]
-            yield (
-                (rows[~far], positions[~far], scores[~far])
-                if far.any()
-                else (rows, positions, scores)
-            )
-            rows = rows[far]
-        if len(rows):
-            self.wandering[self.functions[rows]] += 2
-            yield rows, *self._point_among(rows, self.length.max())[:2]
+    def _point_for_new_words(
+        self, rows: Array, everywhere: bool, held: Array | None
+    ) -> Iterator[Candidates]:
+        positions, scores, fit = self._point_among(rows, _NEAR)
+        far = self.length[rows] > _NEAR
+        if far.any():
+            far &= everywhere | (self.runtime.fetch(fit) < _FITS) | self._may_jump(rows)
+            far &= True if held is None else ~held[rows]
+        if not far.any():
+            yield rows, positions, scores
+            return
+        yield rows[~far], positions[~far], scores[~far]
+        self.wandering[self.functions[rows[far]]] += 2
+        yield rows[far], *self._point_among(rows[far], self.length.max())[:2]
 
     def choose(self, rows: Array, positions: Array) -> Array:
-        """Log-probabilities of the pieces, for each pair of a row and a position."""
         (scores,) = self.runtime.run(
             "choose", *self.memory, self.x, rows, self.start[rows] + positions
         )

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from codegen_ll.compact.decoder import Decoder, PointingModel
+from codegen_ll.compact.stepper import SteppedModel, Stepper
 from codegen_ll.compact.targets import Target
 from codegen_ll.data.arrays import Array, offsets_of
 from codegen_ll.search.beam import START
 
 
-def _right_in_batch(decoder: Decoder, targets: Sequence[Target]) -> Array:
+def _right_in_batch(decoder: Stepper, targets: Sequence[Target]) -> Array:
     """The targets come longest first, so those that go on are always the first rows."""
     lengths = np.array([len(target.pieces) for target in targets])
     pieces, positions, states = (
@@ -31,10 +31,10 @@ def _right_in_batch(decoder: Decoder, targets: Sequence[Target]) -> Array:
     return right
 
 
-def right_steps(model: PointingModel, sources: Sequence[Array], targets: Sequence[Target]) -> Array:
+def right_steps(model: SteppedModel, sources: Sequence[Array], targets: Sequence[Target]) -> Array:
     right = np.zeros(len(sources), int)
     for batch in model.batches(sources):
         batch.sort(key=lambda one: -len(targets[one].pieces))
-        decoder = Decoder(model, [sources[one] for one in batch])
+        decoder = model.start([sources[one] for one in batch])
         right[batch] = _right_in_batch(decoder, [targets[one] for one in batch])
     return right

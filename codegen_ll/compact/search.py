@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from codegen_ll.compact.decoder import Decoder, PointingModel
+from codegen_ll.compact.stepper import SteppedModel, Stepper
 from codegen_ll.data.arrays import Array
 from codegen_ll.search.beam import MARGIN, Beam, Options, Steered
 
@@ -14,7 +14,7 @@ Program = list[tuple[int, bytes]]
 # A function gets this many steps. After them the model is steered: it may choose only among the
 # words that lead to the end of the function.
 _STEPS_PER_TOKEN, _SPARE_STEPS = 2, 100
-# Steering starts early if a hypothesis has cost `_HOPELESS` nats and `Decoder.wandering` has passed
+# Steering starts early if a hypothesis has cost `_HOPELESS` nats and `Stepper.wandering` has passed
 # `_MOST_LOOKS_AFAR`. Such a search is lost, and each of its steps scores the whole function.
 _HOPELESS, _MOST_LOOKS_AFAR = 100, 300
 _MOST_PIECES_IN_A_WORD, _STEPS_TO_CLOSE = 100, 1000
@@ -31,7 +31,7 @@ class Constraints(Protocol):
 
 
 class _PointingBeam(Beam):
-    def __init__(self, decoder: Decoder, constraints: Constraints, size: int, spells: bool) -> None:
+    def __init__(self, decoder: Stepper, constraints: Constraints, size: int, spells: bool) -> None:
         self.free_steps = _STEPS_PER_TOKEN * decoder.lengths + _SPARE_STEPS
         super().__init__(self.free_steps + _STEPS_TO_CLOSE, size)
         self.decoder, self.constraints, self.spells = decoder, constraints, spells
@@ -90,7 +90,7 @@ class _PointingBeam(Beam):
 
 
 def search_pointing(
-    model: PointingModel,
+    model: SteppedModel,
     sources: Sequence[Array],
     constrain: Callable[[list[int]], Constraints],
     beam: int,
@@ -107,7 +107,7 @@ def search_pointing(
         waiting = [number for number, programs in enumerate(found) if not programs]
         for batch in model.batches([sources[number] for number in waiting]):
             numbers = [waiting[one] for one in batch]
-            decoder = Decoder(model, [sources[number] for number in numbers])
+            decoder = model.start([sources[number] for number in numbers])
             search = _PointingBeam(decoder, constrain(numbers), beam, spells)
             for number, results, free in zip(numbers, search.run(), search.free_steps, strict=True):
                 found[number] = [

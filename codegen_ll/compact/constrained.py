@@ -1,0 +1,34 @@
+"""Asks any model that writes words at tokens for bodies, under the stack machine's constraints."""
+
+from collections.abc import Sequence
+
+from codegen_ll import native
+from codegen_ll.compact.forced import right_steps
+from codegen_ll.compact.search import search_pointing
+from codegen_ll.compact.stepper import SteppedModel
+from codegen_ll.compact.targets import SpelledShard
+from codegen_ll.data.shards import Example, Shard
+from codegen_ll.representations import COMPACT
+
+
+class ConstrainedProposer:
+    representation = COMPACT
+
+    def __init__(self, model: SteppedModel, level: int) -> None:
+        """The model's vocabulary has been matched to the extension's schema."""
+        self.model, self.level = model, level
+        self._pieces = [(piece.codes, piece.ends_word) for piece in model.vocabulary.pieces]
+
+    def propose(
+        self, functions: Sequence[native.Function], beam: int
+    ) -> Sequence[Sequence[native.Body]]:
+        def constrain(batch: list[int]) -> native.Machines:
+            return native.Machines([functions[number] for number in batch], self._pieces)
+
+        return search_pointing(self.model, [one.tokens() for one in functions], constrain, beam)
+
+    def right_and_all(self, examples: Sequence[Example]) -> list[tuple[int, int]]:
+        spelled = SpelledShard(Shard.of(examples), self.model.vocabulary)
+        targets = [spelled.target(number) for number in range(len(examples))]
+        right = right_steps(self.model, [one.tokens for one in examples], targets)
+        return list(zip(right.tolist(), spelled.steps().tolist(), strict=True))

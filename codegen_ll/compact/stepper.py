@@ -1,0 +1,73 @@
+"""What the search needs of a model that writes words at tokens, whatever its network is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from codegen_ll.compact.vocabulary import Vocabulary
+from codegen_ll.data.arrays import Array
+from codegen_ll.search.caches import Rows
+
+Candidates = tuple[Array, Array, Array]
+"""Some rows, candidate positions for each, and the log-probabilities of those positions."""
+
+
+class Stepper(ABC):
+    """Steps a model through a batch of functions, with a row for each hypothesis."""
+
+    def __init__(self, vocabulary: Vocabulary, sources: Sequence[Array]) -> None:
+        self.vocabulary = vocabulary
+        self.lengths = np.array([*map(len, sources)])
+        self._visits = Rows([np.zeros((len(sources), self.lengths.max()), np.int32)])
+        self.wandering = np.zeros(len(sources), int)
+        """For each function, up by one when a step must look far from the cursor, and else down."""
+
+    @property
+    def visits(self) -> Array:
+        """(row, token): how many words each hypothesis has written at each token."""
+        return self._visits.now[0]
+
+    def follow(self, parents: Array, moved: Array) -> None:
+        """Each row now continues row `parents[row]`. `moved` lists those where the two differ."""
+        self._visits.follow(parents, moved)
+
+    def step(
+        self, number: int, functions: Array, pieces: Array, cursor: Array, states: Array
+    ) -> None:
+        """Takes what each row wrote last, and where, and the state that it led to."""
+        self.functions, self.cursor = functions, cursor
+        self.in_word = ~self.vocabulary.ends_word[pieces]
+        self.visits[np.arange(len(cursor)), cursor] += (number > 0) & ~self.in_word
+
+    def point(
+        self, rows: Array, everywhere: bool = False, held: Array | None = None
+    ) -> Iterator[Candidates]:
+        """Where the next piece may be written. The pieces of one word share a position.
+
+        `everywhere` scores all of a function's tokens, except in the rows that `held` marks.
+        """
+        if (staying := self.in_word[rows]).any():
+            yield rows[staying], self.cursor[rows[staying], None], np.zeros((staying.sum(), 1))
+        if not staying.all():
+            yield from self._point_for_new_words(rows[~staying], everywhere, held)
+
+    @abstractmethod
+    def _point_for_new_words(
+        self, rows: Array, everywhere: bool, held: Array | None
+    ) -> Iterator[Candidates]: ...
+
+    @abstractmethod
+    def choose(self, rows: Array, positions: Array) -> Array:
+        """Log-probabilities of the pieces, for each pair of a row and a position."""
+
+
+class SteppedModel(Protocol):
+    @property
+    def vocabulary(self) -> Vocabulary: ...
+
+    def batches(self, sources: Sequence[Array]) -> Iterator[list[int]]:
+        """The numbers of the sources that are to be searched together."""
+
+    def start(self, sources: Sequence[Array]) -> Stepper: ...
