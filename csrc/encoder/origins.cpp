@@ -135,12 +135,30 @@ bool OriginFinder::addDerivedNumber(const Site &site, const ConstantInt &number,
          (user.isBitwiseLogicOp() && (derive(Op::Previous) || derive(Op::Not)));
 }
 
+ArrayRef<int> OriginFinder::positionsOf(const Constant &number) {
+  if (indexed_.insert(number.getType()).second)
+    for (size_t at = 0; at < scope_.tokens.size(); at++)
+      if (const Symbol *symbol = scope_.symbolAt(at); symbol && symbol->kind == Symbol::Number)
+        positions_[symbol->literal.as(number.getType())].push_back(at);
+  return positions_[&number];
+}
+
 // The optimiser carries a number from where it is assigned or returned to where it is used.
-int OriginFinder::movedNumber(const Site &site, const Constant &number) const {
+int OriginFinder::movedNumber(const Site &site, const Constant &number) {
   namespace tok = clang::tok;
+  // As `nearestToken`, among the tokens that hold the number.
+  auto nearest = [&](Test matches) {
+    ArrayRef<int> all = positionsOf(number);
+    const int *right = lower_bound(all, site.position), *left = right;
+    while (left != all.begin() || right != all.end()) {
+      bool goesLeft = right == all.end() ||
+                      (left != all.begin() && site.position - left[-1] <= *right - site.position);
+      if (int at = goesLeft ? *--left : *right++; matches(at)) return at;
+    }
+    return -1;
+  };
   auto follows = [&](std::initializer_list<tok::TokenKind> kinds) {
-    return nearestToken(scope_, site.position, [&](int at) {
-      if (!holds(at, number)) return false;
+    return nearest([&](int at) {
       while (scope_.tokens[at - 1].kind == LParen || scope_.tokens[at - 1].kind == Cast) at--;
       return is_contained(kinds, scope_.tokens[at - 1].kind - FirstClangKind);
     });
@@ -153,7 +171,7 @@ int OriginFinder::movedNumber(const Site &site, const Constant &number) const {
   auto *integer = dyn_cast<ConstantInt>(&number);
   if (position >= 0 || number.isNullValue() || (integer && integer->getValue().abs().isOne()))
     return position;
-  return nearestToken(scope_, site.position, [&](int at) { return holds(at, number); });
+  return nearest([](int) { return true; });
 }
 
 bool OriginFinder::addNumber(const Site &site, const Constant &number, Origins &origins) {

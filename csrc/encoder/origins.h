@@ -1,6 +1,8 @@
 // Finds the source token that each name, number and field in a reference was copied from.
 #pragma once
 
+#include <llvm/ADT/DenseSet.h>
+
 #include "encoder/speller.h"
 
 namespace codegen_ll {
@@ -25,7 +27,8 @@ class OriginFinder {
   void add(const Site &site, const llvm::Value &operand, Origins &origins);
   bool addNumber(const Site &site, const llvm::Constant &number, Origins &origins);
   bool addDerivedNumber(const Site &site, const llvm::ConstantInt &number, Origins &origins);
-  int movedNumber(const Site &site, const llvm::Constant &number) const;
+  int movedNumber(const Site &site, const llvm::Constant &number);
+  llvm::ArrayRef<int> positionsOf(const llvm::Constant &number);
   bool addBitFieldPart(const Site &site, const llvm::ConstantInt &number, Origins &origins);
   bool holds(int position, const llvm::Constant &number) const;
   int claim(const Site &site, Test matches, Reach reach);
@@ -34,6 +37,9 @@ class OriginFinder {
   const Reference &reference_;
   const Speller &speller_;
   std::vector<bool> claimed_;
+  // The tokens that hold each number, for the types that have been asked about.
+  llvm::DenseMap<const llvm::Constant *, llvm::SmallVector<int, 1>> positions_;
+  llvm::DenseSet<llvm::Type *> indexed_;
 };
 
 }  // namespace codegen_ll

@@ -11,7 +11,7 @@ class Limits : public PPCallbacks {
  public:
   explicit Limits(Preprocessor &preprocessor) : preprocessor_(preprocessor) {}
 
-  // Returns whether the token is one for the parser.
+  // Returns whether the token goes to the parser, and not to a directive or a macro's argument.
   bool see(Token &token) {
     bool parsed = tokens_ != preprocessor_.getTokenCount();
     tokens_ += parsed;
@@ -20,12 +20,12 @@ class Limits : public PPCallbacks {
       workAtOnce_ = 0, countNesting(token.getKind());
     else
       countWork();
-    // Each of the preprocessor's loops waits for one of these two.
+    // After an error, each of the preprocessor's loops ends at one of these two tokens.
     if (stopped_) token.setKind(parsed || work_ % 2 ? tok::eof : tok::eod);
     return parsed;
   }
 
-  // Macros that expand to nothing make no token at all.
+  // Expansions are counted too, since a macro that expands to nothing yields no token.
   void MacroExpands(const Token &name, const MacroDefinition &, SourceRange,
                     const MacroArgs *) override {
     place_ = name.getLocation();
@@ -49,7 +49,7 @@ class Limits : public PPCallbacks {
 
   void countNesting(tok::TokenKind kind) {
     check(tokens_, MostTokens, "tokens after preprocessing");
-    if (tok::isStringLiteral(kind)) return;  // any number of them make one literal
+    if (tok::isStringLiteral(kind)) return;  // adjacent strings join into one literal
     Level &level = levels_.back();
     level.holdsStatements |= kind == tok::kw_return || kind == tok::semi;
     bool closes = kind == tok::r_paren || kind == tok::r_square || kind == tok::r_brace;
@@ -62,14 +62,27 @@ class Limits : public PPCallbacks {
     if (kind == tok::r_brace) depth_ -= std::exchange(levels_.back().run, 0);
     if (kind == tok::l_paren || kind == tok::l_square || kind == tok::l_brace)
       levels_.push_back({kind == tok::l_brace});
+    discountCaseLabel(kind);
     if (levels_.size() == 1) branches_ = 0;
     if (kind == tok::kw_else || kind == tok::kw_case)
       check(++branches_, MostBranches, "`else` and `case` in one function");
   }
 
+  // Clang parses `case 1: case 2: ...` in a loop, so the tokens of a whole label stop counting.
+  void discountCaseLabel(tok::TokenKind kind) {
+    Level &level = levels_.back();
+    if (kind == tok::kw_case) level.runBeforeCase = level.run - 1, level.colonsToEndCase = 1;
+    if (!level.colonsToEndCase) return;
+    level.colonsToEndCase += kind == tok::question;
+    if (kind == tok::colon && !--level.colonsToEndCase && level.run > level.runBeforeCase)
+      depth_ -= std::exchange(level.run, level.runBeforeCase) - level.runBeforeCase;
+  }
+
+  // One for each bracket that is open.
   struct Level {
     bool isBrace = false, holdsStatements = false;
     unsigned run = 0;  // tokens since the last `;`, or the last `,` of a list
+    unsigned runBeforeCase = 0, colonsToEndCase = 0;
   };
   Preprocessor &preprocessor_;
   SourceLocation place_;

@@ -1,5 +1,5 @@
-// Clang recurses as deep as its input nests, and expands macros for as long as they say. These
-// limits stop it in time. docs/translating.md states them.
+// Deep nesting would overflow Clang's stack, and macros can expand to exponentially many tokens.
+// These limits refuse such input early. docs/translating.md states them.
 #pragma once
 
 #include <clang/Lex/Preprocessor.h>

@@ -9,13 +9,18 @@ using namespace llvm;
 
 // The edges into this block, newest first, but for those of the list on the stack.
 std::vector<Machine::Edge> Machine::unlistedEdges() const {
-  std::vector<Edge> edges;
-  for (const Edge &edge : reverse(edges_))
-    if (edge.to == placed_.back()) edges.push_back(edge);
+  std::vector<unsigned> listedFrom(labels_.size());
   for (const Entry &entry : reverse(stack_)) {
     if (entry.kind == Entry::Mark) break;
-    auto listed = find_if(edges, [&](const Edge &edge) { return edge.from == entry.edgeFrom; });
-    if (entry.kind == Entry::Edge && listed != edges.end()) edges.erase(listed);
+    if (entry.kind == Entry::Edge) listedFrom[entry.edgeFrom]++;
+  }
+  std::vector<Edge> edges;
+  for (const Edge &edge : reverse(edges_)) {
+    if (edge.to != placed_.back()) continue;
+    if (listedFrom[edge.from])
+      listedFrom[edge.from]--;
+    else
+      edges.push_back(edge);
   }
   return edges;
 }
@@ -47,9 +52,13 @@ int Machine::ownVariable() const {
 
 uint16_t Machine::phiFacts() const {
   if (blockHasBody_) return 0;
-  auto few = [](size_t count) { return std::min<size_t>(count, 3); };
+  constexpr size_t Many = 3;
   size_t all = count_if(edges_, [&](const Edge &edge) { return edge.to == placed_.back(); });
-  return few(all) + 4 * few(unlistedEdges().size());
+  // An edge takes two entries of the stack, and the last one listed may still lack its value.
+  size_t unlisted = !all                                    ? 0
+                    : all >= (stack_.size() + 1) / 2 + Many ? Many
+                                                            : unlistedEdges().size();
+  return std::min(all, Many) + (Many + 1) * std::min(unlisted, Many);
 }
 
 void Machine::emitPhi(Type *type, ArrayRef<std::pair<Value *, BasicBlock *>> incoming,
