@@ -105,6 +105,9 @@ class Function:
 class Unit:
     @property
     def functions(self) -> list[Function]: ...
+    @property
+    def generated(self) -> list[str]:
+        """The functions that Clang gives a body although the file has no C for them."""
     def finish(self) -> tuple[str, str]: ...
 
 _Graph: TypeAlias = tuple[str, str, int, bytes, list[int], list[tuple[int, int]], int]

@@ -1,4 +1,4 @@
-"""What a translation says about itself."""
+"""A translated module, and who wrote each of its functions."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -13,7 +13,7 @@ class Mode(StrEnum):
     FALLBACK = "fallback"
     """It gets Clang's body, marked as such."""
     UNCHECKED = "unchecked"
-    """Nothing is compared: every function gets the model's best guess."""
+    """Nothing is compared: every function gets the model's first choice."""
 
 
 class Author(StrEnum):
@@ -40,6 +40,7 @@ class FunctionResult:
     """Who wrote the body that is in the module."""
     check: Check
     problem: str = ""
+    """Why the body is not the model's."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Has the model write each function of a file, checks the bodies, and puts the module together."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import tee
 from os import PathLike
@@ -10,15 +10,22 @@ from codegen_ll import DEFAULT_BEAM, native
 from codegen_ll.models.folder import shipped_folder
 from codegen_ll.native import Body, CFile
 from codegen_ll.representations.difference import difference
+from codegen_ll.search.beam import by_length
 from codegen_ll.system.errors import CompileError, InputError
 from codegen_ll.system.workers import Failure, batches_of, in_batches
 from codegen_ll.translation.proposals import load_proposer
 from codegen_ll.translation.results import Author, Check, FunctionResult, Mode, Translation
 
 BYTES_PER_GROUP, FILES_PER_GROUP = 400_000, 512
-"""The functions of so many files are searched together."""
+"""Files are compiled in groups of at most this size, and their functions searched together."""
+_FUNCTIONS_AT_ONCE, _TOKENS_PER_FUNCTION = {"cpu": 192, "cuda": 2048}, 512
+"""The size of one search. Progress is reported after each."""
 _INPUTS_TO_ACCEPT, _FEWEST_COMPARED = 1000, 100
 _NO_CANDIDATE = "the model did not bring the function to an end"
+_GENERATED = "Clang generates this function; the file has no C for it"
+
+Progress = Callable[[int, int], None]
+"""Is told how many more functions have been found, and how many more are finished."""
 
 
 def _exact_one(function: native.Function, bodies: Sequence[Body]) -> Body | None:
@@ -35,8 +42,12 @@ def _behaving_one(function: native.Function, bodies: Sequence[Body]) -> Body | N
 
 
 def _what_is_wrong(function: native.Function, bodies: Sequence[Body]) -> str:
-    text, problem = function.build_and_verify(bodies[0]) if bodies else ("", _NO_CANDIDATE)
-    return difference(function.reference(), text) if text else problem
+    if not bodies:
+        return _NO_CANDIDATE
+    comparison = function.compare(bodies[0])
+    if comparison.objection or not comparison.text:
+        return comparison.objection or comparison.problem
+    return difference(function.reference(), function.build_and_verify(bodies[0])[0])
 
 
 def _result(
@@ -45,11 +56,11 @@ def _result(
     return FunctionResult(function.name, function.file, function.line, author, check, problem)
 
 
-def _install_guess(function: native.Function, bodies: Sequence[Body]) -> FunctionResult:
+def _install_first_choice(function: native.Function, bodies: Sequence[Body]) -> FunctionResult:
     problem = _NO_CANDIDATE
-    for body in bodies:
+    if bodies:
         try:
-            function.install(body)
+            function.install(bodies[0])
         except native.InvalidProgram as error:
             problem = str(error)
         else:
@@ -101,13 +112,18 @@ class Translator:
         return outcome
 
     def translate_all(
-        self, files: Iterable[CFile], mode: Mode = Mode.CHECKED, jobs: int | None = None
+        self,
+        files: Iterable[CFile],
+        mode: Mode = Mode.CHECKED,
+        jobs: int | None = None,
+        progress: Progress | None = None,
     ) -> Iterator[Translation | CompileError]:
         """An outcome for each file, in order.
 
-        With `jobs`, so many worker processes do the work, and a crash costs only its own file.
+        `jobs` is a number of worker processes. With them, a crash costs only its own file, and
+        `progress` is called in the workers.
         """
-        work = partial(self._translate_group, mode=Mode(mode))
+        work = partial(self._translate_group, mode=Mode(mode), progress=progress)
         given, sent = tee(files)
         groups = batches_of(sent, lambda file: file.size, BYTES_PER_GROUP, FILES_PER_GROUP)
         if jobs and self.device == "cpu":
@@ -118,20 +134,20 @@ class Translator:
             yield outcome.in_file(file.path) if isinstance(outcome, Failure) else outcome
 
     def _translate_group(
-        self, files: Sequence[CFile], mode: Mode
+        self, files: Sequence[CFile], mode: Mode, progress: Progress | None
     ) -> list[Translation | CompileError]:
         units = [native.try_compiling(file, self.proposer.level) for file in files]
         functions = [
             one for unit in units if isinstance(unit, native.Unit) for one in unit.functions
         ]
-        results: Iterator[FunctionResult]
-        if mode is Mode.UNCHECKED:
-            results = map(_install_guess, functions, self.proposer.propose(functions, self.beam))
-        else:
-            results = iter(self._write_checked(functions, mode))
+        results = iter(self._write(functions, mode, progress or (lambda *_: None)))
 
         def finish(file: CFile, unit: native.Unit) -> Translation:
             own = [next(results) for _ in unit.functions]
+            own += [
+                FunctionResult(name, str(file.path), 0, Author.CLANG, Check.NONE, _GENERATED)
+                for name in unit.generated
+            ]
             ir, problem = unit.finish()
             return Translation(file.path, mode, ir, own, problem)
 
@@ -140,22 +156,37 @@ class Translator:
             for file, unit in zip(files, units, strict=True)
         ]
 
-    def _write_checked(self, functions: list[native.Function], mode: Mode) -> list[FunctionResult]:
-        """Greedy search settles most functions. Only the rest get the whole beam."""
+    def _write(
+        self, functions: list[native.Function], mode: Mode, progress: Progress
+    ) -> list[FunctionResult]:
+        """When checking, greedy search settles most functions. Only the rest get the whole beam."""
+        progress(len(functions), 0)
         results: dict[int, FunctionResult] = {}
-        for beam in sorted({1, self.beam}):
+        most = _FUNCTIONS_AT_ONCE[self.device]
+        for beam in [self.beam] if mode is Mode.UNCHECKED else sorted({1, self.beam}):
             waiting = [number for number in range(len(functions)) if number not in results]
-            found = self.proposer.propose([functions[number] for number in waiting], beam)
-            for number, bodies in zip(waiting, found, strict=True):
-                function = functions[number]
-                if body := _exact_one(function, bodies):
-                    function.install(body)
-                    results[number] = _result(function, Author.MODEL, Check.EXACT)
-                elif beam < self.beam:
-                    continue
-                elif self.accept_tested and (body := _behaving_one(function, bodies)):
-                    function.install(body)
-                    results[number] = _result(function, Author.MODEL, Check.TESTED)
-                else:
-                    results[number] = _give_up(function, bodies, mode)
+            lengths = [len(functions[number].tokens()) for number in waiting]
+            for batch in by_length(lengths, most, most * _TOKENS_PER_FUNCTION):
+                numbers, finished = [waiting[one] for one in batch], len(results)
+                found = self.proposer.propose([functions[number] for number in numbers], beam)
+                for number, bodies in zip(numbers, found, strict=True):
+                    if result := self._settle(functions[number], bodies, mode, beam == self.beam):
+                        results[number] = result
+                progress(0, len(results) - finished)
         return [results[number] for number in range(len(functions))]
+
+    def _settle(
+        self, function: native.Function, bodies: Sequence[Body], mode: Mode, last_try: bool
+    ) -> FunctionResult | None:
+        """Gives the function its body, or returns None if a wider search is still to come."""
+        if mode is Mode.UNCHECKED:
+            return _install_first_choice(function, bodies)
+        if body := _exact_one(function, bodies):
+            function.install(body)
+            return _result(function, Author.MODEL, Check.EXACT)
+        if not last_try:
+            return None
+        if self.accept_tested and (body := _behaving_one(function, bodies)):
+            function.install(body)
+            return _result(function, Author.MODEL, Check.TESTED)
+        return _give_up(function, bodies, mode)

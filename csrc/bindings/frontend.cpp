@@ -63,6 +63,13 @@ void bindFrontend(py::module_ &module, UnitClass &unitClass, FunctionClass &func
     return functions;
   });
 
+  unitClass.def_property_readonly("generated", [](const Unit &unit) {
+    py::list names;
+    for (const llvm::Function *function : unit.generated())
+      names.append(lenient(function->getName()));
+    return names;
+  });
+
   using F = const UnitFunction &;
   function
       .def_property_readonly("name",

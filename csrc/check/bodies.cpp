@@ -1,12 +1,13 @@
 #include "check/bodies.h"
 
 #include <llvm/IR/AssemblyAnnotationWriter.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Support/FormattedStream.h>
 
 #include "check/draft.h"
+#include "check/surroundings.h"
 #include "ir/annotations.h"
-#include "ir/ir.h"
 #include "machine/machine.h"
 
 namespace codegen_ll {
@@ -15,10 +16,84 @@ namespace {
 
 constexpr const char *ClangsMark = "codegen_ll.from_clang";
 
-void keepName(const Scope &scope, int symbol, const Value *block,
-              DenseMap<const Value *, std::string> &kept) {
-  if (scope.symbols[symbol].addressTaken)
-    kept[block] = scope.symbols[symbol].name + "." + std::to_string(symbol);
+// The tables and strings that the optimiser made for a reference lie in the module, where text
+// could name them.
+void refuseWithheld(const Unit &unit, const User &user) {
+  for (const Value *operand : user.operand_values())
+    if (unit.madeByOptimiser.contains(operand))
+      throw InvalidProgram(("use of undefined value '@" + operand->getName() + "'").str());
+    else if (isa<ConstantExpr, ConstantAggregate>(operand))
+      refuseWithheld(unit, *cast<User>(operand));
+}
+
+// A draft whose calls also have what the compiler's flags add to them. A foreign module comes
+// from a system that knew the flags, so it is taken as it is.
+class CompleteDraft : public Draft {
+ public:
+  CompleteDraft(const Unit &unit, size_t index, const Body &body)
+      : CompleteDraft(unit, index, body, unit.module->getFunctionList().back()) {}
+
+ private:
+  CompleteDraft(const Unit &unit, size_t index, const Body &body, Function &lastKnown)
+      : Draft(unit.scopes.at(index), body) {
+    if (std::holds_alternative<std::shared_ptr<ForeignModule>>(body)) return;
+    unit.callDefaults.addTo(*function);
+    if (std::holds_alternative<Program>(body)) return;
+    for (const Instruction &instruction : instructions(*function))
+      refuseWithheld(unit, instruction);
+    // Text can declare a function, and a false `noreturn` on that would affect every caller.
+    for (Function &added : make_range(++lastKnown.getIterator(), unit.module->end()))
+      if (added.isDeclaration() && !added.isIntrinsic()) added.setAttributes({});
+  }
+};
+
+// Pairs each of Clang's blocks whose address is in global data, such as a static table of labels,
+// with the draft's block that the data is to point at. That is null if the draft has none.
+std::vector<std::pair<BlockAddress *, BasicBlock *>> labelsInData(const Reference &reference,
+                                                                  const Draft &draft,
+                                                                  const Body &body) {
+  std::vector<std::pair<BlockAddress *, BasicBlock *>> labels;
+  DenseMap<int, BasicBlock *> labelled(draft.labelled.begin(), draft.labelled.end());
+  Function::iterator next = draft.function->begin();
+  for (BasicBlock &block : *reference.body) {
+    BasicBlock *own = next == draft.function->end() ? nullptr : &*next++;
+    BlockAddress *address = BlockAddress::lookup(&block);
+    if (!address || all_of(address->users(), IsaPred<Instruction>)) continue;
+    // Words name a label by its token. Text has only the order of its blocks.
+    if (std::holds_alternative<Program>(body)) {
+      auto symbol = reference.symbolOf.find(&block);
+      own = symbol == reference.symbolOf.end() ? nullptr : labelled.lookup(symbol->second);
+    }
+    labels.emplace_back(address, own);
+  }
+  return labels;
+}
+
+// What can differ between two functions that have the same text.
+std::string objectionTo(Unit &unit, size_t index, const Draft &draft, const Body &body) {
+  const Reference &reference = unit.reference(index);
+  auto position = [](const BasicBlock *block) {
+    return block ? std::distance(block->getParent()->begin(), block->getIterator()) : -1;
+  };
+  for (auto [address, own] : labelsInData(reference, draft, body))
+    if (position(own) != position(address->getBasicBlock()))
+      return "a label whose address is in a table stands at another block";
+  auto *foreign = std::get_if<std::shared_ptr<ForeignModule>>(&body);
+  const Module *theirs = foreign ? &(*foreign)->module : nullptr;
+  PromiseChecker promises(*reference.body, unit.unoptimised(index), theirs);
+  std::string objection = promises.checkBody(*draft.function);
+  if (!objection.empty() || !theirs) return objection;
+  return checkSurroundings(*theirs->getFunction(reference.body->getName()), *reference.body,
+                           promises);
+}
+
+Verdict verdictOn(const Draft &draft, const Scope &scope, Rendering rendering) {
+  Verdict verdict;
+  raw_string_ostream problems(verdict.problem);
+  // Given a stream, the verifier first numbers the whole module, so most calls go without.
+  if (verifyFunction(*draft.function)) verifyFunction(*draft.function, &problems);
+  verdict.text = render(*draft.function, scope.function->getName(), rendering);
+  return verdict;
 }
 
 void removeBody(Unit &unit, size_t index) {
@@ -26,6 +101,45 @@ void removeBody(Unit &unit, size_t index) {
   for (BasicBlock &block : function) block.dropAllReferences();
   while (!function.empty()) function.begin()->eraseFromParent();
   unit.references[index] = {};
+}
+
+void mark(Function &function) {
+  function.setMetadata(ClangsMark, MDNode::get(function.getContext(), {}));
+}
+
+// If a static function is missing, the linker must not take a library's of the same name.
+void makeDeclaration(Function &function, bool wasStatic) {
+  function.deleteBody();
+  function.setComdat(nullptr);
+  if (wasStatic) function.setVisibility(GlobalValue::HiddenVisibility);
+}
+
+// LLVM allows no alias of a declaration, and no ifunc whose resolver is one.
+void declareIfUndefined(GlobalValue &global, const GlobalObject *target) {
+  if (!target || !target->isDeclaration()) return;
+  auto *type = dyn_cast<FunctionType>(global.getValueType());
+  if (!type) type = FunctionType::get(Type::getVoidTy(global.getContext()), false);
+  Function *declared =
+      Function::Create(type, GlobalValue::ExternalLinkage, "", *global.getParent());
+  makeDeclaration(*declared, global.hasLocalLinkage());
+  declared->takeName(&global);
+  global.replaceAllUsesWith(declared);
+  global.eraseFromParent();
+}
+
+// Drafts and the names in dead code leave such globals behind.
+void dropUnused(Unit &unit) {
+  SmallPtrSet<const GlobalValue *, 32> defined;
+  for (const Scope &scope : unit.scopes) defined.insert(scope.function);
+  SmallVector<GlobalValue *> globals;
+  for (GlobalValue &global : unit.module->global_values()) globals.push_back(&global);
+  // In reverse, data goes first, and with it the last uses of some declarations.
+  for (GlobalValue *global : reverse(globals)) {
+    global->removeDeadConstantUsers();
+    if (global->use_empty() && !defined.contains(global) &&
+        (global->isDeclaration() || global->hasPrivateLinkage()))
+      global->eraseFromParent();
+  }
 }
 
 class ClangsBodyNote : public AssemblyAnnotationWriter {
@@ -37,35 +151,30 @@ class ClangsBodyNote : public AssemblyAnnotationWriter {
 }  // namespace
 
 std::string referenceText(Unit &unit, size_t function, Rendering rendering) {
-  const Reference &reference = unit.reference(function);
-  DenseMap<const Value *, std::string> kept;
-  for (auto [value, symbol] : reference.symbolOf)
-    keepName(unit.scopes[function], symbol, value, kept);
-  return render(*reference.body, reference.body->getName(), rendering, kept);
+  const Function &body = *unit.reference(function).body;
+  return render(body, body.getName(), rendering);
 }
 
 Verdict buildAndVerify(const Unit &unit, size_t function, const Body &body, Rendering rendering) {
-  const Scope &scope = unit.scopes.at(function);
-  Verdict verdict;
   try {
-    Draft draft(scope, body);
-    DenseMap<const Value *, std::string> kept;
-    for (auto [symbol, block] : draft.labelled) keepName(scope, symbol, block, kept);
-    raw_string_ostream problems(verdict.problem);
-    // With a stream, the verifier first numbers the whole module.
-    if (verifyFunction(*draft.function)) verifyFunction(*draft.function, &problems);
-    verdict.text = render(*draft.function, scope.function->getName(), rendering, kept);
+    return verdictOn(CompleteDraft(unit, function, body), unit.scopes[function], rendering);
   } catch (const InvalidProgram &error) {
-    verdict.problem = error.what();
+    return {"", error.what()};
   }
-  return verdict;
 }
 
 Comparison compare(Unit &unit, size_t function, const Body &body) {
   std::string reference = referenceText(unit, function, Rendering::Common);
-  Comparison comparison{buildAndVerify(unit, function, body, Rendering::Common)};
-  comparison.exact = comparison.problem.empty() && comparison.text == reference;
-  return comparison;
+  try {
+    CompleteDraft draft(unit, function, body);
+    Comparison comparison{verdictOn(draft, unit.scopes[function], Rendering::Common)};
+    if (!comparison.problem.empty() || comparison.text != reference) return comparison;
+    comparison.objection = objectionTo(unit, function, draft, body);
+    comparison.exact = comparison.objection.empty();
+    return comparison;
+  } catch (const InvalidProgram &error) {
+    return {{"", error.what()}};
+  }
 }
 
 Behaviour tryOut(Unit &unit, size_t function, const Body &body, unsigned inputs, bool thorough) {
@@ -76,55 +185,34 @@ Behaviour tryOut(Unit &unit, size_t function, const Body &body, unsigned inputs,
 }
 
 void install(Unit &unit, size_t index, const Body &body) {
-  const Scope &scope = unit.scopes.at(index);
-  Function &function = *scope.function;
-  Draft draft(scope, body);
+  Function &function = *unit.scopes.at(index).function;
+  CompleteDraft draft(unit, index, body);
   if (keepsAnnotations(*unit.module)) copyAnnotations(function, *draft.function);
-  // A static table of label addresses is global data. Point it at the model's blocks.
-  for (auto [value, symbol] : unit.references[index].symbolOf)
-    if (BlockAddress *address =
-            isa<BasicBlock>(value) ? BlockAddress::lookup(cast<BasicBlock>(value)) : nullptr)
-      for (auto [label, block] : draft.labelled)
-        if (label == symbol) address->replaceAllUsesWith(BlockAddress::get(block));
+  if (unit.references[index].body)
+    for (auto [address, own] : labelsInData(unit.references[index], draft, body))
+      if (own) address->replaceAllUsesWith(BlockAddress::get(own));
   removeBody(unit, index);
   function.splice(function.end(), draft.function.get());
   for (auto [from, to] : zip(draft.function->args(), function.args())) from.replaceAllUsesWith(&to);
   draft.function->replaceAllUsesWith(&function);
 }
 
-void leaveDeclared(Unit &unit, size_t index) {
-  removeBody(unit, index);
-  Function &function = *unit.scopes[index].function;
-  // A static function that is missing must not be taken from a library that has the same name.
-  bool wasStatic = function.hasLocalLinkage();
-  function.deleteBody();
-  function.setComdat(nullptr);
-  if (wasStatic) function.setVisibility(GlobalValue::HiddenVisibility);
-}
+// Its linkage stays until `finish`: the references that are yet to be optimised depend on it.
+void leaveDeclared(Unit &unit, size_t index) { removeBody(unit, index); }
 
-void markAsClangs(Unit &unit, size_t index) {
-  unit.reference(index).body->setMetadata(ClangsMark, MDNode::get(unit.context, {}));
-}
+void markAsClangs(Unit &unit, size_t index) { mark(*unit.reference(index).body); }
 
 std::string finish(Unit &unit) {
   unit.beforeOptimising.reset();
-  for (GlobalAlias &alias : make_early_inc_range(unit.module->aliases())) {
-    auto *target = dyn_cast_or_null<Function>(alias.getAliaseeObject());
-    if (!target || !target->isDeclaration()) continue;  // LLVM has no aliases of declarations
-    Function *declared =
-        Function::Create(target->getFunctionType(), GlobalValue::ExternalLinkage, "", *unit.module);
-    declared->takeName(&alias);
-    alias.replaceAllUsesWith(declared);
-    alias.eraseFromParent();
-  }
-  SmallPtrSet<const GlobalValue *, 32> defined;
-  for (const Scope &scope : unit.scopes) defined.insert(scope.function);
-  for (GlobalValue *global : to_vector(make_pointer_range(unit.module->global_values()))) {
-    global->removeDeadConstantUsers();
-    if (global->use_empty() && !defined.contains(global) &&
-        (global->isDeclaration() || global->hasPrivateLinkage()))
-      global->eraseFromParent();
-  }
+  for (Function *function : unit.generated()) mark(*function);
+  for (const Scope &scope : unit.scopes)
+    if (scope.function->empty())
+      makeDeclaration(*scope.function, scope.function->hasLocalLinkage());
+  for (GlobalIFunc &ifunc : make_early_inc_range(unit.module->ifuncs()))
+    declareIfUndefined(ifunc, ifunc.getResolverFunction());
+  for (GlobalAlias &alias : make_early_inc_range(unit.module->aliases()))
+    declareIfUndefined(alias, alias.getAliaseeObject());
+  dropUnused(unit);
   unit.scopes.clear();  // their symbols may be gone
   unit.references.clear();
   std::string text;

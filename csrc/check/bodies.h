@@ -1,4 +1,4 @@
-// Builds function bodies from words, judges them, and makes the output module of them.
+// Builds candidate bodies, compares them with Clang's, and puts the chosen ones into the module.
 #pragma once
 
 #include <variant>
@@ -35,13 +35,14 @@ Comparison compare(Unit &unit, size_t function, const Body &body);
 // Runs the body, which must pass the verifier, beside Clang's unoptimised one.
 Behaviour tryOut(Unit &unit, size_t function, const Body &body, unsigned inputs, bool thorough);
 
-// Each of these takes Clang's body of the function away for good.
+// These two delete Clang's body of the function.
 void install(Unit &unit, size_t function, const Body &body);
 void leaveDeclared(Unit &unit, size_t function);
 // Keeps Clang's body, and says so in the IR.
 void markAsClangs(Unit &unit, size_t function);
 
-// Drops the declarations and data that nothing uses, and prints the module.
+// Marks the bodies that Clang generated without C, drops the declarations and private data that
+// nothing uses, and prints the module.
 std::string finish(Unit &unit);
 
 }  // namespace codegen_ll

@@ -1,5 +1,6 @@
 #include "frontend/compiler.h"
 
+#include <clang/AST/Attr.h>
 #include <clang/AST/GlobalDecl.h>
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/FrontendAction.h>
@@ -29,13 +30,14 @@ class TokenRecorder {
     raw.written.push_back(token.getLocation());
     tokens_.push_back(token);
     if (relocate_ && index % TokensPerBuffer == 0) openBuffer(token.getLocation());
-    // Clang lexes a string again, at its location, to check formats and assembly.
+    // Strings stay where they are: Clang reads them there again to check formats and assembly.
     if (relocate_ && !tok::isStringLiteral(token.getKind()))
       token.setLocation(raw.buffers.back().getLocWithOffset(index % TokensPerBuffer));
     else
       raw.indexAt[token.getLocation()] = index;
   }
 
+  // Gives the scope the text of a definition, as written and as preprocessed.
   void spell(SourceRange range, const Preprocessor &preprocessor, Scope &scope) const {
     int first = raw.index(range.getBegin()), last = raw.index(range.getEnd());
     if (first < 0 || last < first) return;
@@ -62,6 +64,7 @@ class TokenRecorder {
   std::vector<clang::Token> tokens_;
 };
 
+// Runs beside Clang's code generator, and makes a scope and a reference for each body.
 class UnitBuilder : public MultiplexConsumer {
  public:
   UnitBuilder(CompilerInstance &clang, CodeGenerator *generator, const Input &input,
@@ -96,22 +99,11 @@ class UnitBuilder : public MultiplexConsumer {
     llvm::Module &module = *generator_.GetModule();
     names_.collectAndUnmark(module);
     Declarations declarations(ast, generator_, unit_.types, names_);
-    for (FunctionDecl *function : definitions_) {
-      StringRef name = generator_.GetMangledName(function);
-      llvm::Function *body = module.getFunction(name);
-      if (!body || body->isDeclaration() || function != function->getDefinition()) continue;
-      Scope &scope =
-          unit_.scopes.emplace_back(Scope{body, nullptr, &unit_.types, unit_.nowhere.get()});
-      readSource(*function, tokens_.raw, declarations, scope,
-                 unit_.references.emplace_back(Reference{body}));
-      if (PresumedLoc place = ast.getSourceManager().getPresumedLoc(written(*function));
-          place.isValid()) {
-        scope.file = place.getFilename();
-        scope.line = place.getLine();
-      }
-      tokens_.spell(function->getSourceRange(), clang_.getPreprocessor(), scope);
-      scope.inMainFile = inMainFile(*function);
-    }
+    for (FunctionDecl *function : definitions_)
+      for (llvm::Function *body : bodiesOf(*function)) addScope(*function, *body, declarations);
+    unit_.callDefaults = {clang_.getCodeGenOpts().TrapFuncName,
+                          !clang_.getCodeGenOpts().SimplifyLibCalls,
+                          ast.getLangOpts().NoBuiltinFuncs};
     unit_.module.reset(generator_.ReleaseModule());
   }
 
@@ -121,6 +113,40 @@ class UnitBuilder : public MultiplexConsumer {
     consumers.emplace_back(consumer);
     return consumers;
   }
+
+  // Clang emits one body for most definitions, none for an unused `static` one, and one for each
+  // processor under `target_clones` or `cpu_specific`.
+  llvm::SmallSetVector<llvm::Function *, 1> bodiesOf(const FunctionDecl &function) const {
+    // The body of a `cpu_dispatch` function is a resolver, whatever the source says.
+    if (&function != function.getDefinition() || function.hasAttr<CPUDispatchAttr>()) return {};
+    unsigned versions = 1;
+    if (auto *clones = function.getAttr<TargetClonesAttr>()) versions = clones->featuresStrs_size();
+    if (auto *specific = function.getAttr<CPUSpecificAttr>()) versions = specific->cpus_size();
+    // Fortified headers define `strcpy` inline. Clang keeps that name for the library's function.
+    const char *suffix = function.isInlineBuiltinDeclaration() ? ".inline" : "";
+    llvm::SmallSetVector<llvm::Function *, 1> bodies;
+    for (unsigned version = 0; version < versions; version++) {
+      std::string name = (generator_.GetMangledName({&function, version}) + suffix).str();
+      llvm::Function *body = generator_.GetModule()->getFunction(name);
+      if (body && !body->isDeclaration()) bodies.insert(body);
+    }
+    return bodies;
+  }
+
+  void addScope(const FunctionDecl &function, llvm::Function &body, Declarations &declarations) {
+    Scope &scope =
+        unit_.scopes.emplace_back(Scope{&body, nullptr, &unit_.types, unit_.nowhere.get()});
+    readSource(function, tokens_.raw, declarations, scope,
+               unit_.references.emplace_back(Reference{&body}));
+    if (PresumedLoc place = clang_.getSourceManager().getPresumedLoc(written(function));
+        place.isValid()) {
+      scope.file = place.getFilename();
+      scope.line = place.getLine();
+    }
+    tokens_.spell(function.getSourceRange(), clang_.getPreprocessor(), scope);
+    scope.inMainFile = inMainFile(function);
+  }
+
   bool failed() const { return clang_.getDiagnostics().hasErrorOccurred(); }
   SourceLocation written(const FunctionDecl &function) const {
     int index = tokens_.raw.index(function.getLocation());
@@ -176,7 +202,7 @@ std::shared_ptr<Unit> compile(const Input &input, Level level, bool withUnused) 
     runClang(input, action);
   } catch (const CompileError &error) {
     if (!input.located || !StringRef(error.what()).contains("<tokens>")) throw;
-    // Moved tokens make for diagnostics that name no real line.
+    // The diagnostics name the moved tokens' lines. Compile again, to throw with the real ones.
     compile({input.path, input.text, input.flags}, level, withUnused);
     throw;
   }

@@ -1,4 +1,4 @@
-// Clang, in process.
+// Compiles a C file to a unit, or only preprocesses it.
 #pragma once
 
 #include "frontend/frontend.h"

@@ -28,6 +28,15 @@ const Reference &Unit::reference(size_t function) {
   return reference;
 }
 
+std::vector<Function *> Unit::generated() const {
+  DenseSet<const Function *> written;
+  for (const Scope &scope : scopes) written.insert(scope.function);
+  std::vector<Function *> others;
+  for (Function &function : *module)
+    if (!function.isDeclaration() && !written.contains(&function)) others.push_back(&function);
+  return others;
+}
+
 const Function &Unit::unoptimised(size_t function) {
   const Function &body = *reference(function).body;
   return scopes[function].isOptimised() ? *beforeOptimising->getFunction(body.getName()) : body;

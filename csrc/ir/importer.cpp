@@ -5,7 +5,20 @@
 namespace codegen_ll {
 using namespace llvm;
 
-void Importer::copyBody(Function &from, Function &to) {
+// A declaration would not do: LLVM takes any two variables or functions to be distinct objects.
+// Of a weak alias it assumes nothing.
+static GlobalAlias *opaqueAlias(const GlobalAlias &original, Module &destination) {
+  Type *byte = Type::getInt8Ty(destination.getContext());
+  auto *target = new GlobalVariable(destination, byte, false, GlobalValue::WeakAnyLinkage,
+                                    Constant::getNullValue(byte), "alias.target", nullptr,
+                                    original.getThreadLocalMode(), original.getAddressSpace());
+  GlobalAlias *alias = GlobalAlias::create(original.getValueType(), original.getAddressSpace(),
+                                           GlobalValue::WeakAnyLinkage, original.getName(), target);
+  alias->setThreadLocalMode(original.getThreadLocalMode());
+  return alias;
+}
+
+void Importer::copyBody(const Function &from, Function &to) {
   copies[&from] = &to;
   for (auto [argument, copy] : zip(from.args(), to.args())) copies[&argument] = &copy;
   SmallVector<ReturnInst *> returns;
@@ -24,14 +37,17 @@ Value *Importer::materialize(Value *value) {
       known && !global->hasPrivateLinkage())
     return known;
   GlobalValue *copy;
-  if (auto *type = dyn_cast<FunctionType>(global->getValueType())) {
+  if (auto *alias = dyn_cast<GlobalAlias>(global); alias && asDeclarations_) {
+    copy = opaqueAlias(*alias, destination_);
+  } else if (auto *type = dyn_cast<FunctionType>(global->getValueType())) {
     auto *function =
         Function::Create(type, GlobalValue::ExternalLinkage, global->getName(), destination_);
     if (auto *original = dyn_cast<Function>(global)) function->copyAttributesFrom(original);
     copy = function;
   } else {
-    auto *variable = new GlobalVariable(destination_, global->getValueType(), false,
-                                        GlobalValue::ExternalLinkage, nullptr, global->getName());
+    auto *variable = new GlobalVariable(
+        destination_, global->getValueType(), false, GlobalValue::ExternalLinkage, nullptr,
+        global->getName(), nullptr, global->getThreadLocalMode(), global->getAddressSpace());
     if (auto *original = dyn_cast<GlobalVariable>(global)) {
       variable->copyAttributesFrom(original);
       variable->setConstant(original->isConstant());

@@ -6,16 +6,20 @@
 
 namespace codegen_ll {
 
-// A global that the body uses is the destination's of that name, unless it is private; else a copy.
+// Each global that the body uses becomes the destination's global of the same name. One that is
+// private, or that the destination lacks, is copied. With `asDeclarations`, the copies say only
+// what holds however the rest of the program uses them: a constant keeps its contents, but a
+// variable does not.
 class Importer final : public llvm::ValueMaterializer {
  public:
   Importer(llvm::Module &destination, bool asDeclarations)
       : destination_(destination), asDeclarations_(asDeclarations) {}
 
-  void copyBody(llvm::Function &from, llvm::Function &to);
+  void copyBody(const llvm::Function &from, llvm::Function &to);
   llvm::Value *materialize(llvm::Value *value) override;
 
   llvm::ValueToValueMapTy copies;
+  // Each copied global and its copy, which is null once it has been deleted.
   std::vector<std::pair<llvm::GlobalValue *, llvm::WeakVH>> imported;
 
  private:

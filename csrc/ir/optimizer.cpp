@@ -1,9 +1,12 @@
 #include "ir/optimizer.h"
 
+#include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Passes/PassBuilder.h>
+#include <llvm/Passes/StandardInstrumentations.h>
+#include <llvm/Transforms/Scalar/LowerConstantIntrinsics.h>
 
 #include <deque>
 
@@ -14,7 +17,8 @@ namespace codegen_ll {
 using namespace llvm;
 namespace {
 
-// Static tables hold the addresses of labels. This keeps them pointing at the optimised blocks.
+// A static table may hold the addresses of labels, which must end up at the optimised blocks. Each
+// address is stored in a global beside the copy, where the optimiser keeps it up to date.
 class LabelAddresses {
  public:
   LabelAddresses(const Reference &reference, Importer &out, Module &alone) {
@@ -50,8 +54,8 @@ class LabelAddresses {
   std::vector<Label> labels_;
 };
 
-// Handles follow a value through its replacements, and so tell which of the optimised values each
-// slot, assignment and expression of the source has become.
+// Finds which optimised value each slot, assignment and expression of the source has become, with
+// value handles that follow the optimiser's replacements.
 class SourceValues {
  public:
   SourceValues(const Reference &reference, Importer &out) {
@@ -106,47 +110,96 @@ class SourceValues {
   std::deque<Tracked> slots_, stored_, expressions_;
 };
 
-void runPipeline(Module &module) {
-  PipelineTuningOptions tuning;  // as Clang sets them at -O1
-  tuning.LoopUnrolling = tuning.LoopInterleaving = tuning.LoopVectorization =
-      tuning.SLPVectorization = false;
-  PassBuilder builder(&targetMachine(), tuning);
-  LoopAnalysisManager loops;
-  FunctionAnalysisManager functions;
-  CGSCCAnalysisManager components;
-  ModuleAnalysisManager modules;
-  builder.registerModuleAnalyses(modules);
-  builder.registerCGSCCAnalyses(components);
-  builder.registerFunctionAnalyses(functions);
-  builder.registerLoopAnalyses(loops);
-  builder.crossRegisterProxies(loops, functions, components, modules);
-  builder.buildPerModuleDefaultPipeline(OptimizationLevel::O1).run(module, modules);
-}
+// A copy of a function, in a module where everything else is only declared.
+class Isolated {
+ public:
+  Isolated(const Function &function, const Module &home)
+      : module("", home.getContext()), library_(Triple(home.getTargetTriple())) {
+    module.setDataLayout(home.getDataLayout());
+    module.setTargetTriple(home.getTargetTriple());
+    if (const NamedMDNode *flags = home.getModuleFlagsMetadata())
+      for (const MDNode *flag : flags->operands()) module.addModuleFlag(const_cast<MDNode *>(flag));
+    // A static function would be deleted, as nothing calls it here.
+    copy = Function::Create(
+        function.getFunctionType(),
+        function.isInterposable() ? GlobalValue::WeakAnyLinkage : GlobalValue::ExternalLinkage,
+        function.getName(), module);
+    importer.copyBody(function, *copy);
+    hideShadowedLibrary(home);
+  }
+
+  void optimize() {
+    PipelineTuningOptions tuning;  // as Clang sets them at -O1
+    tuning.LoopUnrolling = tuning.LoopInterleaving = tuning.LoopVectorization =
+        tuning.SLPVectorization = false;
+    PassInstrumentationCallbacks callbacks;
+    OptNoneInstrumentation optnone(false);
+    if (copy->hasOptNone()) optnone.registerCallbacks(callbacks);
+    // `__builtin_constant_p` and `__builtin_object_size` ask about the caller's arguments. The
+    // back end answers them, once the function has been inlined.
+    if (copy->hasFnAttribute(Attribute::AlwaysInline))
+      callbacks.registerShouldRunOptionalPassCallback(
+          [](StringRef pass, Any) { return pass != LowerConstantIntrinsicsPass::name(); });
+    PassBuilder builder(&targetMachine(), tuning, std::nullopt, &callbacks);
+    LoopAnalysisManager loops;
+    FunctionAnalysisManager functions;
+    CGSCCAnalysisManager components;
+    ModuleAnalysisManager modules;
+    functions.registerPass([&] { return TargetLibraryAnalysis(library_); });
+    builder.registerModuleAnalyses(modules);
+    builder.registerCGSCCAnalyses(components);
+    builder.registerFunctionAnalyses(functions);
+    builder.registerLoopAnalyses(loops);
+    builder.crossRegisterProxies(loops, functions, components, modules);
+    builder.buildPerModuleDefaultPipeline(OptimizationLevel::O1).run(module, modules);
+  }
+
+  Module module;
+  Importer importer{module, true};
+  Function *copy;
+
+ private:
+  // LLVM recognises the C library's functions by name. Where the file has its own `static ffs`,
+  // it must neither fold a call of it nor make one. Some folds ignore whether the library has a
+  // function, so the copy is renamed too.
+  void hideShadowedLibrary(const Module &home) {
+    TargetLibraryInfo library(library_);
+    for (unsigned index = 0; index < NumLibFuncs; index++) {
+      StringRef name = library.getName(LibFunc(index));
+      const GlobalValue *own = name.empty() ? nullptr : home.getNamedValue(name);
+      if (!own || !(own->hasLocalLinkage() || (isa<GlobalVariable>(own) && !own->isDeclaration())))
+        continue;
+      library_.setUnavailable(LibFunc(index));
+      if (GlobalValue *imported = module.getNamedValue(name)) imported->setName(name + ".own");
+    }
+  }
+
+  TargetLibraryInfoImpl library_;
+};
 
 }  // namespace
 
 void optimizeAlone(Reference &reference, DenseSet<const Value *> &madeGlobals) {
   Function &function = *reference.body;
-  Module &home = *function.getParent(), alone("", function.getContext());
-  alone.setDataLayout(home.getDataLayout());
-  alone.setTargetTriple(home.getTargetTriple());
-  alone.setPICLevel(home.getPICLevel());
-  Function *copy = Function::Create(function.getFunctionType(), GlobalValue::ExternalLinkage,
-                                    function.getName(), alone);
-  Importer out(alone, true), back(home, false);
-  out.copyBody(function, *copy);
-  LabelAddresses labels(reference, out, alone);
-  SourceValues values(reference, out);
-  runPipeline(alone);
+  Isolated alone(function, *function.getParent());
+  LabelAddresses labels(reference, alone.importer, alone.module);
+  SourceValues values(reference, alone.importer);
+  alone.optimize();
 
-  for (auto [original, imported] : out.imported)
-    if (imported) back.copies[imported] = original;
-  // What the optimiser inferred about the function comes from its body, so the header stays as
-  // declared.
+  Importer back(*function.getParent(), false);
+  for (auto [original, imported] : alone.importer.imported) {
+    if (!imported) continue;
+    back.copies[imported] = original;
+    // The optimiser may align a constant further, and then rely on it.
+    if (auto *variable = dyn_cast<GlobalVariable>(original))
+      variable->setAlignment(cast<GlobalVariable>(imported)->getAlign());
+  }
+  // The header stays as declared. What the optimiser inferred is true of Clang's body only, and
+  // the model's body will take its place.
   AttributeList declared = function.getAttributes();
   GlobalValue::UnnamedAddr addressMatters = function.getUnnamedAddr();
   function.dropAllReferences();
-  back.copyBody(*copy, function);
+  back.copyBody(*alone.copy, function);
   reference.symbolOf.clear();
   labels.restore(reference, back);
   values.restore(reference, back);
@@ -154,6 +207,24 @@ void optimizeAlone(Reference &reference, DenseSet<const Value *> &madeGlobals) {
     if (isa<GlobalVariable>(made) && made->hasPrivateLinkage()) madeGlobals.insert(imported);
   function.setAttributes(declared);
   function.setUnnamedAddr(addressMatters);
+}
+
+InferredAttributes inferAttributes(const Function &function, const Module &home,
+                                   const Module *trusted) {
+  Isolated alone(function, home);
+  alone.copy->removeFnAttr(Attribute::OptimizeNone);
+  for (auto [original, imported] : alone.importer.imported) {
+    const Function *defined = trusted ? trusted->getFunction(original->getName()) : nullptr;
+    auto *callee = dyn_cast<Function>(imported);
+    if (callee && defined && !defined->isDeclaration() &&
+        defined->getFunctionType() == callee->getFunctionType())
+      callee->setAttributes(defined->getAttributes());
+  }
+  alone.optimize();
+  InferredAttributes inferred;
+  for (const Function &one : alone.module) inferred[one.getName()] = one.getAttributes();
+  inferred[function.getName()] = alone.copy->getAttributes();
+  return inferred;
 }
 
 }  // namespace codegen_ll

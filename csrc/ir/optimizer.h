@@ -1,13 +1,22 @@
+// Runs Clang's -O1 pipeline on one function at a time, with all the others as declarations.
 #pragma once
 
 #include <llvm/ADT/DenseSet.h>
+#include <llvm/ADT/StringMap.h>
 
 #include "ir/reference.h"
 
 namespace codegen_ll {
 
-// Runs Clang's -O1 pipeline on one function, with all the others as declarations. The tables
-// and strings that it makes are added to `madeGlobals`.
+// Replaces the body by its optimised form. The tables and strings that the optimiser makes are
+// added to `madeGlobals`.
 void optimizeAlone(Reference &reference, llvm::DenseSet<const llvm::Value *> &madeGlobals);
+
+// By name, the attributes that the optimiser finds for a function and for those that it calls.
+using InferredAttributes = llvm::StringMap<llvm::AttributeList>;
+// `home` holds the function's globals. A callee that `trusted` defines is taken to have the
+// attributes that it has there.
+InferredAttributes inferAttributes(const llvm::Function &function, const llvm::Module &home,
+                                   const llvm::Module *trusted);
 
 }  // namespace codegen_ll

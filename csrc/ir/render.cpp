@@ -1,20 +1,22 @@
 #include "ir/render.h"
 
+#include <llvm/ADT/SetVector.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Operator.h>
-#include <llvm/Support/xxhash.h>
 #include <llvm/Transforms/Utils/ValueMapper.h>
 
-#include "machine/ops.h"
+#include "ir/contents.h"
+#include "ir/hints.h"
 
 namespace codegen_ll {
 using namespace llvm;
 namespace {
 
-void dropHints(Instruction &instruction) {
+// `instruction` is a copy of `original`.
+void dropHints(Instruction &instruction, const Instruction &original) {
   instruction.dropUnknownNonDebugMetadata();
   auto usualAlignment = [&](auto *access, const Value *value) {
     if (!underAlignment(instruction))
@@ -27,15 +29,16 @@ void dropHints(Instruction &instruction) {
   if (auto *exchange = dyn_cast<AtomicCmpXchgInst>(&instruction))
     usualAlignment(exchange, exchange->getNewValOperand());
   if (auto *call = dyn_cast<CallBase>(&instruction))
-    call->setAttributes(abiOnly(call->getContext(), call->getAttributes(), call->arg_size()));
+    call->setAttributes(bindingAttributes(cast<CallBase>(original)));
 }
 
 std::string digestOf(const auto &printable) {
   std::string text;
   raw_string_ostream(text) << printable;
-  return utohexstr(xxh3_64bits(text), true, 16);
+  return digestOfText(text);
 }
 
+// Names struct types after their layout, and private constants after their contents.
 class CommonNames final : public ValueMapTypeRemapper, public ValueMaterializer {
  public:
   explicit CommonNames(Module &scratch) : scratch_(scratch) {}
@@ -55,7 +58,7 @@ class CommonNames final : public ValueMapTypeRemapper, public ValueMaterializer 
   }
 
   Value *materialize(Value *value) override {
-    // The mapper changes no type within a constant whose operands stay the same.
+    // LLVM's mapper leaves a constant's types alone unless one of its operands changes.
     if (auto *address = dyn_cast<GEPOperator>(value); address && isa<Constant>(value)) {
       Value *base = address->getPointerOperand(), *mapped = materialize(base);
       SmallVector<Value *> indices(address->indices());
@@ -73,28 +76,17 @@ class CommonNames final : public ValueMapTypeRemapper, public ValueMaterializer 
   DenseMap<Type *, Type *> types_;
 };
 
-// `within` has the globals that are being described: constants can point at each other.
-void describe(const Constant &value, raw_ostream &stream, SmallVector<const Constant *> &within) {
-  constexpr unsigned MostDepth = 16;
-  auto *global = dyn_cast<GlobalVariable>(&value);
-  if (auto *again = find(within, &value); again != within.end()) {
-    stream << '^' << within.end() - again;
-  } else if (global && global->hasPrivateLinkage() && global->isConstant() &&
-             within.size() < MostDepth) {
-    within.push_back(global);
-    describe(*global->getInitializer(), stream << '&', within);
-    within.pop_back();
-  } else if (isa<GlobalValue>(value)) {
-    stream << value.getName();
-  } else if (isa<ConstantAggregateZero>(value)) {
-    stream << "zero " << DataLayout("").getTypeAllocSize(value.getType());
-  } else if (!isa<ConstantAggregate, ConstantExpr>(value)) {
-    value.printAsOperand(stream, !value.getType()->isStructTy());
-  } else {
-    if (auto *expression = dyn_cast<ConstantExpr>(&value)) stream << expression->getOpcodeName();
-    for (const Use &part : value.operands())
-      describe(*cast<Constant>(part), stream << '(', within), stream << ')';
-  }
+// LLVM prints a call's own attributes as `#0`, and what that stands for only with a whole module.
+std::string attributeGroups(const Function &function) {
+  SetVector<AttributeSet> groups;
+  for (const Instruction &instruction : instructions(function))
+    if (auto *call = dyn_cast<CallBase>(&instruction); call && call->getAttributes().hasFnAttrs())
+      groups.insert(call->getAttributes().getFnAttrs());
+  std::string text;
+  for (auto [number, group] : enumerate(groups))
+    raw_string_ostream(text) << "attributes #" << number << " = { " << group.getAsString(true)
+                             << " }\n";
+  return text;
 }
 
 }  // namespace
@@ -115,15 +107,11 @@ std::optional<Align> underAlignment(const Instruction &instruction) {
 }
 
 std::string commonName(const GlobalValue &global) {
-  std::string text;
-  raw_string_ostream stream(text);
-  SmallVector<const Constant *> within;
-  describe(global, stream, within);
-  return text == global.getName() ? text : "data." + digestOf(text);
+  if (!isAnonymousData(global)) return global.getName().str();
+  return "data." + digestOfContents(global, global.getDataLayout());
 }
 
-std::string render(const Function &function, StringRef name, Rendering rendering,
-                   const DenseMap<const Value *, std::string> &kept) {
+std::string render(const Function &function, StringRef name, Rendering rendering) {
   // Printing walks the function's whole module, so print a copy that is alone in one.
   Module scratch("", function.getContext());
   scratch.setDataLayout(function.getDataLayout());
@@ -134,9 +122,7 @@ std::string render(const Function &function, StringRef name, Rendering rendering
   copy->setCallingConv(function.getCallingConv());
   if (!common) copy->setDSOLocal(function.isDSOLocal());  // it follows from flags such as -fPIC
   bool canonical = rendering != Rendering::AsClang;
-  copy->setAttributes(
-      canonical ? abiOnly(function.getContext(), function.getAttributes(), function.arg_size())
-                : function.getAttributes());
+  copy->setAttributes(canonical ? bindingAttributes(function) : function.getAttributes());
   for (unsigned index = 0; common && index < function.arg_size(); index++)
     for (Attribute::AttrKind kind : {Attribute::ByVal, Attribute::StructRet})
       if (Attribute typed = function.getArg(index)->getAttribute(kind); typed.isValid())
@@ -145,7 +131,7 @@ std::string render(const Function &function, StringRef name, Rendering rendering
   ValueToValueMapTy copies;
   for (auto [from, to] : zip(function.args(), copy->args())) copies[&from] = &to;
   for (const BasicBlock &block : function) {
-    BasicBlock *blockCopy = BasicBlock::Create(function.getContext(), kept.lookup(&block), copy);
+    BasicBlock *blockCopy = BasicBlock::Create(function.getContext(), "", copy);
     copies[&block] = blockCopy;
     if (BlockAddress *address = BlockAddress::lookup(&block))
       copies[address] = BlockAddress::get(blockCopy);
@@ -158,8 +144,8 @@ std::string render(const Function &function, StringRef name, Rendering rendering
     }
   }
   ValueMapper mapper(copies, RF_NoModuleLevelChanges | RF_IgnoreMissingLocals, common, common);
-  for (Instruction &instruction : instructions(copy)) {
-    if (canonical) dropHints(instruction);
+  for (auto [instruction, original] : zip(instructions(copy), instructions(function))) {
+    if (canonical) dropHints(instruction, original);
     mapper.remapInstruction(instruction);
   }
   std::string printed, text;
@@ -170,7 +156,7 @@ std::string render(const Function &function, StringRef name, Rendering rendering
       line = line.split(';').first.rtrim();
     if (!line.empty()) (text += line) += '\n';
   }
-  return text;
+  return canonical ? text + attributeGroups(*copy) : text;
 }
 
 }  // namespace codegen_ll
