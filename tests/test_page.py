@@ -73,9 +73,9 @@ def test_the_page_shows_marks_and_filters(browse, evaluate, tmp_path):
     assert "&lt;script&gt;document.title=6" in document
     assert re.search(r"<mark> +%\d+ = add i64", document)
     text = text_of(document)
-    assert "all 3 33.33 6.2 to 79.2 100.0 43.9 to 100.0" in text
+    assert "all 3 33.33 6.2 to 79.2 100.00 43.9 to 100.0" in text
     assert "all, mean of 2 projects 3 25.0" in text
-    assert re.search(r"from the worst .* <i>q 1 0.0 .* p 2 50.0", text)
+    assert re.search(r"from the worst .* <i>q 1 0.00 .* p 2 50.00", text)
     assert "1 to 128 IR tokens" in text
     assert re.search(r'<pre class="why">[^<]*input', document)
     assert shown(browse(text="RIGHT.c")) == ["right"]
@@ -93,6 +93,6 @@ def test_the_comparison_shows_the_functions_that_differ(browse, cli, evaluate, t
     assert "1 shown" in document
     text = text_of(document)
     assert "2 of the 2 functions on which they differ" in text
-    assert "exact 3 33.33 0.0 1 0 33.33" in text
+    assert "exact 3 33.33 0.00 1 0 33.33" in text
     assert "line 1: expected number" in text
     assert "@other(<b>)" in text

@@ -80,6 +80,14 @@ def test_metadata_that_a_lone_function_lacks_is_dropped(flag, level):
     assert score(GREET, lone(clang(GREET, flag)), level).exact
 
 
+def test_a_mention_in_prose_does_not_hide_the_ir_after_it():
+    c = 'int puts(const char *); void nothing(void) { puts("ab"); }'
+    before = 'I define @nothing() so:\n@.str = private constant [3 x i8] c"ax\\00"'
+    answer = doing("call i32 @puts(ptr @.str)", before=before).replace("() {", "(\n)\n{")
+    assert not score(c, answer).exact
+    assert score(c, answer.replace('"ax', '"ab')).exact
+
+
 def test_declarations_may_stand_in_another_fence():
     c = 'int puts(const char *); void nothing(void) { puts("ab"); }'
     data = '```\n@text = constant [3 x i8] c"ab\\00"\n```\nThen:\n```'
@@ -114,7 +122,16 @@ def test_clangs_whole_programs_are_exact(path):
 def test_a_wrong_string_is_not_taken_for_the_modules(linkage):
     c = 'int puts(const char *); void nothing(void) { puts("ab"); }'
     own = f'@.str = {linkage} [3 x i8] c"ax\\00"'
-    assert not score(c, doing("call i32 @puts(ptr @.str)", before=own)).exact
+    result = score(c, doing("call i32 @puts(ptr @.str)", before=own))
+    assert not result.exact
+    assert linkage == "global" or "has other contents" in result.problem
+
+
+def test_a_struct_of_another_layout_is_named_as_the_mistake():
+    c = "struct s { int a; }; void nothing(void) { struct s one; }"
+    assert score(c, doing("alloca %struct.s, align 4")).exact
+    wrong = score(c, doing("alloca %struct.s, align 4", before="%struct.s = type { float }"))
+    assert "has other fields" in wrong.problem
 
 
 def test_what_fails_says_why():

@@ -147,6 +147,8 @@ class Evaluator:
         else:
             proposer, self._runs_here = model, True
             self.name = getattr(model, "name", type(model).__name__)
+            if token_accuracy and not hasattr(model, "right_and_all"):
+                raise InputError(f"{self.name} has no `right_and_all`, which token accuracy needs")
             if level not in (None, model.level):
                 raise InputError(f"{self.name} writes -O{model.level}, not -O{level}")
         self._subject = Subject(

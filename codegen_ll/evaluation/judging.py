@@ -12,7 +12,8 @@ INPUTS = 200
 _INPUTS_IF_EXACT = 4
 _INSTRUCTION = re.compile(r"^  [^ \]]", re.MULTILINE)  # The cases of a switch are indented further.
 _GLOBAL = re.compile(r'@(?:"[^"\n]*"|[-\w$.]+)')
-_OTHER_DATA = "it uses a string or constant whose contents are not among those that Clang's uses"
+_OTHER_LAYOUT = "these names stand for layouts: a struct has other fields than Clang's"
+_OTHER_DATA = "a string or a constant has other contents than any in Clang's function"
 _CANNOT_RUN = "the interpreter could not run it on any input"
 
 
@@ -78,13 +79,13 @@ def _explain(function: native.Function, body: native.Body, verdict: Verdict) -> 
     verdict.candidate = _GLOBAL.sub(
         lambda own: names.get(next(by_contents, ""), own[0]), function.build_and_verify(body)[0]
     )
-    if not verdict.problem:
-        # Structs of the same name and another layout differ only in the common rendering.
-        verdict.problem = difference(reference, verdict.candidate) or difference(
-            common, verdict.common
-        )
-        if any(one.startswith("@data.") for one in {*_GLOBAL.findall(verdict.common)} - {*names}):
-            verdict.problem += f"\n{_OTHER_DATA}"
+    if verdict.problem:
+        return
+    verdict.problem = difference(reference, verdict.candidate)
+    if not verdict.problem:  # Only the common rendering names a struct after its layout.
+        verdict.problem = f"{difference(common, verdict.common)}\n{_OTHER_LAYOUT}"
+    if any(name.startswith("@data.") for name in {*_GLOBAL.findall(verdict.common)} - {*names}):
+        verdict.problem += f"\n{_OTHER_DATA}"
 
 
 def judge(function: native.Function, body: native.Body, executes: bool, explains: bool) -> Verdict:

@@ -22,7 +22,7 @@ def _table(rows: Iterable[Sequence[object]]) -> str:
     def cell(content: object) -> str:
         if isinstance(content, list):
             return "".join(content)
-        return "-" if content is None else escape(str(content))
+        return escape(tables.cell(content))
 
     titles, *body = ([*map(cell, row)] for row in rows)
     lines = [f'<tr><th scope="row">{name}<td>{"<td>".join(cells)}' for name, *cells in body]
@@ -39,16 +39,18 @@ def _meter(value: float | None, limit: float) -> list[str]:
 
 def _figures(title: str, rows: tables.Rows) -> str:
     def figure(row: dict[str, Any], key: str) -> object:
-        if interval := row.get(f"{key}_interval"):
-            return [f"{row[key]} <small>{interval[0]:.1f} to {interval[1]:.1f}</small>"]
-        return row.get(key)
+        if key not in MEASURES:
+            return row.get(key)
+        interval = row.get(f"{key}_interval")
+        bounds = "{:.1f} to {:.1f}".format(*interval) if interval else ""
+        return [f"{tables.cell(row.get(key))} <small>{bounds}</small>"]
 
     keys = [key for key in tables.TITLES if any(row.get(key) is not None for row in rows.values())]
     body = [
         [name, *(figure(row, key) for key in keys), _meter(row["exact"], 100)]
         for name, row in rows.items()
     ]
-    return _section(title, _table([["", *map(tables.TITLES.get, keys), ""], *body]))
+    return _section(title, _table([["", *map(tables.TITLES.get, keys), "exact"], *body]))
 
 
 def _first_projects(rows: tables.Rows) -> tuple[str, tables.Rows]:
@@ -84,12 +86,15 @@ def _candidate_pane(title: str, record: Record) -> tuple[str, set[int]]:
 def _function(candidates: Mapping[str, Record], labels: Mapping[str, str]) -> str:
     """`labels` are shown, and the page's filters choose by them."""
     first = next(iter(candidates.values()))
-    reference, panes, lacking = first.get("reference") or "", [], set[int]()
+    panes = [_pane("C", first.get("c") or "")]
+    # Two systems have two references if they differ in level, or in the names of strings.
+    lacking: dict[str, set[int]] = {}
     for title, record in candidates.items():
         pane, lines = _candidate_pane(title, record)
         panes.append(pane)
-        lacking |= lines if record.get("reference") == reference else set()
-    panes = [_pane("C", first.get("c") or ""), *panes, _pane("Clang", reference, lacking)]
+        lacking.setdefault(record.get("reference") or "", set()).update(lines)
+    for title, (reference, lines) in zip(candidates, lacking.items(), strict=False):
+        panes.append(_pane("Clang" + f", for {title}" * (len(lacking) > 1), reference, lines))
     place = f"{first.get('project', '')}/{Path(first.get('file', '')).name}:{first.get('line')}"
     about = f"{place}, {first.get('length')} tokens" + ", a repeat" * bool(first.get("repeat_of"))
     data = "".join(f' data-{name}="{escape(label)}"' for name, label in labels.items())
@@ -145,7 +150,7 @@ def report_page(report: dict[str, Any], records: Sequence[Record], notes: Sequen
         labels = {"result": record["mistake"] or "exact"}
         if report["all"]["behaves"] is not None:
             labels["behaviour"] = _BEHAVIOURS[record["behaves"]]
-        functions.append(({"Model": record}, labels))
+        functions.append(({"Candidate": record}, labels))
     legend = (
         "Percentages for the first choice, with 95% intervals in small print. "
         '"In beam" is exact match for the best of all candidates.'

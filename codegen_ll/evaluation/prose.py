@@ -27,7 +27,8 @@ _IN_DEFINITION = re.compile(rf"{_STRING_OR_COMMENT}|[{{}}`]|\n(?=[ \t]*define[ \
 _IN_OTHER = re.compile(rf"{_STRING_OR_COMMENT}|[][{{}}()`\n]|</")
 _ELLIPSIS = re.compile(r"(?:^|\{)[ \t]*(?:\.\.\.|…)[ \t\r]*(?:$|\})", re.MULTILINE)
 _MENTION = re.compile(rf"[@%!$#]{_NAME}")
-_PARAMETER_MARK = re.compile(rf"{_STRING_OR_COMMENT}|[()\n]")
+_IN_PARAMETERS = re.compile(rf"{_STRING_OR_COMMENT}|[()]")
+_UP_TO_BODY = re.compile(r"[^{`\n]*+\s*\{")
 
 
 class _Entity(NamedTuple):
@@ -41,23 +42,28 @@ class _Entity(NamedTuple):
     is_whole: bool
 
 
-def _end_of_parameters(text: str, start: int, limit: int) -> int:
+def _start_of_body(text: str, start: int, limit: int) -> int | None:
+    """`start` is within the list of parameters, which may hold braces too."""
     depth = 1
-    for mark in _PARAMETER_MARK.finditer(text, start, limit):
+    for mark in _IN_PARAMETERS.finditer(text, start, limit):
         depth += {"(": 1, ")": -1}.get(mark[0], 0)
-        if not depth or mark[0] == "\n":
-            return mark.start()
-    return limit
+        if not depth:
+            brace = _UP_TO_BODY.match(text, mark.end(), limit)
+            return brace.end() if brace else None
+    return None
 
 
 def _end_of_definition(text: str, start: int, limit: int) -> tuple[int, bool]:
-    """Also returns whether its body was closed."""
-    depth = 0
-    for mark in _IN_DEFINITION.finditer(text, _end_of_parameters(text, start, limit), limit):
+    """Also returns whether it has a body that is closed."""
+    body, depth = _start_of_body(text, start, limit), 1
+    if body is None:  # It is a mention in prose, or its header is wrong.
+        end_of_line = text.find("\n", start, limit)
+        return limit if end_of_line < 0 else end_of_line, False
+    for mark in _IN_DEFINITION.finditer(text, body, limit):
         if mark[0] in "`\n":
             return mark.start(), False
         depth += {"{": 1, "}": -1}.get(mark[0], 0)
-        if mark[0] == "}" and depth <= 0:
+        if not depth:
             return mark.end(), True
     return limit, False
 

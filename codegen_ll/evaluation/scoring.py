@@ -227,6 +227,10 @@ def _propose(
     if not model or not functions:
         return [[Proposal()] * len(own) for own in of_file]
     found = model.propose(functions, subject.beam)
+    if len(found) != len(functions):
+        raise InputError(
+            f"the model was given {len(functions)} functions and answered {len(found)}"
+        )
     if subject.counts_tokens:
         compiled = [source for source, own in zip(sources, of_file, strict=True) if own]
         proposals = map(Proposal, found, _token_counts(model, compiled))

@@ -71,9 +71,13 @@ def heading(report: dict[str, Any]) -> str:
     )
 
 
+def cell(value: object) -> str:
+    return "-" if value is None else f"{value:.2f}" if isinstance(value, float) else str(value)
+
+
 def aligned(lines: Sequence[Sequence[object]]) -> str:
     """A table for the terminal. Each line begins with its name."""
-    cells = [[printable("-" if cell is None else str(cell)) for cell in line] for line in lines]
+    cells = [[printable(cell(value)) for value in line] for line in lines]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join(
         "  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])])
@@ -103,7 +107,7 @@ def comparison_rows(rows: Rows) -> list[list[object]]:
         [
             "exact, no repeats" if name == "exact_without_repeats" else name,
             *(row[key] for key in ("count", "a", "b", "wins", "losses", "difference")),
-            "{} to {}".format(*row["difference_interval"]),
+            "{:.2f} to {:.2f}".format(*row["difference_interval"]),
             f"{row['p']:.2g}" if row["p"] >= _SMALLEST_P else f"<{_SMALLEST_P}",
         ]
         for name, row in rows.items()
