@@ -51,8 +51,8 @@ class Verdict:
     @property
     def explanation(self) -> str:
         """The problem, after the reason why the candidate does not behave, if there is one."""
-        misbehaves = self.behaviour is Behaviour.DIFFERS and self.behaviour_problem
-        return f"{self.behaviour_problem}\n{self.problem}" if misbehaves else self.problem
+        rejection = self.behaviour_problem if self.behaviour is Behaviour.DIFFERS else ""
+        return f"{rejection}\n{self.problem}".strip()
 
 
 def instructions_in(rendered: str) -> int:

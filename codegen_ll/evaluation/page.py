@@ -9,7 +9,7 @@ from typing import Any
 from codegen_ll.evaluation import tables
 from codegen_ll.evaluation.judging import MEASURES
 from codegen_ll.evaluation.records import Record
-from codegen_ll.representations.difference import changes, renumbered
+from codegen_ll.representations.difference import HEADING, changes, renumbered
 
 MOST_MISSES, MOST_EXACT = 1000, 200
 _MOST_KINDS, _MOST_PROJECTS, _MOST_LINES = 12, 200, 1500
@@ -76,9 +76,10 @@ def _candidate_pane(title: str, record: Record) -> tuple[str, set[int]]:
     if record.get("instructions") is not None:  # Otherwise it is text that did not parse.
         candidate = renumbered(reference, candidate)
         found = changes(reference.splitlines(), candidate.splitlines())
-    # Where the problem is a difference, the marks show it.
-    problem = record.get("problem") or ""
-    remarks = [record.get("behaviour_problem") or "", "" if problem.startswith("--- ") else problem]
+    # The marks show the difference, so only what comes before it is said in words.
+    problem = (record.get("problem") or "").partition(HEADING)[0].strip()
+    why_not_run = record.get("behaviour_problem") if record.get("behaves") is None else None
+    remarks = [problem, f"not run: {why_not_run}" if why_not_run else ""]
     pane = _pane(title, candidate, (line for _, new in found for line in new), remarks)
     return pane, {line for old, _ in found for line in old}
 

@@ -48,7 +48,7 @@ def record_of(score: FunctionScore) -> Record:
         "instructions": verdict.instructions,
         "reference_instructions": instructions_in(score.reference),
         "mistake": score.mistake,
-        "problem": verdict.problem,
+        "problem": verdict.explanation,
         "behaviour_problem": verdict.behaviour_problem,
         "c": score.source,
         "candidate": verdict.candidate,

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from itertools import count, takewhile
 from operator import eq
 
+HEADING = "--- Clang\n+++ model"
 _MOST_LINES, _MOST_LINES_OF_A_CHANGE = 16, 5
 _MOST_LINES_MATCHED = 30_000  # Matching takes one bit of memory for each pair of lines.
 _NUMBER = re.compile(r"(?<=%)\d+\b|^\d+(?=:)", re.MULTILINE)
@@ -122,4 +123,4 @@ def difference(reference: str, candidate: str) -> str:
         lines.append(f"@@ line {old.start + 1} @@")
         lines += [f" {line}" for line in wanted[: old.start][-1:]]
         lines += _side("-", wanted, old) + _side("+", given, new)
-    return "\n".join(["--- Clang", "+++ model", *lines]) if lines else ""
+    return "\n".join([HEADING, *lines]) if lines else ""
