@@ -136,6 +136,7 @@ class UnitBuilder : public MultiplexConsumer {
   void addScope(const FunctionDecl &function, llvm::Function &body, Declarations &declarations) {
     Scope &scope =
         unit_.scopes.emplace_back(Scope{&body, nullptr, &unit_.types, unit_.nowhere.get()});
+    names_.restrictTo(body);
     readSource(function, tokens_.raw, declarations, scope,
                unit_.references.emplace_back(Reference{&body}));
     if (PresumedLoc place = clang_.getSourceManager().getPresumedLoc(written(function));

@@ -1,7 +1,7 @@
 #include "frontend/declarations.h"
 
+#include <clang/AST/Attr.h>
 #include <clang/AST/ExprCXX.h>
-#include <clang/AST/GlobalDecl.h>
 #include <clang/AST/RecordLayout.h>
 #include <clang/Basic/Builtins.h>
 #include <clang/Basic/TargetInfo.h>
@@ -28,38 +28,46 @@ void LocalNames::mark(FunctionDecl &function) {
   }
 }
 
-void LocalNames::collect(llvm::Value &value) {
+void LocalNames::collect(llvm::Value &value, const llvm::Function *body) {
   auto [name, rest] = value.getName().split('#');
   auto [digits, suffix] = rest.split('#');
   size_t serial;
   if (digits.getAsInteger(10, serial) || serial >= marked_.size()) return;
-  values_[marked_[serial].first].push_back({&value, suffix.str()});
+  values_[{marked_[serial].first, body}].push_back({&value, suffix.str()});
   value.setName((name + suffix).str());
 }
 
 void LocalNames::collectAndUnmark(llvm::Module &module) {
   for (llvm::GlobalVariable &global : module.globals())
-    if (global.hasLocalLinkage()) collect(global);
+    if (global.hasLocalLinkage()) collect(global, nullptr);
   for (llvm::Function &function : module) {
     if (function.isDeclaration()) continue;
-    for (llvm::Argument &argument : function.args()) collect(argument);
-    for (llvm::BasicBlock &block : function) collect(block);
-    for (llvm::Instruction &instruction : llvm::instructions(function)) collect(instruction);
+    for (llvm::Argument &argument : function.args()) collect(argument, &function);
+    for (llvm::BasicBlock &block : function) collect(block, &function);
+    for (llvm::Instruction &instruction : llvm::instructions(function))
+      collect(instruction, &function);
   }
   for (auto [decl, name] : marked_) decl->setDeclName(name);
 }
 
-llvm::ArrayRef<LocalNames::Named> LocalNames::valuesOf(const NamedDecl *decl) const {
-  auto found = values_.find(decl);
+llvm::ArrayRef<LocalNames::Named> LocalNames::find(const NamedDecl *decl,
+                                                   const llvm::Function *body) const {
+  auto found = values_.find({decl, body});
   if (found == values_.end()) return {};
   return found->second;
+}
+
+llvm::GlobalVariable *LocalNames::globalOf(const NamedDecl *decl) const {
+  llvm::ArrayRef<Named> globals = find(decl, nullptr);
+  return globals.empty() ? nullptr : cast<llvm::GlobalVariable>(globals.back().value);
 }
 
 Declarations::Declarations(ASTContext &ast, CodeGenerator &generator, TypePool &pool,
                            const LocalNames &names)
     : ast(ast), names(names), generator_(generator), module_(*generator.GetModule()), pool_(pool) {
+  // The text of an annotation lies in a section that is never emitted.
   for (llvm::GlobalVariable &global : module_.globals())
-    if (global.hasPrivateLinkage() && global.isConstant() &&
+    if (global.hasPrivateLinkage() && global.isConstant() && !global.hasSection() &&
         !global.getName().starts_with("__const.") && !global.getName().starts_with("constinit"))
       strings_.try_emplace(global.getInitializer(), &global);
 }
@@ -151,6 +159,19 @@ std::array<uint16_t, 3> Declarations::typeFeatures(QualType type) const {
   return levels;
 }
 
+// Asking Clang for an address counts as a use, which makes a weak reference strong. So it is only
+// asked for what the module lacks, which is what only dead code names.
+llvm::Constant *Declarations::addressOf(GlobalDecl global) {
+  const Decl &decl = *global.getDecl();
+  if (auto *function = dyn_cast<FunctionDecl>(&decl); function && function->isMultiVersion())
+    return generator_.GetAddrOfGlobal(global, false);
+  StringRef name = decl.hasAttr<WeakRefAttr>() && decl.hasAttr<AliasAttr>()
+                       ? decl.getAttr<AliasAttr>()->getAliasee()
+                       : generator_.GetMangledName(global);
+  llvm::Constant *known = module_.getNamedValue(name);
+  return known ? known : generator_.GetAddrOfGlobal(global, false);
+}
+
 Symbol Declarations::variable(const VarDecl &decl) {
   Symbol symbol{Symbol::Global, decl.getNameAsString(), declared(decl.getType())};
   if (decl.hasLocalStorage()) {
@@ -162,10 +183,9 @@ Symbol Declarations::variable(const VarDecl &decl) {
       if (auto *argument = dyn_cast<llvm::Argument>(named.value))
         symbol.arguments.push_back(argument->getArgNo());
   } else if (decl.isStaticLocal()) {
-    for (const auto &named : names.valuesOf(&decl))
-      symbol.address = dyn_cast<llvm::Constant>(named.value);
+    symbol.address = names.globalOf(&decl);
   } else if (decl.getStorageClass() != SC_Register) {
-    symbol.address = generator_.GetAddrOfGlobal(&decl, false);
+    symbol.address = addressOf(&decl);
   }
   return symbol;
 }
@@ -175,7 +195,11 @@ Symbol Declarations::function(const FunctionDecl &decl) {
   unsigned builtin = decl.getBuiltinID();
   symbol.declared = declared(decl.getType());
   if (!builtin || ast.BuiltinInfo.isPredefinedLibFunction(builtin)) {
-    symbol.address = generator_.GetAddrOfGlobal(&decl, false);
+    // A call goes to a fortified header's own `strcpy`, which has another name in the module.
+    if (const FunctionDecl *defined = decl.getDefinition();
+        defined && defined->isInlineBuiltinDeclaration())
+      symbol.address = module_.getFunction((generator_.GetMangledName(defined) + ".inline").str());
+    if (!symbol.address) symbol.address = addressOf(&decl);
   } else if (StringRef name = symbol.name;
              ast.BuiltinInfo.isLibFunction(builtin) && name.consume_front("__builtin_")) {
     auto *type = cast<llvm::FunctionType>(symbol.declared->type);
@@ -256,10 +280,36 @@ Symbol Declarations::constraint(const GCCAsmStmt &statement, StringRef written) 
   return {Symbol::Text, text};
 }
 
+static bool takesLabelAddress(const Stmt *node) {
+  return node && (isa<AddrLabelExpr>(node) || llvm::any_of(node->children(), takesLabelAddress));
+}
+
+// Clang has no public call that emits a constant, so define a global variable and take its value.
+llvm::GlobalVariable *Declarations::emitInitializer(const VarDecl &decl) {
+  if (decl.getType()->isVariablyModifiedType() || takesLabelAddress(decl.getInit())) return nullptr;
+  auto *twin = VarDecl::Create(ast, ast.getTranslationUnitDecl(), {}, {},
+                               &ast.Idents.get("#data" + std::to_string(initializers_++)),
+                               decl.getType(), nullptr, SC_None);
+  twin->setInit(const_cast<Expr *>(decl.getInit()));
+  twin->addAttr(NoDebugAttr::CreateImplicit(ast));
+  generator_.HandleTopLevelDecl(DeclGroupRef(twin));
+  auto *defined = cast<llvm::GlobalVariable>(generator_.GetAddrOfGlobal(twin, false));
+  llvm::Constant *contents = defined->getInitializer();
+  defined->setInitializer(nullptr);
+  defined->setLinkage(llvm::GlobalValue::ExternalLinkage);
+  auto *data = new llvm::GlobalVariable(module_, contents->getType(), true,
+                                        llvm::GlobalValue::PrivateLinkage, contents,
+                                        "__const." + decl.getName());
+  data->setUnnamedAddr(llvm::GlobalValue::UnnamedAddr::Global);
+  data->setAlignment(llvm::Align(ast.getDeclAlign(&decl).getQuantity()));
+  return data;
+}
+
 Symbol Declarations::initialData(const VarDecl &decl) {
   Symbol symbol{Symbol::Data, "", declared(decl.getType())};
-  for (const auto &named : names.valuesOf(&decl))
-    if (auto *global = dyn_cast<llvm::GlobalVariable>(named.value)) symbol.address = global;
+  symbol.address = names.globalOf(&decl);
+  // Clang has no such data where it chose `memset` and stores, and the model may choose otherwise.
+  if (!symbol.address) symbol.address = emitInitializer(decl);
   return symbol;
 }
 

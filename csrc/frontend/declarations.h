@@ -3,6 +3,7 @@
 
 #include <clang/AST/ASTContext.h>
 #include <clang/AST/Expr.h>
+#include <clang/AST/GlobalDecl.h>
 #include <clang/CodeGen/ModuleBuilder.h>
 
 #include "machine/scope.h"
@@ -19,12 +20,20 @@ class LocalNames {
   };
   void mark(clang::FunctionDecl &function);
   void collectAndUnmark(llvm::Module &module);
-  llvm::ArrayRef<Named> valuesOf(const clang::NamedDecl *decl) const;
+  // One definition can have several bodies (`target_clones`). `valuesOf` looks in this one.
+  void restrictTo(const llvm::Function &body) { body_ = &body; }
+  llvm::ArrayRef<Named> valuesOf(const clang::NamedDecl *decl) const { return find(decl, body_); }
+  // A static variable, or the data of an initialiser; else null.
+  llvm::GlobalVariable *globalOf(const clang::NamedDecl *decl) const;
 
  private:
-  void collect(llvm::Value &value);
+  void collect(llvm::Value &value, const llvm::Function *body);
+  llvm::ArrayRef<Named> find(const clang::NamedDecl *decl, const llvm::Function *body) const;
   std::vector<std::pair<clang::NamedDecl *, clang::DeclarationName>> marked_;
-  llvm::DenseMap<const clang::NamedDecl *, std::vector<Named>> values_;
+  // Globals have no body.
+  llvm::DenseMap<std::pair<const clang::NamedDecl *, const llvm::Function *>, std::vector<Named>>
+      values_;
+  const llvm::Function *body_ = nullptr;
 };
 
 class Declarations {
@@ -47,6 +56,8 @@ class Declarations {
   const LocalNames &names;
 
  private:
+  llvm::Constant *addressOf(clang::GlobalDecl global);
+  llvm::GlobalVariable *emitInitializer(const clang::VarDecl &decl);
   Declared signature(clang::QualType type);
   uint16_t typeClass(clang::QualType type) const;
   bool looksConstant(const clang::Expr *expr) const;
@@ -56,6 +67,7 @@ class Declarations {
   TypePool &pool_;
   llvm::DenseMap<const clang::Type *, const Declared *> known_;
   llvm::DenseMap<llvm::Constant *, llvm::GlobalVariable *> strings_;
+  unsigned initializers_ = 0;
 };
 
 }  // namespace codegen_ll

@@ -257,8 +257,9 @@ MachineState Machine::state() const {
   auto openKind = [&](size_t rank) -> uint16_t {
     return rank < open_.size() ? labels_[open_[open_.size() - 1 - rank]].kind + 1 : 0;
   };
-  uint16_t awaited = 0;  // the parameter that the top of the stack would be
-  for (size_t depth = 0; depth < stack_.size() && !awaited; depth++) {
+  uint16_t awaited = 0;                  // the parameter that the top of the stack would be
+  constexpr size_t MostArguments = 256;  // a long `switch.list` or phi lies on the stack too
+  for (size_t depth = 0; depth < std::min(stack_.size(), MostArguments) && !awaited; depth++) {
     if (peek(depth).kind != Entry::Callee) continue;
     auto *type = peek(depth).target ? dyn_cast<FunctionType>(peek(depth).target->type) : nullptr;
     size_t index = depth ? depth - 1 : 0;

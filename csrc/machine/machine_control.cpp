@@ -59,13 +59,16 @@ void Machine::findDominator() {
 uint16_t Machine::openExits() const {
   constexpr unsigned loopEnds[] = {labelKind("for.end"), labelKind("while.end"),
                                    labelKind("do.end")};
+  constexpr unsigned Return = labelKind("return"), Case = labelKind("sw.bb"),
+                     SwitchEnd = labelKind("sw.epilog"), ForStep = labelKind("for.inc"),
+                     DoTest = labelKind("do.cond");
   uint16_t returns = 0, breaks = 0, loop = 0, continues = 0;
   for (int label : open_) {
     unsigned kind = labels_[label].kind;
-    returns |= kind == labelKind("return");
-    breaks |= kind == labelKind("sw.epilog") && !switches_.empty() &&
-              label >= switches_.back().firstLabel;
-    continues |= kind == labelKind("for.inc") || kind == labelKind("do.cond");
+    if (kind == Case) continue;  // there may be thousands
+    returns |= kind == Return;
+    breaks |= kind == SwitchEnd && !switches_.empty() && label >= switches_.back().firstLabel;
+    continues |= kind == ForStep || kind == DoTest;
     if (auto *end = find(loopEnds, kind); end != std::end(loopEnds))
       loop = end - loopEnds + 1, continues = 0;
   }
