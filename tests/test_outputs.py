@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from conftest import COMMAND, TINY
 
+from codegen_ll.cli import progress
+
 ADD = "int add(int a, int b) { return a + b; }\n"
 
 
@@ -144,3 +146,10 @@ def test_a_folder_whose_name_is_not_utf_8_is_reported_on(tmp_path):
     shell(line, tmp_path, check=True)
     assert "add" in (tmp_path / "p.html").read_text()
     assert json.loads((tmp_path / "s.json").read_text())["files"] == 1
+
+
+def test_translate_counts_the_functions_that_its_workers_finish(cli, monkeypatch, tmp_path):
+    monkeypatch.setattr(progress, "_SECONDS_IN_LOG", 0)
+    (tmp_path / "a.c").write_text(ADD + "int one(void) { return 1; }")
+    lines = cli("translate", tmp_path / "a.c", "--jobs", 1)[2].splitlines()
+    assert {"0 of 2 functions", "2 of 2 functions"} <= set(lines)

@@ -7,19 +7,20 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
-from codegen_ll.cli import options
+from codegen_ll.cli import options, progress
 from codegen_ll.cli.exits import BAD_INPUT
 from codegen_ll.system.errors import CompileError, InputError
 from codegen_ll.system.files import STDOUT, write_json, write_text
 from codegen_ll.system.guard import IR, check_outputs
 
 if TYPE_CHECKING:
-    from codegen_ll.translation import Translation
+    from codegen_ll.translation import Mode, Translation
 
 _STDIN = Path("-")
 
@@ -124,6 +125,36 @@ def _tell(translation: "Translation") -> None:
     print(f"{translation.path}: {summary}", file=sys.stderr)
 
 
+def _write(
+    results: "Iterable[tuple[Path, Path, Translation | CompileError]]",
+    mode: "Mode",
+    report_file: Path | None,
+) -> int:
+    """Takes each file with its output and its outcome. Returns the exit status."""
+    status = 0
+    report: list[dict[str, Any]] = []
+    for path, output, outcome in results:
+        progress.erase()
+        if isinstance(outcome, CompileError):
+            print(outcome, file=sys.stderr)
+            report.append({"file": str(path), "error": str(outcome), "functions": []})
+            status = BAD_INPUT
+            continue
+        if output == STDOUT:
+            sys.stdout.write(outcome.ir)
+        else:
+            output.parent.mkdir(parents=True, exist_ok=True)
+            write_text(output, outcome.ir)
+        _tell(outcome)
+        if report_file:
+            functions = [*map(asdict, outcome.functions)]
+            report.append({"file": str(path), "error": outcome.problem, "functions": functions})
+        status = max(status, int(not outcome.ok))
+    if report_file:
+        write_json(report_file, {"mode": mode, "files": report})
+    return status
+
+
 def run(arguments: Namespace) -> int:
     given = arguments.files or [_STDIN]
     paths = [Path("stdin.c") if path == _STDIN else path for path in given]
@@ -149,25 +180,6 @@ def run(arguments: Namespace) -> int:
         device=arguments.device,
     )
     files = (CFile(path, arguments.flags, text) for path, text in zip(paths, texts, strict=True))
-    outcomes = translator.translate_all(files, mode, arguments.jobs)
-    status = 0
-    report: list[dict[str, Any]] = []
-    for path, output, outcome in zip(paths, outputs, outcomes, strict=True):
-        if isinstance(outcome, CompileError):
-            print(outcome, file=sys.stderr)
-            report.append({"file": str(path), "error": str(outcome), "functions": []})
-            status = BAD_INPUT
-            continue
-        if output == STDOUT:
-            sys.stdout.write(outcome.ir)
-        else:
-            output.parent.mkdir(parents=True, exist_ok=True)
-            write_text(output, outcome.ir)
-        _tell(outcome)
-        if arguments.report:
-            functions = [*map(asdict, outcome.functions)]
-            report.append({"file": str(path), "error": outcome.problem, "functions": functions})
-        status = max(status, int(not outcome.ok))
-    if arguments.report:
-        write_json(arguments.report, {"mode": mode, "files": report})
-    return status
+    with progress.counting_functions() as count:
+        outcomes = translator.translate_all(files, mode, arguments.jobs, count)
+        return _write(zip(paths, outputs, outcomes, strict=True), mode, arguments.report)
