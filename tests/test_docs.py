@@ -24,7 +24,13 @@ PAGES = [
     *sorted((ROOT / "docs").glob("*.md")),
     ROOT / "codegen_ll/shipped/README.md",
 ]
-SMALLER = {"--minutes 60": "--preset tiny --max-steps 3", "./run test": ":"}
+SMALLER = {
+    "--minutes 60": "--preset tiny --max-steps 3",
+    "--new-tokens 512": "--new-tokens 3",
+    "data own 300": "data own 40",
+    "./run test": ":",
+    ".venv/bin/python": shlex.quote(sys.executable),
+}
 
 
 def blocks(page, *kinds):

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -101,9 +102,10 @@ def test_hugging_face_datasets_loads_the_file(sources, pairs_of, tmp_path):
     written = pairs_of(sources, "--valid", "small")
     script = (
         "import datasets, json;"
-        "rows = datasets.Dataset.from_json('pairs.jsonl', cache_dir='cache');"
-        "print(json.dumps(rows.to_list()))"
+        "rows = datasets.load_dataset('json', data_files='pairs.jsonl', cache_dir='cache');"
+        "print(json.dumps(rows['train'].to_list()))"
     )
-    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path)
+    offline = os.environ | {"HF_HUB_OFFLINE": "1"}
+    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=offline)
     assert json.loads(loaded) == written
     assert "é" in [pair["name"] for pair in written]
