@@ -216,6 +216,7 @@ def test_an_optimised_build_is_fortified(cc, project):
         "buffer overflow detected"
         in subprocess.run(["./a.out"], capture_output=True).stderr.decode()
     )
+    assert authors()[0] >= 1
 
 
 @pytest.mark.parametrize("level", ["-O1", "-O2", "-Os"])
@@ -263,6 +264,25 @@ def test_debug_information_is_clangs(cc, project, flags):
     ours = described(cc)
     assert re.search(r"debugged\.c +12 +0x", ours)
     assert (ours, authors()) == (described(clang), (1, 0))
+
+
+@pytest.mark.parametrize(
+    ("flags", "text"),
+    [
+        ("-include-pch square.h.pch", "int f(int x) { return square(x); }"),
+        ("-fopenmp", "int f(int x) { return x; }\nvoid g(void) {\n#pragma omp parallel\nf(1); }"),
+    ],
+    ids=["precompiled", "openmp"],
+)
+def test_a_body_that_the_model_never_sees_counts_as_clangs(cc, project, flags, text):
+    (project / "square.h").write_text("static inline int square(int x) { return x * x; }")
+    (project / "use.c").write_text(text)
+    assert cc("square.h -o square.h.pch")[0] == 0
+    status, ir, _ = cc(f"{flags} -S -emit-llvm use.c -o -")
+    defined = re.findall(r"^define .*", ir, re.M)
+    marked = sum("!codegen_ll.from_clang" in line for line in defined)
+    assert (status, len(defined) - marked, authors()) == (0, 1, (1, marked))
+    assert marked
 
 
 def test_another_model_leaves_the_builds_macros_alone(project, monkeypatch, request):
