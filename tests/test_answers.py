@@ -123,6 +123,7 @@ def test_one_functions_answer_leaves_nothing_behind_for_the_next(evaluate, tmp_p
         (b"", "holds no answers"),
         (b'{"id": "f-0", "answer": ""}', "none of the 1 ids"),
         (b'\n{"id": "f-0", "ir": ""}', ":2: there is no field `answer`, only ['id', 'ir']"),
+        (b'{"id": "f-0", "answer": "", "level": "O1"}', "at -O1, and this is -O0"),
         (b'{"id": 3, "answer": ""}', "`id` is int, not str"),
         (b'{"id": "f-0", "answer": "cut', ":1: not a whole JSON object"),
         (b'[{"id": "f-0", "answer": ""}]', "one object on each line"),

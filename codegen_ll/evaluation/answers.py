@@ -36,9 +36,12 @@ class AnswerFile:
     """By the function's id, in the order of the file."""
 
     @classmethod
-    def read(cls, path: Path) -> "AnswerFile":
+    def read(cls, path: Path, level: int) -> "AnswerFile":
         samples = defaultdict(list)
         for line in json_lines(path, {"id": str, "answer": str | None}):
+            # Ids are the same at every level, so only a copy of the pair's field can reveal this.
+            if isinstance(written := line.get("level"), str) and written != f"O{level}":
+                raise InputError(f"{path} answers pairs at -{written}, and this is -O{level}")
             # A model that produced nothing is often saved as null. JSON can also hold half a
             # surrogate pair, which is not text.
             samples[line["id"]].append((line["answer"] or "").encode(errors="replace").decode())
@@ -57,9 +60,9 @@ class AnswerFile:
 Answers = ModuleFolder | AnswerFile
 
 
-def open_answers(path: Path) -> Answers:
+def open_answers(path: Path, level: int) -> Answers:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     if path.suffix == ".ll" and path.is_file():
         raise InputError(f"{path} is a module; give the folder that holds it")
-    return ModuleFolder(path) if path.is_dir() else AnswerFile.read(path)
+    return ModuleFolder(path) if path.is_dir() else AnswerFile.read(path, level)

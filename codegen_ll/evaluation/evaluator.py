@@ -131,7 +131,7 @@ class Evaluator:
         if candidates is not None:
             if model is not None:
                 raise InputError("give --candidates or a model, not both")
-            self.name, answers = str(candidates), open_answers(Path(candidates))
+            self.name, answers = str(candidates), open_answers(Path(candidates), level or 0)
             self._subject = Subject(
                 level or 0, None, 1, answers, executes, only_answered=only_answered
             )
