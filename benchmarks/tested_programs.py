@@ -78,8 +78,8 @@ def test_lua(objects: Sequence[Path], folder: Path, tests: Path) -> Iterator[tup
     status, printed = run([lua, "-e_U=true", "all.lua"], copy)
     yield "all.lua", status == 0 and b"final OK" in printed
     luac = link(folder, "luac", *without(objects, "lua"))
-    compiled = run([luac, "-l", "-l", "-o", "sort.out", "sort.lua"], copy)[0] == 0
-    yield "luac", compiled and run([lua, "sort.out"], copy)[0] == 0
+    compiled = run([luac, "-l", "-l", "-o", "pm.out", "pm.lua"], copy)[0] == 0
+    yield "luac", compiled and run([lua, "pm.out"], copy)[0] == 0
 
 
 def test_zlib(objects: Sequence[Path], folder: Path, _: Path) -> Iterator[tuple[str, bool]]:

@@ -78,6 +78,11 @@ CHANGES = {
         "return",
         "return 0 &&",
     ),
+    "bits on a rare path": (
+        "unsigned f(unsigned w, int k) { return (w & 63) == 37 && k == 900 ? w >> 16 & 63 : 0; }",
+        ">> 16",
+        ">> 17",
+    ),
     "a string": ('int f(char *p) { return strcmp(p, "--verbose") ? 0 : 1; }', ": 1", ": 2"),
     "an extension": ("long f(int a) { return a; }", "return a", "return (unsigned)a"),
     "an index's extension": ("int f(int *p, unsigned i) { return p[i]; }", "[i]", "[(int)i]"),
@@ -348,7 +353,7 @@ def test_a_thorough_trial_rejects_a_branch_that_no_input_takes():
     hidden = text.replace("return", "if (a * a * 2654435761u == 1099087573u * 5) a++; return")
     assert passes(try_c(text, text, thorough=True))
     assert passes(try_c(text, hidden))
-    assert "no input takes" in try_c(text, hidden, thorough=True)[1]
+    assert "too few inputs take" in try_c(text, hidden, thorough=True)[1]
 
 
 def test_what_never_ends_is_not_run():

@@ -20,7 +20,7 @@ BYTES_PER_GROUP, FILES_PER_GROUP = 400_000, 512
 """Files are compiled in groups of at most this size, and their functions searched together."""
 _FUNCTIONS_AT_ONCE, _TOKENS_PER_FUNCTION = {"cpu": 192, "cuda": 2048}, 512
 """The size of one search. Progress is reported after each."""
-_INPUTS_TO_ACCEPT, _FEWEST_COMPARED = 1000, 100
+_INPUTS_TO_ACCEPT, _FEWEST_COMPARED = 5000, 100
 _NO_CANDIDATE = "the model did not bring the function to an end"
 _GENERATED = "Clang generates this function; the file has no C for it"
 

@@ -14,6 +14,7 @@ namespace {
 constexpr uint64_t MostFuel = 50000, LeastFuel = 1000, CandidateAllowance = 8, FuelPerInput = 5000;
 // Most inputs end at an early call, so that long loops cost little.
 constexpr unsigned FewCalls = 40, ManyCalls = 2000, OneWithManyIn = 8;
+constexpr unsigned FewestPerBranch = 10;
 
 // The callers were compiled for the reference's signature.
 const char *differenceInSignature(const Function &reference, const Function &candidate) {
@@ -37,10 +38,12 @@ const char *differenceInSignature(const Function &reference, const Function &can
 
 std::string untakenBranch(const Trial &trial) {
   for (const Edge &edge : trial.candidate.edges) {
-    if (trial.coverage.met(edge.goal) || isa<UnreachableInst>(edge.to->getFirstNonPHI())) continue;
+    if (trial.coverage.hits(edge.goal) >= FewestPerBranch ||
+        isa<UnreachableInst>(edge.to->getFirstNonPHI()))
+      continue;
     std::string text;
     raw_string_ostream stream(text);
-    edge.from->printAsOperand(stream << "no input takes the candidate's branch from ", false);
+    edge.from->printAsOperand(stream << "too few inputs take the candidate's branch from ", false);
     edge.to->printAsOperand(stream << " to ", false);
     return text;
   }

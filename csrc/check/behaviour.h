@@ -13,7 +13,7 @@ struct Behaviour {
   std::string difference;
 };
 
-// Both must pass LLVM's verifier. If `thorough`, a branch of the candidate that no input takes
+// Both must pass LLVM's verifier. If `thorough`, a branch of the candidate that few inputs take
 // counts as a difference too.
 Behaviour compareBehaviour(const llvm::Function &reference, const llvm::Function &candidate,
                            unsigned inputs, bool thorough);

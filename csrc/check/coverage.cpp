@@ -5,6 +5,13 @@ using namespace llvm;
 namespace {
 
 constexpr unsigned OneRandomIn = 3, FewestTries = 3, InputsPerTry = 100, MostChosen = 64;
+constexpr unsigned OneVariedIn = 4, GoalsWeighed = 16, MostDrawsKept = 256;
+
+void choose(Input &input, uint64_t key, Bits value) {
+  erase_if(input.chosen, [&](const auto &chosen) { return chosen.first == key; });
+  if (input.chosen.size() == MostChosen) input.chosen.erase(input.chosen.begin());
+  input.chosen.emplace_back(key, value);
+}
 
 }  // namespace
 
@@ -18,24 +25,48 @@ Goal Coverage::addGoals(unsigned count) {
 
 Input Coverage::next() {
   reached_.clear();
-  inputs_++;
-  while (inputs_ % OneRandomIn && !plans_.empty()) {
+  varied_.reset();
+  if (++inputs_ % OneRandomIn == 0) return {inputs_};
+  while (!plans_.empty() && (inputs_ % OneVariedIn || met_.empty())) {
     Plan plan = std::move(plans_.front());
     plans_.pop_front();
     if (!plan.goal) return plan.input;
     State &state = goals_[*plan.goal];
     state.waiting = false;
     state.tries++;
-    if (!state.met) return plan.input;
+    if (!state.hits) return plan.input;
   }
-  return {inputs_};
+  return met_.empty() ? Input{inputs_} : variation();
 }
 
 Input Coverage::changed(const Draw &draw, Bits value) const {
   Input input = world_.input();
-  erase_if(input.chosen, [&](const auto &chosen) { return chosen.first == draw.key; });
-  if (input.chosen.size() == MostChosen) input.chosen.erase(input.chosen.begin());
-  input.chosen.emplace_back(draw.key, value);
+  choose(input, draw.key, value);
+  return input;
+}
+
+// If the variation takes the same path it becomes the example, so the values drift over all that
+// the path allows.
+Input Coverage::variation() {
+  uint64_t random = inputs_;
+  auto roll = [&] { return random = mix(random, 3); };
+  auto effort = [&](Goal goal) { return goals_[goal].hits + goals_[goal].variations / 4; };
+  for (unsigned count = 0; count < GoalsWeighed; count++)
+    if (Goal goal = met_[roll() % met_.size()]; !varied_ || effort(goal) < effort(*varied_))
+      varied_ = goal;
+  goals_[*varied_].variations++;
+  const auto &[example, draws] = *goals_[*varied_].example;
+  if (draws.empty()) return {inputs_};
+  Input input = example;
+  for (unsigned count = 1 + roll() % (2 + draws.size() / 8); count--;) {
+    const Draw &draw = draws[roll() % draws.size()], &other = draws[roll() % draws.size()];
+    if (!draw.lane.isPointer()) {
+      choose(input, draw.key, world_.varied(draw, other.lane.isPointer() ? draw : other, roll()));
+    } else if (other.lane.isPointer() && other.value != draw.value && roll() % 4 == 0) {
+      choose(input, draw.key, other.value);
+      input.choseAlias = true;
+    }
+  }
   return input;
 }
 
@@ -77,11 +108,23 @@ void Coverage::aim(Goal goal, const Scalar &value, std::optional<Bits> wanted, u
 }
 
 void Coverage::compared() {
-  for (Goal goal : reached_) goals_[goal].met = true;
+  std::shared_ptr<Example> example;
+  for (Goal goal : reached_) {
+    State &state = goals_[goal];
+    if (!state.hits++) met_.push_back(goal);
+    // The example is also replaced now and then, so that the goal is approached in other ways.
+    if (goal != varied_ && !isPowerOf2_32(state.hits)) continue;
+    if (!example) {
+      example = std::make_shared<Example>(world_.input());
+      for (const Draw &draw : world_.draws().take_front(MostDrawsKept))
+        if (!draw.fixed && draw.source.kind != Source::Choice) example->draws.push_back(draw);
+    }
+    state.example = example;
+  }
 }
 
 void Coverage::undefined(Origin culprit) {
-  if (!culprit || reached_.empty()) return;
+  if (!culprit || all_of(reached_, [&](Goal goal) { return hits(goal); })) return;
   const Draw &draw = world_.draws()[culprit - 1];
   if (!draw.fixed && world_.input().chosen.size() < MostChosen &&
       !is_contained(make_first_range(world_.input().chosen), draw.key))

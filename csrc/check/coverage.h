@@ -1,8 +1,10 @@
-// Chooses the inputs. Some are random. The others are earlier ones with one value changed, so that
-// a comparison in either body comes out as it has not yet, or so that the reference is defined.
+// Chooses the inputs. Some are random. Others are earlier ones with one value changed, so that a
+// comparison in either body comes out as it has not yet, or so that the reference is defined. The
+// rest vary an input that took a rare path: a path that is reached only once is hardly tested.
 #pragma once
 
 #include <deque>
+#include <memory>
 
 #include "check/world.h"
 
@@ -17,17 +19,16 @@ class Coverage {
 
   // Returns the first of them.
   Goal addGoals(unsigned count);
-  // Whether an input on which the two bodies were compared has reached the goal.
-  bool met(Goal goal) const { return goals_[goal].met; }
+  // How many of the inputs on which the two bodies were compared have reached the goal.
+  unsigned hits(Goal goal) const { return goals_[goal].hits; }
 
   Input next();
   void reach(Goal goal) {
-    State &state = goals_[goal];
-    if (!state.met && std::exchange(state.lastInput, inputs_) != inputs_) reached_.push_back(goal);
+    if (std::exchange(goals_[goal].lastInput, inputs_) != inputs_) reached_.push_back(goal);
   }
   bool wants(Goal goal) const {
     const State &state = goals_[goal];
-    return !state.met && !state.waiting && state.tries < mostTries_ && state.lastInput != inputs_;
+    return !state.hits && !state.waiting && state.tries < mostTries_ && state.lastInput != inputs_;
   }
   // Plans an input on which `value` is `wanted` or, without one, is something else than now.
   void aim(Goal goal, const Scalar &value, std::optional<Bits> wanted, unsigned width);
@@ -35,22 +36,29 @@ class Coverage {
   void undefined(Origin culprit);
 
  private:
+  struct Example {
+    Input input;
+    std::vector<Draw> draws;
+  };
   struct State {
-    uint32_t lastInput = 0;
+    uint32_t lastInput = 0, hits = 0, variations = 0;
     uint16_t tries = 0;
-    bool met = false, waiting = false;
+    bool waiting = false;
+    std::shared_ptr<Example> example;
   };
   struct Plan {
     std::optional<Goal> goal;
     Input input;
   };
   Input changed(const Draw &draw, Bits value) const;
+  Input variation();
 
   const World &world_;
   unsigned mostTries_;
   uint32_t inputs_ = 0;
   std::vector<State> goals_;
-  std::vector<Goal> reached_;
+  std::vector<Goal> reached_, met_;
+  std::optional<Goal> varied_;
   std::deque<Plan> plans_;
 };
 

@@ -48,11 +48,11 @@ void World::reset(Input input) {
   words_.clear();
 }
 
-Bits World::integer(unsigned width, uint64_t random) const {
+Bits World::integer(unsigned width, uint64_t random, unsigned extremesIn16) const {
   uint64_t pick = random >> 20;
   constexpr unsigned FewestZerosInText = 6;
   if (random % 64 < std::max(zerosIn64_, width == 8 ? FewestZerosInText : 0)) return 0;
-  if ((random >> 6) % 16 < extremesIn16_) {
+  if ((random >> 6) % 16 < extremesIn16) {
     if (pick % 4 == 0) return Bits(mix(pick, 0)) << 64 | mix(pick, 1);
     // The limits of this type, or of a narrower one.
     unsigned narrow = pick % 4 == 1 ? std::min(width, 8u << (pick >> 2) % 4) : width;
@@ -69,11 +69,11 @@ Bits World::integer(unsigned width, uint64_t random) const {
   return pick % 8 + 1;
 }
 
-Bits World::real(const Lane &lane, uint64_t random) const {
+Bits World::real(const Lane &lane, uint64_t random, unsigned extremesIn16) const {
   const fltSemantics &semantics = lane.type->getFltSemantics();
   uint64_t pick = random >> 20;
   bool negative = random >> 19 & 1;
-  if ((random >> 6) % 16 < extremesIn16_) switch (pick % 8) {
+  if ((random >> 6) % 16 < extremesIn16) switch (pick % 8) {
       case 0: return toBits(APFloat::getInf(semantics, negative));
       case 1: return toBits(APFloat::getLargest(semantics, negative));
       case 2: return toBits(APFloat::getSmallest(semantics, negative));
@@ -81,7 +81,7 @@ Bits World::real(const Lane &lane, uint64_t random) const {
       case 4:
       case 5: return toBits(APFloat::getNaN(semantics));
     }
-  double value = int64_t(integer(64, mix(random, 2)));
+  double value = int64_t(integer(64, mix(random, 2), extremesIn16));
   unsigned kind = (random >> 10) % 8;
   if (kind < 2 && !mentions_.reals.empty())
     value = mentions_.reals[pick % mentions_.reals.size()];
@@ -107,6 +107,21 @@ Bits World::harmless(const Draw &draw) const {
   return draw.value != 1;
 }
 
+Bits World::varied(const Draw &draw, const Draw &other, uint64_t random) const {
+  constexpr unsigned Half = 8;
+  unsigned width = draw.lane.width, bit = (random >> 8) % width;
+  uint64_t fresh = mix(random, 1);
+  if (draw.lane.isReal()) return real(draw.lane, fresh, Half);
+  switch (random % 8) {
+    case 0: return draw.value ^ Bits(1) << bit;
+    case 1: return draw.value ^ Bits(fresh) << bit;
+    case 2: return draw.value ^ Bits(uint8_t(fresh)) << bit;
+    case 3: return draw.value + fresh % 9 - 4;
+    case 4: return asSigned(other.value, other.lane.width) + fresh % 3 - 1;
+    default: return integer(width, fresh, Half);
+  }
+}
+
 Scalar World::record(const Draw &draw) {
   auto [known, isNew] = drawWithKey_.try_emplace(draw.key, draws_.size());
   if (isNew) draws_.push_back(draw);
@@ -125,8 +140,8 @@ Scalar World::draw(Source source, const Lane &lane, Constraint constraint) {
   bool isFlag = constraint == Constraint::Flag || lane.width == 1;
   draw.value = isFlag             ? random % 2
                : lane.isPointer() ? pointer(source, constraint, random)
-               : lane.isReal()    ? real(lane, random)
-                                  : integer(lane.width, random);
+               : lane.isReal()    ? real(lane, random, extremesIn16_)
+                                  : integer(lane.width, random, extremesIn16_);
   for (auto [key, value] : input_.chosen)
     if (key == draw.key) draw.value = value;
   draw.value &= maskOf(isFlag ? 1 : lane.width);

@@ -69,6 +69,8 @@ class World {
   llvm::ArrayRef<Draw> draws() const { return draws_; }
   // A value for the draw that is unlikely to make a function undefined.
   Bits harmless(const Draw &draw) const;
+  // Another value for a number: near its own or the other draw's, with other bits, or a new one.
+  Bits varied(const Draw &draw, const Draw &other, uint64_t random) const;
 
   // Fills `cells` with what memory holds after the event `version`.
   void read(uint64_t location, uint32_t version, const Lane &lane, Constraint constraint,
@@ -85,8 +87,8 @@ class World {
   };
   Word &wordAt(uint64_t location, uint32_t version) { return words_[{location / 8, version}]; }
   Scalar record(const Draw &draw);
-  Bits integer(unsigned width, uint64_t random) const;
-  Bits real(const Lane &lane, uint64_t random) const;
+  Bits integer(unsigned width, uint64_t random, unsigned extremesIn16) const;
+  Bits real(const Lane &lane, uint64_t random, unsigned extremesIn16) const;
   Bits pointer(Source source, Constraint constraint, uint64_t random);
 
   const Mentions &mentions_;
