@@ -155,7 +155,7 @@ def make_pairs(
         place = f"{source.project}/{source.name}"
         if isinstance(outcome, Failure):
             tally.rejected[f"files: {outcome.reason}"] += 1
-            tally.problems.append(f"{place}: {outcome.reason}: {outcome.detail}")
+            tally.problems.append(f"{place}: {outcome.reason}: {files.shown(outcome.detail)}")
             continue
         tally.rejected["functions: duplicate"] += outcome.repeats
         tally.rejected["functions: too long"] += outcome.too_long

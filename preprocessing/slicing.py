@@ -9,7 +9,7 @@ from pathlib import Path
 
 from codegen_ll import native
 from codegen_ll.native import CFile, Detail, Rendering
-from codegen_ll.representations.difference import difference
+from codegen_ll.representations.difference import HEADING, difference
 from codegen_ll.system.errors import CompileError
 
 _NAME = Path("function.c")
@@ -133,7 +133,8 @@ class Slicer:
         if not function:
             raise NotSeparable("Clang does not emit it")
         if (found := _comparable(function)) != wanted:
-            raise NotSeparable(difference(wanted, found))
+            changes = difference(wanted, found).removeprefix(HEADING)
+            raise NotSeparable(f"its IR is not the same alone (+) as in its file (-){changes}")
         return StandAlone(c, flags, unit, function)
 
     def _compiled_as_clang_does(self, c: str, flags: Sequence[str]) -> tuple[str, native.Unit]:

@@ -52,9 +52,10 @@ def test_pairs_are_de_duplicated_and_split_by_project(cli, sources, pairs_of, tm
     assert "big/broken.c" in messages
 
 
-def test_pairs_are_the_same_wherever_the_sources_lie(sources, pairs_of, tmp_path):
+def test_pairs_are_the_same_wherever_the_sources_lie(cli, sources, pairs_of, tmp_path):
     here = pairs_of(sources)
     archive = shutil.make_archive(tmp_path / "moved", "gztar", sources)
+    assert "moved.tar.gz/big/broken.c:1" in cli("pairs", archive, "-o", tmp_path / "p.jsonl")[2]
     assert pairs_of(archive, "--jobs", 2) == here
     assert str(tmp_path) not in json.dumps(here)
 
