@@ -93,9 +93,10 @@ def peer_speed(
         seen = 0
         for _ in range(settings.batches_per_step):
             chosen = batches[next(upcoming)]
-            tokens, targets = examples.pairs(chosen)
+            tokens, target = examples.pairs(chosen)
+            pieces = np.split(target.pieces, np.cumsum(examples.steps[chosen])[:-1])
             source = in_rows([one[:, 0] + PAD + 1 for one in tokens], PAD).to(device)
-            labels = in_rows([one.pieces for one in targets], IGNORED).to(device)
+            labels = in_rows(pieces, IGNORED).to(device)
             with torch.autocast(device.type, trainer.precision, trainer.precision != torch.float32):
                 model(source, source != PAD, labels=labels).loss.backward()
             seen += int(examples.tokens[chosen].sum() + examples.steps[chosen].sum())

@@ -1,6 +1,8 @@
 """What a training batch holds, and how batches and search steps reach a device."""
 
 import os
+import re
+import runpy
 import signal
 from dataclasses import replace
 from multiprocessing import active_children
@@ -8,7 +10,7 @@ from multiprocessing import active_children
 import numpy as np
 import pytest
 import torch
-from conftest import EXAMPLE, PROGRAMS, TINY, compiled, weights
+from conftest import EXAMPLE, PROGRAMS, ROOT, TINY, compiled, weights
 from test_train import before_step
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -250,3 +252,20 @@ def test_a_long_function_is_encoded_in_chunks_to_the_same_result(translator, mon
     monkeypatch.setattr(encoding, "_CALLS_PER_CHUNK", 1000)
     for ours, whole in zip(chunked, Decoder(model, sources).memory, strict=True):
         assert np.array_equal(ours, whole)
+
+
+def benchmark(name, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    return runpy.run_path(ROOT / "benchmarks" / name)["main"]
+
+
+def test_the_loader_benchmark_runs(data, capsys, monkeypatch):
+    benchmark("loader.py", monkeypatch)([str(data), "--sizes", "512", "4096", "--tokens", "9000"])
+    rows = re.findall(r"^\| ([\d,]+) \| [1-9][\d,]+ \|", capsys.readouterr().out, re.M)
+    assert rows == ["512", "4,096"]
+
+
+def test_the_gpu_script_runs_its_other_rows_on_a_cpu(capsys, monkeypatch):
+    assert benchmark("gpu.py", monkeypatch)(["--device", "cpu", "--tiny"]) == 0
+    table = capsys.readouterr().out
+    assert (table.count("| ok |"), table.count("| skipped | needs a GPU")) == (8, 10)

@@ -1,19 +1,19 @@
 """Packs examples into batches of one fixed size, without padding between them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
 from codegen_ll.compact.inputs import Features, Source, pack_source
 from codegen_ll.compact.network import History
-from codegen_ll.compact.targets import SpelledShard, Target
+from codegen_ll.compact.targets import SpelledLexicon, Target
 from codegen_ll.compact.vocabulary import Vocabulary
 from codegen_ll.data.arrays import Array, offsets_of, padded
-from codegen_ll.data.shards import Shard
+from codegen_ll.data.shards import Lexicon, Shard
 from codegen_ll.search.beam import START
 
 GROUP = 64
@@ -36,10 +36,6 @@ class Batch(NamedTuple):
     """(group, REACH): the tokens that each group of steps may point at."""
     first_visit: Tensor
     """For each token, the first step that points at it."""
-
-
-def _padded(array: Array, length: int, fill: int = 0) -> Tensor:
-    return torch.from_numpy(padded(array, length, fill))
 
 
 def _nearest(wanted: Array, weights: Array, inside: Array) -> Array:
@@ -71,77 +67,94 @@ def _reach(kinds: Array, needed: Array, firsts: Array, ends: Array) -> Array:
     reach = np.minimum(firsts, len(kinds) - size)[:, None] + np.arange(size)
     weights = np.bincount(kinds)[kinds]
     widths = np.minimum(-((firsts - ends) // REACH) * REACH, len(kinds))
-    for width in np.unique(widths[widths > size]).tolist():
-        groups = np.flatnonzero(widths == width)
-        for some in np.array_split(groups, -(-len(groups) * width // _CELLS_AT_ONCE)):
+    for width in set(widths[widths > size].tolist()):
+        (groups,), columns = (widths == width).nonzero(), np.arange(width)
+        at_once = max(1, _CELLS_AT_ONCE // width)
+        for some in (groups[at : at + at_once] for at in range(0, len(groups), at_once)):
             starts = np.minimum(firsts[some], len(kinds) - width)[:, None]
-            wanted, columns = np.zeros((len(some), width), bool), np.arange(width)
-            np.put_along_axis(wanted, needed[some] - starts, True, 1)
-            inside = (columns >= firsts[some, None] - starts) & (
-                columns < ends[some, None] - starts
-            )
-            spans = sliding_window_view(weights, width)[starts[:, 0]]
-            reach[some] = starts + _nearest(wanted, spans, inside)
+            tokens, wanted = starts + columns, np.zeros((len(some), width), bool)
+            wanted[np.arange(len(some))[:, None], needed[some] - starts] = True
+            inside = (tokens >= firsts[some, None]) & (tokens < ends[some, None])
+            reach[some] = starts + _nearest(wanted, weights.take(tokens), inside)
     return reach
 
 
 class Examples:
+    """The functions of several shards, numbered in one sequence."""
+
     def __init__(self, shards: Sequence[Shard], vocabulary: Vocabulary) -> None:
-        self.vocabulary, self.features = vocabulary, Features(vocabulary)
-        self._shards = [SpelledShard(shard, vocabulary) for shard in shards]
+        self.vocabulary, self.features, self._shards = vocabulary, Features(vocabulary), shards
         self._starts = offsets_of([len(shard) for shard in shards])
         self.tokens = np.concatenate([np.diff(shard.token_offsets) for shard in shards])
-        self.steps = np.concatenate([shard.steps() for shard in self._shards])
+        # One lexicon for all shards lets a whole batch be spelled at once.
+        merged = Lexicon()
+        self._merged_numbers = [merged.numbers(shard.lexicon) for shard in shards]
+        self._lexicon = SpelledLexicon(replace(shards[0], **merged.arrays()), vocabulary.split)
+        self.steps = np.concatenate(
+            [
+                self._lexicon.counts(numbers[shard.words], shard.word_offsets)
+                for shard, numbers in zip(shards, self._merged_numbers, strict=True)
+            ]
+        )
 
     def __len__(self) -> int:
         return len(self.tokens)
 
-    def pairs(self, examples: Array) -> tuple[list[Array], list[Target]]:
-        shards = np.searchsorted(self._starts, examples, side="right") - 1
-        located = [
-            (self._shards[shard], example - self._starts[shard])
-            for shard, example in zip(shards, examples, strict=True)
-        ]
-        return [shard.tokens(index) for shard, index in located], [
-            shard.target(index) for shard, index in located
-        ]
+    def pairs(self, examples: Array) -> tuple[list[Array], Target]:
+        """Each function's tokens, and their targets laid end to end."""
+        owners = np.searchsorted(self._starts, examples, side="right") - 1
+        sources, words, positions, states = [], [], [], []
+        first_state = np.zeros_like(self._shards[0].states[:1])
+        for owner, at in zip(
+            owners.tolist(), (examples - self._starts[owners]).tolist(), strict=True
+        ):
+            shard = self._shards[owner]
+            sources.append(shard.tokens[slice(*shard.token_offsets[at : at + 2].tolist())])
+            start, end = shard.word_offsets[at : at + 2].tolist()
+            words.append(self._merged_numbers[owner].take(shard.words[start:end]))
+            positions.append(shard.positions[start:end])
+            # A shard has the state after each word, and the model is shown the one before.
+            states += first_state, shard.states[start : end - 1]
+        numbers = np.concatenate(words)
+        lengths = self._lexicon.lengths[numbers]
+        by_step = (np.concatenate(one).repeat(lengths, 0) for one in (positions, states))
+        return sources, Target(self._lexicon.spell(numbers), *by_step)
 
     def batch(self, examples: Array, tokens: int, steps: int) -> Batch:
-        sources, targets = self.pairs(examples)
-        source = Source(*map(torch.from_numpy, pack_source(sources, self.features, tokens)))
-        functions = np.repeat(np.arange(len(examples)), self.steps[examples])
-        bounds = offsets_of(self.tokens[examples])
-        first_token = bounds[functions]
-        number = np.arange(len(functions)) - offsets_of(self.steps[examples])[functions]
-        pieces = np.concatenate([target.pieces for target in targets])
-        positions = np.concatenate([target.positions for target in targets]) + first_token
-        states = np.concatenate([target.states for target in targets])
-        previous = np.where(number == 0, START, np.roll(pieces, 1))
-        cursors = np.where(number == 0, first_token, np.roll(positions, 1))
-        first_visit = np.full(tokens, steps)
-        np.minimum.at(first_visit, positions, np.arange(len(positions)))
-
-        last = int(positions[-1])
-        all_positions, all_cursors = _padded(positions, steps, last), _padded(cursors, steps, last)
-        needed = torch.hstack([one.view(-1, GROUP) for one in (all_positions, all_cursors)]).numpy()
-        owners = source.functions.numpy()
-        firsts, ends = bounds[owners[needed.min(1)]], bounds[owners[needed.max(1)] + 1]
-        reach = torch.from_numpy(_reach(source.features[:, 0].numpy(), needed, firsts, ends))
-        points = _padded(self.vocabulary.ends_word[previous], steps).bool()
-        history = History(
-            _padded(previous, steps),
-            _padded(self.features.of_states(states), steps),
-            _padded(self.features.step_coordinates(number, states), steps),
-            all_cursors,
-            all_cursors.cummax(0).values,
+        sources, target = self.pairs(examples)
+        source = pack_source(sources, self.features, tokens)
+        bounds, counts = offsets_of(self.tokens[examples]), self.steps[examples]
+        functions, first_steps = np.arange(len(examples)).repeat(counts), counts.cumsum() - counts
+        index = np.arange(len(functions))
+        # Padding stays at the last real position, so it adds no token to any group's reach.
+        positions = target.positions + bounds[functions]
+        positions = padded(positions, steps, positions[-1])
+        pieces, previous, cursors = (
+            padded(target.pieces, steps),
+            np.zeros(steps, int),
+            positions.copy(),
         )
+        previous[1 : len(index)], cursors[1:] = target.pieces[:-1], positions[:-1]
+        previous[first_steps], cursors[first_steps] = START, bounds[:-1]
+        first_visit = np.full(tokens, steps)
+        np.minimum.at(first_visit, positions[: len(index)], index)
+
+        needed = np.concatenate([one.reshape(-1, GROUP) for one in (positions, cursors)], 1)
+        firsts = bounds[source.functions[needed.min(1)]]
+        ends = bounds[source.functions[needed.max(1)] + 1]
+        numbers = index - first_steps[functions]
+        history = (
+            previous,
+            padded(self.features.of_states(target.states), steps),
+            padded(self.features.step_coordinates(numbers, target.states), steps),
+            cursors,
+            np.maximum.accumulate(cursors),
+        )
+        functions = padded(functions, steps, -1)
+        points = self.vocabulary.ends_word[previous] & (functions >= 0)
+        reach = _reach(source.features[:, 0], needed, firsts, ends)
         return Batch(
-            source,
-            history,
-            _padded(functions, steps, -1),
-            all_positions,
-            _padded(pieces, steps),
-            points,
-            reach,
-            torch.from_numpy(first_visit),
+            Source(*map(torch.from_numpy, source)),
+            History(*map(torch.from_numpy, history)),
+            *map(torch.from_numpy, (functions, positions, pieces, points, reach, first_visit)),
         )

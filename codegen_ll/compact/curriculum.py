@@ -61,17 +61,23 @@ class PointingCurriculum:
         kept = (density >= luck * hard) | (luck < self.settings.easy_share)
         return random.permutation(self.usable[kept])
 
+    def _with_sizes(self, queue: Array) -> Iterator[tuple[int, int, int]]:
+        """Each example with its tokens and steps, as Python's integers, which compare faster."""
+        for start in range(0, len(queue), 2 * _LOOKAHEAD):
+            some = queue[start : start + 2 * _LOOKAHEAD]
+            columns = some, self.examples.tokens[some], self.examples.steps[some]
+            yield from zip(*(one.tolist() for one in columns), strict=True)
+
     def _fill(self, queue: Array, tokens: int, steps: int) -> tuple[Array, Array]:
         """Takes a batch from the front of `queue`, looking a little ahead for what still fits.
 
         Returns it and the rest of the queue, which is rearranged in place.
         """
-        chosen, passed = [], []
-        for example in queue:
-            if self.examples.tokens[example] <= tokens and self.examples.steps[example] <= steps:
+        chosen, passed = list[int](), list[int]()
+        for example, its_tokens, its_steps in self._with_sizes(queue):
+            if its_tokens <= tokens and its_steps <= steps:
                 chosen.append(example)
-                tokens -= self.examples.tokens[example]
-                steps -= self.examples.steps[example]
+                tokens, steps = tokens - its_tokens, steps - its_steps
             else:
                 passed.append(example)
                 if len(passed) == _LOOKAHEAD:
@@ -119,6 +125,10 @@ class PointingCurriculum:
 
     def tensors(self, plan: BatchPlan, parts: int) -> Iterator[tuple[Array, Batch]]:
         chosen = plan.examples
+        if parts == 1:
+            size = self.settings.tokens_per_batch, self.steps_per_batch
+            yield np.arange(len(chosen)), self.examples.batch(chosen, *size)
+            return
         tokens = max(self.settings.tokens_per_batch / parts, self.examples.tokens[chosen].max())
         steps = max(self.steps_per_batch / parts, self.examples.steps[chosen].max())
         size = _rounded_up(tokens, self.settings.shape.window), _rounded_up(steps, self.step_unit)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,12 @@ def map_leaves(tree: Any, kind: type, change: Callable[[Any], Any]) -> Any:
     return type(tree)(*parts) if hasattr(tree, "_fields") else tuple(parts)
 
 
-@dataclass(frozen=True)
+@cache
+def _torch_type(dtype: np.dtype[Any]) -> torch.dtype:
+    return getattr(torch, dtype.name)
+
+
+@dataclass(slots=True)
 class _Slot:
     start: int
     end: int
@@ -44,7 +50,7 @@ class Bundle:
 
         def place(array: Array) -> _Slot:
             start = -(-placed[-1][0].end // _ALIGNMENT) * _ALIGNMENT if placed else 0
-            dtype = getattr(torch, array.dtype.name)
+            dtype = _torch_type(array.dtype)
             placed.append((_Slot(start, start + array.nbytes, dtype, array.shape), array))
             return placed[-1][0]
 
@@ -53,7 +59,7 @@ class Bundle:
         buffer = torch.empty(size, dtype=torch.uint8, pin_memory=pinned)
         room = buffer.numpy()
         for slot, array in placed:
-            room[slot.start : slot.end].view(array.dtype).reshape(array.shape)[...] = array
+            np.ndarray(array.shape, array.dtype, room, slot.start)[...] = array
         return cls(buffer, layout)
 
     def pin_memory(self) -> "Bundle":
