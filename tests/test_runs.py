@@ -10,10 +10,12 @@ from conftest import PROGRAMS, ROOT, TINY, weights
 from codegen_ll.data.shards import Dataset
 from codegen_ll.models.folder import Description, load_fingerprints, shipped_folder
 from codegen_ll.system.errors import InputError
+from codegen_ll.system.slurm import Resources
 from codegen_ll.training import jobs
-from codegen_ll.training.folder import records
+from codegen_ll.training.folder import records, state_of
 from codegen_ll.training.planning import Run
 from codegen_ll.training.settings import FINE_TUNING_RATE, PRESETS
+from codegen_ll.training.submission import job_scripts
 
 
 def test_a_script_trains_what_the_command_trains(cli, data, tmp_path):
@@ -22,8 +24,8 @@ def test_a_script_trains_what_the_command_trains(cli, data, tmp_path):
     first, second = run.sweep(seed=[1, 2, 1])
     assert jobs.train(second)
     assert weights(tmp_path / "sweep" / "seed=2") == weights(tmp_path / "command")
-    assert (jobs.state_of(second.folder), first.folder.exists()) == ("finished", False)
-    (script,) = jobs.job_scripts([first], jobs.Resources(minutes=30, gpus_per_node=2))
+    assert (state_of(second.folder), first.folder.exists()) == ("finished", False)
+    (script,) = job_scripts([first], Resources(minutes=30, gpus_per_node=2))
     assert "#SBATCH --ntasks-per-node=2\n" in script
 
 

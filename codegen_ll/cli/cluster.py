@@ -2,10 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
-from pathlib import Path
-from shutil import rmtree
 from typing import TYPE_CHECKING
-from uuid import uuid4
 
 from codegen_ll.cli.options import positive
 from codegen_ll.system.errors import InputError
@@ -26,7 +23,6 @@ _NEED_SLURM = (
     "parts",
 )
 _DEFAULT_MINUTES, _DEFAULT_PARTS = 240, 16
-_GIGABYTES_PER_PROCESS = 2
 
 
 def add_arguments(parser: ArgumentParser, *, array: bool) -> None:
@@ -89,25 +85,15 @@ def resources(arguments: Namespace) -> "Resources":
 
 def with_executor(arguments: Namespace, name: str, command: Callable[["Executor"], int]) -> int:
     """Runs a command with workers on this machine or, with --slurm, in a job array."""
-    from codegen_ll.system.workers import Executor, JobArray
+    from codegen_ll.system.workers import Executor
 
     if not wanted(arguments):
         return command(Executor(arguments.jobs))
-    from codegen_ll.system.slurm import Cluster, Needs
+    from codegen_ll.system.job_arrays import cluster_for, job_array
 
     parts = arguments.parts or _DEFAULT_PARTS
-    folder = Path(f"codegen-ll-{name}-{uuid4().hex[:8]}").resolve()
-    needs = Needs(1, 1, _GIGABYTES_PER_PROCESS * (1 + (arguments.cpus or 1)))
-    cluster = Cluster(folder, f"codegen-ll-{name}", resources(arguments), needs)
     if arguments.dry_run:
-        print(cluster.script(parts))
+        print(cluster_for(name, resources(arguments)).script(parts))
         return 0
-    cluster.check(parts)
-    folder.mkdir()
-    try:
-        status = command(JobArray(arguments.cpus or 1, folder, cluster=cluster, parts=parts))
-    finally:
-        if not any(folder.iterdir()):
-            folder.rmdir()
-    rmtree(folder, ignore_errors=True)  # after a failure, the logs stay
-    return status
+    with job_array(name, resources(arguments), parts) as executor:
+        return command(executor)

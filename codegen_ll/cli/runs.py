@@ -197,20 +197,27 @@ def _is_leader() -> bool:
     return os.environ.get("RANK", "0") == "0"
 
 
-def train_or_submit(runs: list["Run"], arguments: Namespace) -> int:
-    from codegen_ll.training import jobs
+def _submit(runs: list["Run"], arguments: Namespace) -> int:
+    from codegen_ll.training.submission import job_scripts, submit
 
     if arguments.dry_run:
-        print(*jobs.job_scripts(runs, cluster.resources(arguments)), sep="\n")
-    elif arguments.slurm:
-        for folder, job in jobs.submit(runs, cluster.resources(arguments)).items():
-            print(f"job {job}: {folder}")
+        print(*job_scripts(runs, cluster.resources(arguments)), sep="\n")
     else:
-        for run in runs:
-            if not jobs.train(run):
-                if _is_leader():
-                    print("stopped and saved; the same command resumes the run", file=sys.stderr)
-                return INTERRUPTED
+        for folder, job in submit(runs, cluster.resources(arguments)).items():
+            print(f"job {job}: {folder}")
+    return 0
+
+
+def train_or_submit(runs: list["Run"], arguments: Namespace) -> int:
+    from codegen_ll.training.jobs import train
+
+    if arguments.slurm:
+        return _submit(runs, arguments)
+    for run in runs:
+        if not train(run):
             if _is_leader():
-                print(f"the model is in {run.folder}")
+                print("stopped and saved; the same command resumes the run", file=sys.stderr)
+            return INTERRUPTED
+        if _is_leader():
+            print(f"the model is in {run.folder}")
     return 0

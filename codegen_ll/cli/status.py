@@ -25,9 +25,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def _show(folder: Path, lines: int) -> None:
     from codegen_ll.system import slurm
-    from codegen_ll.training.jobs import state_of
 
-    job, state = slurm.last_job(folder / run_folder.SLURM), state_of(folder)
+    job, state = slurm.last_job(folder / run_folder.SLURM), run_folder.state_of(folder)
     print(f"{folder}: {state}" + (f" (job {job})" if job else ""))
     for record in run_folder.records(folder)[-lines:]:
         print(f"  {run_folder.describe(record)}")

@@ -103,7 +103,7 @@ class Examples:
     def pairs(self, examples: Array) -> tuple[list[Array], Target]:
         """Each function's tokens, and their targets laid end to end."""
         owners = np.searchsorted(self._starts, examples, side="right") - 1
-        sources, words, positions, states = [], [], [], []
+        sources, words, positions, states = (list[Array]() for _ in range(4))
         first_state = np.zeros_like(self._shards[0].states[:1])
         for owner, at in zip(
             owners.tolist(), (examples - self._starts[owners]).tolist(), strict=True

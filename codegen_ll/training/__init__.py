@@ -1,4 +1,7 @@
-"""Trains any family of models. `planning.Run` describes a run, and `jobs` trains or submits it."""
+"""Trains any family of models.
+
+`planning.Run` describes a run, `jobs.train` trains it, and `submission.submit` sends it to SLURM.
+"""
 
 SHIPPED = "shipped"
 """In place of a folder, names the shipped model that suits the data set."""

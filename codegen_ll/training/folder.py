@@ -75,5 +75,18 @@ def records(folder: Path) -> list[dict[str, Any]]:
     return [json.loads(line[line.rindex("{") :]) for line in lines if line.endswith("}")]
 
 
+def state_of(folder: Path) -> str:
+    """One of running, stopped and finished, or SLURM's word for a job that is in the queue."""
+    from codegen_ll.system import slurm
+
+    job = slurm.last_job(folder / SLURM)
+    if queued := job and slurm.job_state(job):
+        return queued.lower()
+    if is_live(folder):
+        return "running"
+    logged = records(folder)
+    return "finished" if logged and logged[-1]["finished"] else "stopped"
+
+
 def describe(record: dict[str, Any]) -> str:
     return "  ".join(f"{key} {value:.6g}" for key, value in record.items() if key != "finished")
