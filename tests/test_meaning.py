@@ -124,6 +124,19 @@ def test_builtins_are_answered_after_always_inline(translate, tmp_path, writes):
     assert output_of(tmp_path / "a.ll", tmp_path) == b"8 1 0 14\n"
 
 
+def test_a_builtin_that_is_answered_too_early_is_not_accepted_as_tested(
+    translate, translator, tmp_path, monkeypatch
+):
+    translate(AFTER_INLINING, 1)
+    early = f'define internal i32 @"{native.DRAFT_NAME}"(i32 %x) {{ ret i32 0 }}'
+    translator.proposer.words["known"] = [early]
+    monkeypatch.setattr(translator, "accept_tested", True)
+    functions = translator.translate(tmp_path / "a.c", Mode.FALLBACK).functions
+    (known,) = (one for one in functions if one.name == "known")
+    assert known.author is Author.CLANG
+    assert known.problem.endswith("depends on where it is inlined")
+
+
 def test_a_function_that_is_left_declared_still_hides_the_librarys():
     own, user = compiled(
         "static int ffs(int x) { return 1; } int f() { return ffs(8); }", 1

@@ -1,5 +1,6 @@
 """Has the model write each function of a file, checks the bodies, and puts the module together."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import tee
@@ -21,6 +22,8 @@ BYTES_PER_GROUP, FILES_PER_GROUP = 400_000, 512
 _FUNCTIONS_AT_ONCE, _TOKENS_PER_FUNCTION = {"cpu": 192, "cuda": 2048}, 512
 """The size of one search. Progress is reported after each."""
 _INPUTS_TO_ACCEPT, _FEWEST_COMPARED = 5000, 100
+_ASKS_ABOUT_CALLERS = re.compile(r"@llvm\.(is\.constant|objectsize)\.")
+"""`__builtin_constant_p` and `__builtin_object_size`, which a run of one function cannot answer."""
 _NO_CANDIDATE = "the model did not bring the function to an end"
 _GENERATED = "Clang generates this function; the file has no C for it"
 
@@ -32,13 +35,16 @@ def _exact_one(function: native.Function, bodies: Sequence[Body]) -> Body | None
     return next((body for body in bodies if function.compare(body).exact), None)
 
 
-def _behaving_one(function: native.Function, bodies: Sequence[Body]) -> Body | None:
-    for body in bodies:
-        if not function.build_and_verify(body)[1]:
-            compared, difference = function.try_out(body, _INPUTS_TO_ACCEPT, thorough=True)
-            if compared >= _FEWEST_COMPARED and not difference:
-                return body
-    return None
+def _why_not_tested(function: native.Function, body: Body) -> str:
+    """Empty if the body behaves as Clang's does on enough inputs."""
+    if function.build_and_verify(body)[1]:
+        return "it does not verify"
+    if _ASKS_ABOUT_CALLERS.search(function.reference()):
+        return "what it does depends on where it is inlined"
+    compared, difference = function.try_out(body, _INPUTS_TO_ACCEPT, thorough=True)
+    if not difference and compared < _FEWEST_COMPARED:
+        return f"only {compared} inputs could be compared"
+    return difference
 
 
 def _what_is_wrong(function: native.Function, bodies: Sequence[Body]) -> str:
@@ -69,8 +75,7 @@ def _install_first_choice(function: native.Function, bodies: Sequence[Body]) -> 
     return _result(function, Author.NOBODY, problem=problem)
 
 
-def _give_up(function: native.Function, bodies: Sequence[Body], mode: Mode) -> FunctionResult:
-    problem = _what_is_wrong(function, bodies)
+def _give_up(function: native.Function, problem: str, mode: Mode) -> FunctionResult:
     if mode is Mode.FALLBACK:
         function.mark_as_clangs()
         return _result(function, Author.CLANG, problem=problem)
@@ -186,7 +191,13 @@ class Translator:
             return _result(function, Author.MODEL, Check.EXACT)
         if not last_try:
             return None
-        if self.accept_tested and (body := _behaving_one(function, bodies)):
-            function.install(body)
-            return _result(function, Author.MODEL, Check.TESTED)
-        return _give_up(function, bodies, mode)
+        reasons = []
+        for body in bodies if self.accept_tested else ():
+            if not (reason := _why_not_tested(function, body)):
+                function.install(body)
+                return _result(function, Author.MODEL, Check.TESTED)
+            reasons.append(reason)
+        problem = _what_is_wrong(function, bodies)
+        if reasons:
+            problem = f"{problem.rstrip()}\nnot accepted as tested: {reasons[0]}"
+        return _give_up(function, problem, mode)
