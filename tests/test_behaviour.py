@@ -156,6 +156,11 @@ CHANGES = {
     "a returned struct": ("struct big f(long a) { return (struct big){a, 2, 3}; }", "3", "4"),
     "a volatile read": ("void f(volatile int *p) { *p; }", "*p;", ""),
     "a volatile write": ("void f(volatile int *p) { *p = 0; *p = 7; }", "*p = 0;", ""),
+    "a volatile copy": (
+        "void f(volatile struct big *p, struct big *q) { *q = *p; }",
+        "volatile",
+        "",
+    ),
     "a volatile local": ("int f(int a) { volatile int x = a; tick(); return x; }", "volatile", ""),
     "an atomic load": (
         "int f(int *p) { return __atomic_load_n(p, 0); }",
@@ -203,6 +208,7 @@ def test_a_change_of_behaviour_is_caught(kind):
         "int f(struct s *p) { return p ? 1 + f(p->next) : 0; }",
         "double pow(double, double); double f(double x) { return -(pow(x, 2) * 3); }",
         "int f(_Bool *p) { return *p + 1; }",
+        "struct t { int x; }; void f(volatile struct t *p, struct t *q) { *q = *p; }",
     ],
 )
 def test_what_c_lets_an_optimiser_do_passes(text, level):
@@ -388,6 +394,21 @@ def test_no_ir_crashes_or_hangs_the_interpreter(body):
     )
     assert compared <= 1
     assert difference
+
+
+def test_a_constant_whose_size_wraps_around_is_not_laid_out():
+    huge = "[2305843009213693951 x i64]"
+    ir = f"""@c = private constant {{ {huge}, i64, i64 }} {{ {huge} zeroinitializer, i64 1, i64 2 }}
+        define void @f() {{ %x = load i8, ptr @c ret void }}"""
+    assert try_ir("void f(void) {}", ir)[0] == 0
+
+
+def test_a_candidate_that_is_far_slower_is_given_up():
+    slow = "void f(void) { for (int i = 0; i < 20000; i++); }"
+    assert try_c("void f(void) {}", slow) == (
+        0,
+        "the candidate takes far longer than the reference",
+    )
 
 
 def test_a_hostile_function_reaches_nothing(tmp_path):

@@ -55,7 +55,7 @@ Behaviour compare(Trial &trial, unsigned inputs) {
   Behaviour behaviour;
   // A run that uses all its fuel costs as much as hundreds that end. So once some have ended, most
   // runs get only a few times what the longest of those took.
-  uint64_t spent = 0, longest = 0;
+  uint64_t spent = 0, candidateSpent = 0, longest = 0;
   const char *lastReason = "is not run";
   for (unsigned number = 0, overruns = 0;
        number < inputs && spent < FuelPerInput * inputs + MostFuel; number++) {
@@ -77,6 +77,9 @@ Behaviour compare(Trial &trial, unsigned inputs) {
     stop = candidate.run(CandidateAllowance * MostFuel, lastCall);
     if (stop && stop->kind == Stop::Unsupported)
       return {0, std::string("the candidate ") + stop->reason};
+    candidateSpent += CandidateAllowance * MostFuel - candidate.fuelLeft();
+    if (!stop && candidateSpent > CandidateAllowance * (spent + MostFuel) + FuelPerInput * inputs)
+      return {0, "the candidate takes far longer than the reference"};
     behaviour.compared++;
     trial.coverage.compared();
     if (!stop) continue;

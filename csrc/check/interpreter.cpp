@@ -7,7 +7,7 @@ namespace {
 
 // The candidate may recurse more deeply than the reference, so that it is not failed for that.
 constexpr unsigned MostDepth = 32, MostCandidateDepth = 256, CasesAimedAt = 4;
-constexpr size_t MostInlined = 32;
+constexpr size_t MostInlined = 32, MostSlots = 1 << 20;
 
 const Scalar Poison{0, 0, true};
 
@@ -266,7 +266,7 @@ void Interpreter::invoke(const Code &code, MutableArrayRef<Scalar> arguments, Sc
     throw Stop{Stop::TooLong, "recurses without end"};
   std::vector<Scalar> &slots = frames_[{&code, depth_}];
   if (slots.empty()) {
-    if (depth_ > 1) fuel_.spend(code.constants.size() / 16);
+    if ((slots_ += code.constants.size()) > MostSlots) throw Stop{Stop::Unsupported};
     slots = code.constants;
   }
   Scalar *frame = slots.data();
@@ -282,7 +282,7 @@ void Interpreter::invoke(const Code &code, MutableArrayRef<Scalar> arguments, Sc
     arguments = arguments.drop_front(parameter.size());
     keep(code.parameterPromises[index], lanes, *parameter.shape);
     if (Type *copied = depth_ > 1 ? code.function.getParamByValType(index) : nullptr) {
-      uint64_t size = symbols_.layout.getTypeAllocSize(copied);
+      uint64_t size = symbols_.layout.getTypeAllocSize(copied).getKnownMinValue();
       Scalar own{memory_.addLocal(size, code.function.getParamAlign(index).valueOrOne().value(), 1,
                                   false)};
       memory_.copy(own, *lanes, size);

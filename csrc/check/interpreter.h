@@ -72,6 +72,8 @@ class Interpreter {
   void access(const Step &step, Scalar *frame);
   void tracedAccess(const Step &step, Scalar *frame);
   void transfer(const Call &call, bool mayOverlap);
+  void fill(const Call &call);
+  void volatileBlock(const Call &call);
   void noteAccess(const Scalar &pointer, uint64_t size, AccessType type, bool writes);
   void observe(const Scalar &value, const Lane &lane,
                llvm::Attribute::AttrKind extension = llvm::Attribute::None);
@@ -119,6 +121,7 @@ class Interpreter {
   Memory memory_;
   // Frames are kept between runs, as their constants do not change. A function has one a depth.
   llvm::DenseMap<std::pair<const Code *, unsigned>, std::vector<Scalar>> frames_;
+  size_t slots_ = 0;  // in all the frames
   std::vector<Scalar> moved_;
   unsigned depth_ = 0, callsLeft_ = 0;
   uint32_t firstLocal_ = 0;  // of the running frame

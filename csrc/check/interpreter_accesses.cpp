@@ -13,6 +13,12 @@ void requireAligned(const Scalar &pointer, uint64_t alignment) {
                pointer.origin};
 }
 
+// Nothing else can change a local that has not escaped. An access to one is traced only if it is
+// volatile, which keeps its value across a longjmp.
+bool isHidden(const Object &object) { return address::isLocal(object.start) && !object.escaped; }
+
+bool isConstant(const Object &object) { return object.global && object.global->isConstant; }
+
 std::pair<AtomicOrdering, Align> mannerOf(const Instruction &access) {
   if (auto *load = dyn_cast<LoadInst>(&access)) return {load->getOrdering(), load->getAlign()};
   if (auto *store = dyn_cast<StoreInst>(&access)) return {store->getOrdering(), store->getAlign()};
@@ -116,11 +122,8 @@ void Interpreter::tracedAccess(const Step &step, Scalar *frame) {
   const Operand &value = isLoad ? step.result : step.operands[!isStore];
   requireAligned(pointer, alignment.value());
   const Object &object = memory_.objectAt(pointer.bits);
-  // Nothing else can change a local that has not escaped. It is traced only if it is volatile,
-  // which keeps its value across a longjmp.
-  bool hidden = address::isLocal(pointer.bits) && !object.escaped;
-  bool isConstant = object.global && object.global->isConstant;
-  bool traced = event.isVolatile || (!hidden && !isConstant);
+  bool hidden = isHidden(object), constant = isConstant(object);
+  bool traced = event.isVolatile || (!hidden && !constant);
   event.kind = isLoad ? Event::Read : isStore ? Event::Write : Event::Update;
   event.target = hidden ? 0 : memory_.shown(pointer.bits);
   Source source{Source::Result, trace.events.size()};
@@ -129,7 +132,7 @@ void Interpreter::tracedAccess(const Step &step, Scalar *frame) {
   for (auto [index, lane] : enumerate(*value.shape)) {
     Constraint constraint = step.isFlag ? Constraint::Flag : Constraint::None;
     Scalar old = memory_.load(pointer, lane, constraint), given = frame[value.slot + index];
-    if (!hidden && !isConstant && !isStore) old = world_.draw(source, lane, constraint);
+    if (!hidden && !constant && !isStore) old = world_.draw(source, lane, constraint);
     if (auto *update = dyn_cast<AtomicRMWInst>(step.source)) {
       given = updated(update->getOperation(), old, given, lane);
     } else if (step.opcode == Instruction::AtomicCmpXchg) {
@@ -147,6 +150,35 @@ void Interpreter::tracedAccess(const Step &step, Scalar *frame) {
   if (step.opcode == Instruction::AtomicCmpXchg && !result[1].bits) return;
   for (auto [given, lane] : zip(stored, *value.shape)) memory_.store(pointer, lane, given);
   if (hasClaims_) checkAccessClaims(pointer, 1, !isLoad);
+}
+
+// Traces a volatile memcpy or memset that has been carried out. An optimiser makes a small one a
+// load and a store, so it gives the same events as those.
+void Interpreter::volatileBlock(const Call &call) {
+  uint64_t size = call[2].bits;
+  if (!size) return;
+  bool isSmall = size <= 8 && isPowerOf2_64(size);
+  const Lane &lane = symbols_.integerLane(isSmall ? 8 * size : 64);
+  auto record = [&](Event::Kind kind, const Scalar &pointer, const Scalar &value) {
+    observe(isSmall ? value : Scalar{size}, lane);
+    return emit({kind, &call.site,
+                 isHidden(memory_.objectAt(pointer.bits)) ? 0 : memory_.shown(pointer.bits),
+                 AtomicOrdering::NotAtomic, true});
+  };
+  if (isa<MemTransferInst>(call.site)) {
+    size_t read = record(Event::Read, call[1], {});
+    const Object &source = memory_.objectAt(call[1].bits);
+    if (isSmall && !isHidden(source) && !isConstant(source))
+      memory_.store(call[0], lane, world_.draw({Source::Result, read}, lane));
+  }
+  record(Event::Write, call[0], isSmall ? memory_.load(call[0], lane) : Scalar{});
+}
+
+void Interpreter::fill(const Call &call) {
+  uint64_t size = number(call[2]);
+  if (size > fuel_.left * 4) throw Stop{Stop::TooLong, "fills too much", call[2].origin};
+  memory_.fill(call[0], call[1], size);
+  if (size) noteAccess(call[0], size, {}, true);
 }
 
 // memcpy and memmove.

@@ -63,13 +63,11 @@ bool Interpreter::intrinsic(const Call &call) {
   Intrinsic::ID id = call.site.getIntrinsicID();
   if (auto *block = dyn_cast<MemIntrinsic>(&call.site)) {
     checkTail(call, false);
-    if (isa<MemTransferInst>(block)) {
+    if (isa<MemTransferInst>(block))
       transfer(call, isa<MemMoveInst>(block));
-    } else if (uint64_t size = number(call[2])) {
-      if (size > fuel_.left * 4) throw Stop{Stop::TooLong, "fills too much", call[2].origin};
-      memory_.fill(call[0], call[1], size);
-      noteAccess(call[0], size, {}, true);
-    }
+    else
+      fill(call);
+    if (block->isVolatile()) volatileBlock(call);
     return true;
   }
   switch (id) {

@@ -132,13 +132,17 @@ std::optional<Scalar> Interpreter::stringFunction(const Call &call, LibFunc func
     case LibFunc_strncmp: return compareText(call, number(call[2]), true);
     case LibFunc_memcmp:
     case LibFunc_bcmp: return compareText(call, number(call[2]), false);
-    case LibFunc_strstr: return found(call[0], textAt(call[0]).find(textAt(call[1])));
-    case LibFunc_strpbrk: return found(call[0], textAt(call[0]).find_first_of(textAt(call[1])));
+
     case LibFunc_strchr: return found(call[0], (textAt(call[0]) + '\0').find(number(call[1])));
     case LibFunc_strrchr: return found(call[0], (textAt(call[0]) + '\0').rfind(number(call[1])));
+    case LibFunc_strstr:
+    case LibFunc_strpbrk:
     case LibFunc_strspn:
     case LibFunc_strcspn: {
       std::string text = textAt(call[0]), set = textAt(call[1]);
+      fuel_.spend(text.size() * set.size() / 64);
+      if (function == LibFunc_strstr) return found(call[0], text.find(set));
+      if (function == LibFunc_strpbrk) return found(call[0], text.find_first_of(set));
       return Scalar{std::min(text.size(), function == LibFunc_strspn ? text.find_first_not_of(set)
                                                                      : text.find_first_of(set))};
     }
@@ -186,10 +190,7 @@ bool Interpreter::library(const Call &call, LibFunc function, StringRef name) {
   switch (function) {
     case LibFunc_memcpy:
     case LibFunc_memmove: transfer(call, function == LibFunc_memmove); return give(call[0]);
-    case LibFunc_memset:
-      memory_.fill(call[0], call[1], number(call[2]));
-      noteAccess(call[0], call[2].bits, {}, true);
-      return give(call[0]);
+    case LibFunc_memset: fill(call); return give(call[0]);
     case LibFunc_abs:
     case LibFunc_labs:
     case LibFunc_llabs:
@@ -214,6 +215,7 @@ bool Interpreter::library(const Call &call, LibFunc function, StringRef name) {
         throw Stop{Stop::Undefined, "frees a variable", call[0].origin};
       observe(call[0], call.step.operands[0].lane());
       emit({Event::Call, &call.site, call.target});
+      if (trace.events.back().exits) throw Stop{Stop::Exited};
       memory_.setAlive(call[0].bits, false);
       return true;
     default: break;

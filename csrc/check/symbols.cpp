@@ -214,9 +214,14 @@ void Symbols::layOut(const Constant &constant, Cell *cells, unsigned depth) {
   if (auto *data = dyn_cast<ConstantDataSequential>(&constant)) {
     for (char byte : data->getRawDataValues()) *cells++ = {uint8_t(byte)};
   } else if (isa<ConstantArray, ConstantStruct>(constant)) {
-    for (const Use &member : constant.operands())
-      layOut(*cast<Constant>(member), cells + memberOf(type, member.getOperandNo(), layout).second,
-             depth + 1);
+    uint64_t size = layout.getTypeAllocSize(type);
+    for (const Use &member : constant.operands()) {
+      auto [memberType, offset] = memberOf(type, member.getOperandNo(), layout);
+      // Sizes wrap around, so a constant that seems small may have a huge member.
+      if (offset > size || layout.getTypeAllocSize(memberType) > size - offset)
+        throw Stop{Stop::Unsupported};
+      layOut(*cast<Constant>(member), cells + offset, depth + 1);
+    }
   } else {
     if (type->isVectorTy() && type->getScalarSizeInBits() % 8) throw Stop{Stop::Unsupported};
     std::vector<Scalar> lanes;
