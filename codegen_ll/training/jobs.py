@@ -8,6 +8,7 @@ from codegen_ll.training.planning import Run
 
 
 def train_this_rank(run: Run) -> bool:
+    """Trains in this process: alone, or as the rank that torchrun's variables make it."""
     from codegen_ll.training import ranks
     from codegen_ll.training.run import train_rank
 
