@@ -1,4 +1,7 @@
-"""Random C, rich in what real projects have too little of. It compiles; it is not meant to run."""
+"""Random C, with every form of expression and statement in every position and at every type.
+
+The programs compile, and are not meant to run.
+"""
 
 from pathlib import Path
 from random import Random

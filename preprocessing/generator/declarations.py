@@ -1,7 +1,6 @@
 """The types, globals and prototypes of one random file."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from random import Random
 
@@ -11,47 +10,62 @@ class Type:
     kind: str
     """integer, bits, real, complex, atomic, pointer, array, record, function or void."""
     name: str
-    inner: "Type | None" = None
+    inner: "Type | None" = field(default=None, compare=False)
     """The pointee, the element, the result, or the value of an atomic."""
-    members: tuple[tuple[str, "Type"], ...] = ()
+    members: list[tuple[str, "Type"]] = field(default_factory=list, compare=False)
     """A record's fields, or a function's parameters."""
     variadic: bool = False
 
 
 Variable = tuple[str, Type]
-VOID, INT, LONG = Type("void", "void"), Type("integer", "int"), Type("integer", "long")
+VOID, CHAR = Type("void", "void"), Type("integer", "char")
+INT, LONG, DOUBLE = Type("integer", "int"), Type("integer", "long"), Type("real", "double")
 _INTEGERS = {
-    "int": 30, "unsigned": 10, "long": 8, "unsigned long": 14, "long long": 5, "char": 4,
-    "unsigned long long": 4, "unsigned char": 8, "signed char": 1, "short": 2,
-    "unsigned short": 4, "_Bool": 3,
+    "int": 26, "unsigned": 10, "long": 8, "unsigned long": 12, "long long": 3, "char": 6,
+    "unsigned long long": 3, "unsigned char": 9, "signed char": 1, "short": 4,
+    "unsigned short": 5, "_Bool": 3, "enum choice": 2,
 }  # fmt: skip
-_SPECIALITIES = ("real", "long double", "wide", "complex", "volatile", "atomic", "bits", "records")
+# The chance that a file is rich in each. `loose` is old C, and code whose declarations were
+# inferred: integers stand for pointers, and functions have no prototypes.
+_SPECIALITIES = {
+    "real": 0.25, "records": 0.25, "loose": 0.15, "bits": 0.12, "unions": 0.2, "volatile": 0.06,
+    "atomic": 0.04, "long double": 0.03, "wide": 0.02, "complex": 0.02,
+}  # fmt: skip
+_PRELUDE = """\
+void *memcpy(void *, const void *, unsigned long), *memmove(void *, const void *, unsigned long);
+void *memset(void *, int, unsigned long);
+void release(void *);
+_Noreturn void die(const char *, ...);
+int printf(const char *, ...);
+double fabs(double), floor(double), ceil(double), sqrt(double), round(double), trunc(double);
+double rint(double), fmin(double, double), fmax(double, double), copysign(double, double);
+double pow(double, double), fmod(double, double);
+float fabsf(float), floorf(float), ceilf(float), sqrtf(float);
+enum choice { FIRST, SECOND };"""
 
 
 class Declarations:
     def __init__(self, random: Random) -> None:
         self.random, self._serial = random, count()
-        self.rich_in = set(random.sample(_SPECIALITIES, random.choice((0, 1, 1, 2))))
-        self.lines = [
-            "void *memcpy(void *, const void *, unsigned long);",
-            "void *memset(void *, int, unsigned long);",
-            "void report(const char *, const char *, int), release(void *);",
-            "_Noreturn void die(const char *, ...);",
-            "int printf(const char *, ...);",
-        ]
+        self.rich_in = {name for name, chance in _SPECIALITIES.items() if random.random() < chance}
+        self.lines = [_PRELUDE]
         self.records: list[Type] = []
-        self._pointers: dict[Type, Type] = {}
-        for _ in range(6):
+        self.pointers: dict[Type, Type] = {}
+        """The type of a pointer to each type, as far as the file has needed them."""
+        self.callbacks = [self.pointer_to(self._function_type()) for _ in range(2)]
+        for _ in range(7):
             self.records.append(self._record())
-        self.globals = [self._global(self.member_type()) for _ in range(5)]
+        self.globals = [self._global(self.member_type()) for _ in range(6)]
         self.globals += [self._global(one) for one in (INT, *self.records[-2:])]
-        self.functions = [self._function() for _ in range(10)]
+        self.functions = [self._function() for _ in range(14)]
+        self.constants = [self._constant() for _ in range(3)]
 
     def name(self, prefix: str) -> str:
         return f"{prefix}{next(self._serial)}"
 
     def often(self, speciality: str, share: float) -> bool:
-        return self.random.random() < (share if speciality in self.rich_in else share / 25)
+        rarity = 1 if speciality in self.rich_in else _SPECIALITIES[speciality] / 3
+        return self.random.random() < share * rarity
 
     def _typedef(self, before: str, after: str = "") -> str:
         name = self.name("t")
@@ -63,29 +77,41 @@ class Declarations:
             return Type("integer", self.random.choice(("__int128", "unsigned __int128")))
         return Type("integer", self.random.choices([*_INTEGERS], [*_INTEGERS.values()])[0])
 
+    def real(self) -> Type:
+        name = self.random.choice(("float", "double", "double"))
+        return Type("real", "long double" if self.often("long double", 0.5) else name)
+
     def number(self) -> Type:
-        real = self.random.choice(("float", "double", "double"))
         if self.often("complex", 0.3):
-            return Type("complex", f"_Complex {real}")
-        if self.often("long double", 0.35):
-            return Type("real", "long double")
-        return Type("real", real) if self.often("real", 0.5) else self.integer()
+            return Type("complex", f"_Complex {self.random.choice(('float', 'double'))}")
+        is_real = self.often("real", 0.5) or self.often("long double", 0.3)
+        return self.real() if is_real else self.integer()
 
     def pointer_to(self, target: Type) -> Type:
-        if target not in self._pointers:
-            self._pointers[target] = Type("pointer", self._typedef(f"{target.name} *"), target)
-        return self._pointers[target]
+        if target not in self.pointers:
+            self.pointers[target] = Type("pointer", self._typedef(f"{target.name} *"), target)
+        return self.pointers[target]
+
+    def _array_of(self, element: Type) -> Type:
+        length = self.random.choice((1, 2, 2, 3, 4, 8, 16, 20, 64))
+        return Type("array", self._typedef(element.name, f"[{length}]"), element)
+
+    def pointer(self) -> Type:
+        chance = self.random.random()
+        if chance < 0.1:
+            return self.pointer_to(self.pointer())
+        if chance < 0.13:
+            return self.pointer_to(self._array_of(self.value_type()))
+        plain = (CHAR, VOID, self._qualified(self.number()), self.number())
+        return self.pointer_to(self.random.choice([*plain, *self.records[-5:]]))
 
     def value_type(self) -> Type:
         if self.records and self.often("records", 0.35):
-            return self.random.choice(self.records)
-        if self.random.random() < 0.35:
-            plain = (Type("integer", "char"), VOID, self._qualified(self.number()))
-            return self.pointer_to(self.random.choice([*plain, *self.records[-4:]]))
-        return self.number()
+            return self.random.choice(self.records[: self.random.choice((3, 3, 7))])
+        return self.pointer() if self.random.random() < 0.42 else self.number()
 
     def _qualified(self, plain: Type) -> Type:
-        if plain.kind == "integer" and "128" not in plain.name and self.often("atomic", 0.4):
+        if is_word(plain) and self.often("atomic", 0.4):
             return Type("atomic", f"_Atomic({plain.name})", plain)
         if plain.kind != "record" and self.often("volatile", 0.35):
             return replace(plain, name=f"{plain.name} volatile")
@@ -93,59 +119,83 @@ class Declarations:
 
     def member_type(self) -> Type:
         chance = self.random.random()
-        nested = self.records and chance < 0.14
+        if chance < 0.04:
+            return self.random.choice(self.callbacks)
+        nested = self.records and chance < 0.22
         element = self.random.choice(self.records) if nested else self._qualified(self.value_type())
-        if self.random.random() < 0.12:
-            length = self.random.choice((2, 3, 4, 8, 16, 20, 64))
-            return Type("array", self._typedef(element.name, f"[{length}]"), element)
+        while self.random.random() < 0.13:
+            element = self._array_of(element)
         return element
 
     def _record(self) -> Type:
-        random, members, text = self.random, [], []
-        for _ in range(random.choice((1, 2, 2, 3, 4) if len(self.records) < 3 else (4, 6, 9))):
-            name = self.name("m")
+        """The first three are small, so that many of them are passed in registers."""
+        random, is_small = self.random, len(self.records) < 3
+        keyword = "union" if self.often("unions", 0.4) or random.random() < 0.08 else "struct"
+        tag = self.name("s")
+        record, text = Type("record", self._typedef(f"{keyword} {tag}")), []
+        for _ in range(random.choice((1, 2, 2, 2, 3, 4) if is_small else (3, 4, 6, 9))):
+            name, width = self.name("m"), ""
             if self.often("bits", 0.5):
-                base = random.choice(
-                    ("unsigned", "unsigned", "int", "unsigned long", "unsigned char")
-                )
-                members.append((name, Type("bits", base)))
-                text.append(f"{base} {name} : {random.choice((1, 1, 2, 3, 4, 7, 8))};")
+                base = ("unsigned", "unsigned", "int", "unsigned long", "unsigned char", "short")
+                of, width = Type("bits", random.choice(base)), f":{random.choice('1112345678')}"
+            elif is_small and random.random() < 0.6:
+                of = self.number()
             else:
-                members.append((name, self.member_type()))
-                text.append(f"{members[-1][1].name} {name};")
-        if len(text) > 3 and random.random() < 0.2:
+                of = self.pointer_to(record) if random.random() < 0.1 else self.member_type()
+            record.members.append((name, of))
+            text.append(f"{of.name} {name}{width};")
+        if len(text) > 3 and random.random() < 0.12:
             text[1:3] = [f"{random.choice(('union', 'struct'))} {{ {text[1]} {text[2]} }};"]
-        keyword = "union" if random.random() < 0.12 else "struct"
-        if "atomic" not in self.rich_in and random.random() < 0.1:
-            keyword += " __attribute__((packed))"
-        return Type("record", self._typedef(f"{keyword} {{ {' '.join(text)} }}"), None, (*members,))
+        packed = "atomic" not in self.rich_in and random.random() < 0.02
+        self.lines.append(
+            f"{keyword} {'__attribute__((packed)) ' * packed}{tag} {{ {' '.join(text)} }};"
+        )
+        return record
 
     def _global(self, of: Type) -> Variable:
         name = self.name("g")
         self.lines.append(
-            f"extern {'_Thread_local ' * (self.random.random() < 0.04)}{of.name} {name};"
+            f"extern {'_Thread_local ' * (self.random.random() < 0.02)}{of.name} {name};"
         )
         return name, of
 
+    def _constant(self) -> Variable:
+        """A `const` variable, which Clang may read without a load."""
+        name, (other, its_type) = self.name("c"), self.random.choice(self.globals[6:])
+        is_constant_address = f"extern {its_type.name} {other};" in self.lines
+        of, value = self.random.choice(
+            [(self.pointer_to(CHAR), '"text"'), (self.integer(), "7"), (self.real(), "1.5")]
+            + [(self.pointer_to(its_type), f"&{other}")] * is_constant_address
+        )
+        self.lines.append(f"static {of.name} const {name} = {value};")
+        return name, of
+
     def signature(self) -> Type:
-        arity = self.random.choice((0, 1, 1, 2, 2, 2, 3, 3, 4, 6))
-        parameters = tuple((self.name("p"), self.value_type()) for _ in range(arity))
-        result = self.random.choice((VOID, INT, self.value_type()))
+        arity = self.random.choice((0, 1, 1, 2, 2, 3, 3, 4, 4, 6))
+        parameters = [(self.name("p"), self.value_type()) for _ in range(arity)]
+        result = self.random.choice((VOID, INT, self.value_type(), self.value_type()))
         return Type("function", "", result, parameters, arity > 0 and self.random.random() < 0.06)
+
+    def _function_type(self) -> Type:
+        name, signature = self.name("t"), self.signature()
+        self.lines.append(f"typedef {prototype(name, signature)};")
+        return replace(signature, name=name)
 
     def _function(self) -> Variable:
         name, signature = self.name("f"), self.signature()
-        declarator = f"(*{name})" if self.random.random() < 0.1 else name
-        self.lines.append(f"extern {prototype(declarator, signature)};")
+        if self.often("loose", 0.3):
+            self.lines.append(f"{(signature.inner or VOID).name} {name}();")
+        else:
+            self.lines.append(f"{prototype(name, signature)};")
         return name, signature
 
 
-def listed(parts: Sequence[str]) -> str:
-    return ", ".join(parts)
+def is_word(one: Type) -> bool:
+    """Whether the atomic and the overflow builtins take it."""
+    return one.kind == "integer" and not any(odd in one.name for odd in ("128", "_Bool", "enum"))
 
 
 def prototype(name: str, signature: Type) -> str:
-    parameters = [f"{of.name} {own}" for own, of in signature.members] + [
-        "..."
-    ] * signature.variadic
-    return f"{(signature.inner or VOID).name} {name}({listed(parameters) or 'void'})"
+    parameters = [f"{of.name} {own}" for own, of in signature.members]
+    parameters += ["..."] * signature.variadic
+    return f"{(signature.inner or VOID).name} {name}({', '.join(parameters) or 'void'})"

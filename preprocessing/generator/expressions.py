@@ -1,349 +1,355 @@
-"""Random expressions over the variables that are in scope."""
+"""Random expressions. Each form that C allows at a type may stand wherever that type is wanted."""
 
+from abc import abstractmethod
 from collections.abc import Callable
 
-from codegen_ll.preprocessing.generator.declarations import (
-    INT,
-    Declarations,
-    Type,
-    Variable,
-    listed,
+from codegen_ll.preprocessing.generator.declarations import CHAR, DOUBLE, INT, VOID, Type
+from codegen_ll.preprocessing.generator.intrinsics import Builtins
+from codegen_ll.preprocessing.generator.places import Wanted, kinds, points_at_data
+from codegen_ll.preprocessing.generator.syntax import (
+    CONDITIONAL,
+    LOGICAL_OR,
+    POSTFIX,
+    UNARY,
+    Choice,
+    Expression,
 )
 
-Wanted = Callable[[Type], bool]
-_TRIES = 12
-_ORDERS = ("__ATOMIC_RELAXED", "__ATOMIC_SEQ_CST")
-_BIT_BUILTINS = ("clz", "clzl", "clzll", "ctz", "ctzll", "popcount", "popcountll", "ffs", "abs",
-                 "bswap16", "bswap32", "bswap64")  # fmt: skip
-_REAL_BUILTINS = ("isnan", "isinf_sign", "isfinite", "signbit")
+_COMPARISONS = "== == != != < > <= >="
+_UPDATES = {"pointer": "+= -=", "real": "+= -= *= /=", "complex": "+= -="}
+_INTEGER_UPDATES = "+= += -= |= &= ^= *= /= %= <<= >>="
+_IS_INTEGER = kinds("integer", "bits", "atomic")
+Choices = list[Choice[Expression]]
 
 
-def kinds(*names: str) -> Wanted:
-    return lambda one: one.kind in names
+def _usable_as(of: Type) -> Wanted:
+    if of.kind in ("pointer", "record"):
+        return lambda one: one == of
+    return _IS_INTEGER if _IS_INTEGER(of) else kinds(of.kind)
 
 
-def is_word(one: Type) -> bool:
-    """What the atomic builtins take."""
-    return one.kind == "integer" and "128" not in one.name and "_Bool" not in one.name
+class Expressions(Builtins):
+    @abstractmethod
+    def statement_expression(self, last: Callable[[], Expression]) -> Expression: ...
 
+    def value(self, of: Type, depth: int) -> Expression:
+        """A pointer or a record has exactly this type; a number only has its kind."""
+        if depth < 0 and _IS_INTEGER(of):
+            return self.literal() if self.random.random() < 0.3 else self._plain_integer()
+        own = {
+            "real": self._reals,
+            "complex": self._complexes,
+            "pointer": self._pointers,
+            "record": self._records,
+        }.get(of.kind, self._integers)
+        return self.one_of(*own(of, depth), *self._at_any_type(of, depth))
 
-class Expressions:
-    def __init__(self, declarations: Declarations, variables: list[Variable]) -> None:
-        self.file, self.random, self.variables = declarations, declarations.random, variables
+    def _plain_integer(self) -> Expression:
+        return self.read(_IS_INTEGER, -1) or self.literal()
 
-    def one_of(self, *weighted: tuple[float, Callable[[], str | None]]) -> str:
-        """A maker gives None where the scope has nothing that it could use."""
-        while not (
-            text := self.random.choices(
-                [make for _, make in weighted], [weight for weight, _ in weighted]
-            )[0]()
-        ):
-            pass
-        return text
+    def converted(self, of: Type, depth: int) -> Expression:
+        """What may be assigned, passed or returned as `of`, with any implicit conversion."""
+        is_pointer, chance = of.kind == "pointer", self.random.random()
+        if of.kind == "record":
+            return self.value(of, depth)
+        if chance < 0.1:
+            return Expression("0") if is_pointer else Expression(self.pick("0 0 -1"), UNARY)
+        if of.kind in ("pointer", "integer") and self.file.often("loose", 0.25):
+            return self.value(INT if is_pointer else self.file.pointer(), depth)
+        if is_pointer and chance < 0.2:
+            return self.value(self.file.pointer_to(VOID), depth)
+        if not is_pointer and self.file.often("real", 0.25):
+            return self.value(INT if of.kind == "real" else DOUBLE, depth)
+        return self.value(of, depth)
 
-    def place(self, wanted: Wanted) -> Variable | None:
-        """Something that can be assigned to."""
-        random = self.random
-        for _ in range(_TRIES):
-            own = self.variables and random.random() < 0.75
-            text, of = random.choice(self.variables if own else self.file.globals)
-            while not (wanted(of) and (of.kind != "pointer" or random.random() < 0.7)):
-                if of.kind == "record":
-                    member, of = random.choice(of.members)
-                    text = f"{text}.{member}"
-                    continue
-                inner = of.inner
-                if of.kind not in ("pointer", "array") or not inner or inner.kind == "void":
-                    break
-                if of.kind == "pointer" and inner.kind == "record" and random.random() < 0.9:
-                    member, of = random.choice(inner.members)
-                    text = f"{text}->{member}"
-                elif of.kind == "pointer" and random.random() < 0.4:
-                    text, of = f"(*{text})", inner
-                else:
-                    text, of = f"{text}[{self._index()}]", inner
-            else:
-                return text, of
-        return None
+    def _at_any_type(self, of: Type, depth: int) -> Choices:
+        wanted = _usable_as(of)
+        constants = [name for name, one in self.file.constants if wanted(one)]
 
-    def _index(self) -> str:
-        counters = [name for name, of in self.variables if of.kind == "integer"]
-        if not counters or self.random.random() < 0.4:
-            return self.random.choice("001")
-        return self.random.choice(counters) + self.random.choice(("", "", "", " + 1", " - 1", "++"))
+        def again() -> Expression:
+            return self.value(of, depth - 1)
 
-    def at(self, wanted: Wanted, form: str = "{}") -> str | None:
-        found = self.place(wanted)
-        return found and form.replace("{}", found[0])
-
-    def literal(self) -> str:
-        random = self.random
-        value = random.choice(
-            (1, 1, 2, 1 << random.randrange(2, 16), random.randrange(3, 1000), 255)
-        )
-        return f"{value}{random.choice(('', '', '', '', '', 'u', 'L', 'UL'))}"
-
-    def call(self, wanted: Wanted, depth: int) -> str | None:
-        fitting = [(name, of) for name, of in self.file.functions if of.inner and wanted(of.inner)]
-        if not fitting:
-            return None
-        name, signature = self.random.choice(fitting)
-        types = [of for _, of in signature.members]
-        types += [
-            self.file.value_type() for _ in range(signature.variadic * self.random.randrange(3))
+        choices: Choices = [
+            (10 if depth < 2 else 4, lambda: self.read(wanted, depth)),
+            (0.3 * bool(constants), lambda: Expression(self.random.choice(constants))),
         ]
-        return f"{name}({listed([self.of(one, depth - 1) for one in types])})"
+        deeper: Choices = [
+            (2.5, lambda: self.call(wanted, depth)),
+            (1.6, lambda: self.conditional(self.condition(depth - 1), again(), again())),
+            (0.8, lambda: self.sequence(self.effect(depth - 1), again())),
+            (1.4, lambda: self.assignment(wanted, depth)),
+            (0.2, lambda: self.statement_expression(again)),
+            (0.2, lambda: self._member_of_result(wanted, depth)),
+        ]
+        return choices + deeper * (depth > 0)
 
-    def _wrapped(self, text: str) -> str:
-        return f"({text})" if " " in text else text
+    def _member_of_result(self, wanted: Wanted, depth: int) -> Expression | None:
+        record = self.random.choice(self.file.records)
+        member, of = self.random.choice(record.members)
+        call = wanted(of) and self.call(lambda one: one == record, depth)
+        return self.suffixed(call, f".{member}") if call else None
 
-    def _binary(self, operand: Callable[[int], str], operators: str, depth: int) -> str:
-        operator = self.random.choice(operators.split())
-        left, right = operand(depth - 1), operand(depth - 1)
-        if operator in ("<<", ">>") and self.random.random() < 0.8:
-            right = str(self.random.choice((1, 2, 3, 4, 8, 16, 24)))
-        return f"{self._wrapped(left)} {operator} {self._wrapped(right)}"
+    def call(self, wanted: Wanted, depth: int) -> Expression | None:
+        callee, signature = None, self.random.choice(self.file.callbacks)
+        if self.random.random() < 0.15 and signature.inner:
+            pointer, signature = signature, signature.inner
+            if wanted(signature.inner or VOID):
+                callee = self.read(lambda one: one == pointer)
+            if callee and self.random.random() < 0.3:
+                callee = self.prefixed("*", callee)
+        elif fitting := [one for one in self.file.functions if wanted(one[1].inner or VOID)]:
+            name, signature = self.random.choice(fitting)
+            callee = Expression(name)
+        if not callee:
+            return None
+        arguments = [self.converted(of, depth - 1) for _, of in signature.members]
+        extra = signature.variadic * self.random.randrange(3)
+        arguments += [self.value(self.file.value_type(), depth - 1) for _ in range(extra)]
+        return self.called(self.fitted(callee, POSTFIX), *arguments)
 
-    def condition(self, depth: int = 2) -> str:
-        compared = "== != < > <= >="
-        return self.one_of(
-            (8, lambda: self._binary(self.integer, compared, depth)),
-            (
-                3,
-                lambda: (
-                    f"{self._wrapped(self.integer(depth - 1))} "
-                    f"{self.random.choice(compared.split())} 0"
-                ),
-            ),
-            (
-                1,
-                lambda: (
-                    self._binary(self.real, compared, 1) if self.file.often("real", 1) else None
-                ),
-            ),
-            (
-                5,
-                lambda: self.at(
-                    kinds("integer", "bits", "pointer", "atomic"), self.random.choice(("{}", "!{}"))
-                ),
-            ),
-            (
-                2,
-                lambda: self.at(
-                    kinds("pointer"), f"{{}} {self.random.choice(('==', '!='))} (void *)0"
-                ),
-            ),
-            (
-                2,
-                lambda: self.at(
-                    kinds("integer"), f"{self.random.choice(('', '!'))}({{}} & {self.literal()})"
-                ),
-            ),
-            (2 * (depth > 0), lambda: self.call(kinds("integer", "pointer"), depth)),
-            (
-                5 * (depth > 1),
-                lambda: self._binary(
-                    self.condition, "&& ||", depth + self.random.choice((0, 0, 0, 1))
-                ),
-            ),
-            (1 * (depth > 0), lambda: f"!({self.condition(depth - 1)})"),
-            (
-                0.6 * (depth > 0),
-                lambda: (
-                    f"__builtin_expect(!!({self.condition(depth - 1)}), {self.random.choice('01')})"
-                ),
-            ),
+    def assignment(self, wanted: Wanted, depth: int) -> Expression | None:
+        """Also a compound assignment, an increment or a decrement."""
+        if not (found := self.place(wanted, depth)):
+            return None
+        (place, of), chance = found, self.random.random()
+        if of.kind == "record" or (of.kind == "pointer" and not points_at_data(of)) or chance < 0.6:
+            return self.assigned(place, "=", self.converted(of, depth - 1))
+        if of.kind != "complex" and chance < 0.76:
+            return self.stepped(place)
+        operator = self.pick(_UPDATES.get(of.kind, _INTEGER_UPDATES))
+        if of.kind == "integer" and operator[0] in "+-*/" and self.file.often("real", 0.2):
+            of = DOUBLE
+        return self.assigned(
+            place, operator, self.value(INT if of.kind == "pointer" else of, depth - 1)
         )
 
-    def atomic(self) -> str | None:
-        order, value = self.random.choice(_ORDERS), self.integer(0)
-        change = self.random.choice(("add", "add", "sub", "sub", "or", "and"))
-        if self.random.random() < 0.55:
-            fetch = f"__c11_atomic_fetch_{change}(&{{}}, {value}, {order})"
-            exchange = f"__c11_atomic_exchange(&{{}}, {value}, {order})"
-            forms = (f"__c11_atomic_load(&{{}}, {order})", exchange, fetch, fetch)
-            return self.at(kinds("atomic"), self.random.choice(forms))
-        forms = (
-            f"__atomic_load_n(&{{}}, {self.random.choice((order, '__ATOMIC_ACQUIRE'))})",
-            (
-                f"__atomic_{self.random.choice((f'fetch_{change}', f'{change}_fetch'))}(&{{}}, "
-                f"{value}, {order})"
-            ),
-            (
-                f"__sync_{self.random.choice((f'fetch_and_{change}', f'{change}_and_fetch'))}"
-                f"(&{{}}, {value})"
-            ),
-            (
-                f"__sync_{self.random.choice(('bool', 'val'))}_compare_and_swap(&{{}}, "
-                f"{value}, {self.integer(0)})"
-            ),
-        )
-        return self.at(is_word, self.random.choice(forms))
+    def _cast(self, of: Type, operand: Expression) -> Expression:
+        return self.prefixed(f"({of.name})", operand)
 
-    def _builtin(self, depth: int) -> str | None:
-        random, operand = self.random, self.integer(depth - 1)
-        overflow = f"__builtin_{random.choice(('add', 'sub', 'mul'))}_overflow({{}}, {{}}, &{{}})"
-        return self.one_of(
-            (4, lambda: f"__builtin_{random.choice(_BIT_BUILTINS)}({operand})"),
-            (1, lambda: self.at(is_word, overflow)),
-            (
-                1,
-                lambda: self.at(
-                    kinds("real"),
-                    (f"__builtin_{random.choice(_REAL_BUILTINS)}({{}})"),
-                ),
-            ),
-            (
-                1,
-                lambda: (
-                    f"({{ long kept = {operand}; kept "
-                    f"{random.choice('<>')} {self.literal()} ? kept : 0; }})"
-                ),
-            ),
-            (0.5, lambda: f"{self._wrapped(operand)} ?: {self.literal()}"),
-        )
+    def _pair(self, of: Type, operators: str, depth: int) -> Expression:
+        """Operands differ in depth, so that chains as well as trees come about."""
+        left, right = self.random.sample([depth - 1, self.random.randrange(-1, max(depth, 0))], 2)
+        return self.binary(self.value(of, left), operators, self.value(of, right))
 
-    def integer(self, depth: int) -> str:
-        deeper = depth > 0
-        return self.one_of(
-            (9, lambda: self.at(kinds("integer", "bits", "atomic"))),
-            (4, self.literal),
-            (
-                7 * deeper,
-                lambda: self._binary(self.integer, "+ + + - - * / % & & | ^ << >>", depth),
-            ),
-            (2 * deeper, lambda: self.call(kinds("integer"), depth)),
-            (
-                1.5 * deeper,
-                lambda: f"({self.file.integer().name}){self._wrapped(self.integer(depth - 1))}",
-            ),
-            (
-                0.2 * deeper,
-                lambda: f"({self.file.integer().name}){self._wrapped(self.real(depth - 1))}",
-            ),
-            (
-                0.8 * deeper,
-                lambda: (
-                    self.condition(depth).join("()")
-                    + f" ? {self.integer(depth - 1)} : {self._wrapped(self.integer(depth - 1))}"
-                ),
-            ),
-            (0.5 * deeper, lambda: self._binary(self.integer, "== != < > && ||", depth)),
-            (0.6 * deeper, lambda: f"{self.random.choice('-~!')}({self.integer(depth - 1)})"),
-            (
-                0.4,
-                lambda: self.at(
-                    kinds("integer", "bits"),
-                    self.random.choice(("({}++)", "({}--)", "(++{})", "(--{})")),
-                ),
-            ),
-            (
-                0.2,
-                lambda: self.at(
-                    kinds("pointer"),
-                    self.random.choice(
-                        ("(unsigned long){}", f"((char *){{}} - {self.pointer(None)})")
-                    ),
-                ),
-            ),
-            (0.05, lambda: f'"0123456789abcdef"[{self._index()}]'),
-            (4 * deeper, lambda: self.atomic() if self.file.often("atomic", 0.8) else None),
-            (0.5 * deeper, lambda: self._builtin(depth)),
-        )
+    def _integers(self, _: Type, depth: int) -> Choices:
+        def operand() -> Expression:
+            return self.value(INT, depth - 1)
 
-    def real(self, depth: int) -> str:
-        deeper = depth > 0
-        return self.one_of(
-            (9, lambda: self.at(kinds("real"))),
-            (2, lambda: self.random.choice(("0.5", "1.0", "2.5f", "100.0", "1e6", "0.1L"))),
-            (2, lambda: self.integer(0)),
-            (7 * deeper, lambda: self._binary(self.real, "+ - * * /", depth)),
-            (1 * deeper, lambda: self.call(kinds("real"), depth)),
-            (
-                1 * deeper,
-                lambda: (
-                    f"({self.random.choice(('float', 'double', 'long double'))})"
-                    f"{self._wrapped(self.real(depth - 1))}"
-                ),
-            ),
-            (
-                1 * deeper,
-                lambda: (
-                    f"{self.random.choice(('-', '__builtin_fabs', '__builtin_floor'))}("
-                    f"{self.real(depth - 1)})"
-                ),
-            ),
-            (
-                1,
-                lambda: self.at(
-                    kinds("complex"), self.random.choice(("(__real__ {})", "(__imag__ {})"))
-                ),
-            ),
-        )
+        def cast(source: Type) -> Expression:
+            return self._cast(self.file.integer(), self.value(source, depth - 1))
 
-    def complex(self, depth: int) -> str:
-        return self.one_of(
-            (9, lambda: self.at(kinds("complex"))),
-            (1, lambda: self.real(0)),
-            (5 * (depth > 0), lambda: self._binary(self.complex, "+ + - - * /", depth)),
-        )
+        def difference() -> Expression | None:
+            pointer = self.file.pointer()
+            return self._pair(pointer, "-", depth) if points_at_data(pointer) else None
 
-    def pointer(self, of: Type | None, depth: int = 0) -> str:
-        """Without a type, a `char *`."""
-        name = of.name if of else "char *"
-        return self.one_of(
-            (9, lambda: self.at(lambda one: one == of)),
-            (5, lambda: self.at(lambda one: bool(of) and one == (of or INT).inner, "&{}")),
-            (
-                2,
-                lambda: self.at(lambda one: one.kind == "array" and one.inner == (of or INT).inner),
-            ),
-            (1, lambda: self.at(kinds("pointer", "array"), f"({name}){{}}")),
-            (0.5, lambda: f"({name})0"),
-            (2 * (depth > 0), lambda: self.call(lambda one: one == of, depth)),
-            (
-                2 * (depth > 0),
-                lambda: (
-                    f"{self.pointer(of)} {self.random.choice('++-')} "
-                    f"{self._wrapped(self.integer(0))}"
-                ),
-            ),
-            (
-                0.5 * (depth > 0),
-                lambda: f"({self.condition(0)}) ? {self.pointer(of)} : {self.pointer(of)}",
-            ),
-        )
+        def or_else() -> Expression:
+            return Expression(
+                f"{self.fitted(operand(), LOGICAL_OR)} ?: {self.literal().text}", CONDITIONAL
+            )
 
-    def initialiser(self, of: Type) -> str:
-        if self.random.random() < 0.2:
+        deeper: Choices = [
+            (7, lambda: self._pair(INT, "+ + + - - * * / % & & | ^ << >>", depth)),
+            (3, lambda: self.binary(operand(), "+ - * / & & | << >> >>", self.literal())),
+            (3, lambda: cast(INT)),
+            (2, lambda: cast(DOUBLE) if self.file.often("real", 1) else None),
+            (0.3, lambda: cast(self.file.pointer())),
+            (1.6, lambda: self._truth(depth)),
+            (1, lambda: self.prefixed(self.pick("- - - ~ ~ +"), operand())),
+            (0.8, difference),
+            (0.1, lambda: self.suffixed(Expression('"digits"'), f"[{self.index(0).text}]")),
+            (0.05, or_else),
+            (4, lambda: self.atomic_value() if self.file.often("atomic", 0.8) else None),
+            (0.4, lambda: self.integer_builtin(depth)),
+        ]
+        return [(3.5, self.literal), (0.5, lambda: Expression("0")), *deeper * (depth > 0)]
+
+    def _reals(self, of: Type, depth: int) -> Choices:
+        def part(place: Expression) -> Expression:
+            return self.prefixed(self.pick("__real__ __imag__"), place)
+
+        def operand(kind: Type) -> Expression:
+            return self.value(kind, depth - 1)
+
+        left, right = self.random.sample([DOUBLE, self.random.choice((DOUBLE, DOUBLE, INT))], 2)
+        deeper: Choices = [
+            (12, lambda: self.binary(operand(left), "+ + - * * /", operand(right))),
+            (2, lambda: self._cast(self.file.real(), operand(left))),
+            (1, lambda: self.prefixed("-", operand(of))),
+            (1.5, lambda: self.real_builtin(depth)),
+        ]
+        return [
+            (3, lambda: Expression(self.pick("0.5 1.0 0.0 2.5f 1.0f 100.0 1e6"))),
+            ("complex" in self.file.rich_in, lambda: self.at(kinds("complex"), part)),
+            *deeper * (depth > 0),
+        ]
+
+    def _complexes(self, of: Type, depth: int) -> Choices:
+        return [
+            (1, lambda: self.value(DOUBLE, 0)),
+            (6 * (depth > 0), lambda: self._pair(of, "+ + - - * /", depth)),
+        ]
+
+    def _pointers(self, of: Type, depth: int) -> Choices:
+        def is_pointee(one: Type) -> bool:
+            return one == of.inner
+
+        def moved() -> Expression:
+            pointer, count = self.value(of, depth - 1), self.index(depth - 1)
+            if self.random.random() < 0.12:
+                return self.binary(count, "+", pointer)
+            return self.binary(pointer, "+ + + -", count)
+
+        def decayed() -> Expression | None:
+            return self.read(lambda one: one.kind == "array" and one.inner == of.inner, depth)
+
+        def cast(operand: Expression | None) -> Expression | None:
+            return operand and self._cast(of, operand)
+
+        addressable = kinds("record", "integer", "pointer")
+        return [
+            (5, lambda: self.address(is_pointee, depth)),
+            (2, decayed),
+            (3 * (of.inner == CHAR), lambda: Expression(self.pick('"text" "" "%d\\n"'))),
+            (1.5, lambda: cast(self.read(kinds("pointer", "array"), depth))),
+            (0.5, lambda: cast(self.address(addressable, depth))),
+            (0.3, lambda: cast(Expression("0"))),
+            (1.5 * (depth > 0), lambda: cast(self.value(self.file.pointer(), depth - 1))),
+            (0.3 * (depth > 0), lambda: cast(self.value(INT, depth - 1))),
+            (3 * (depth > 0 and points_at_data(of)), moved),
+        ]
+
+    def _records(self, of: Type, depth: int) -> Choices:
+        pointer = self.file.pointer_to(of)
+        return [
+            (0.5, lambda: Expression(f"({of.name}){self.initialiser(of)}")),
+            (3 * (depth > 0), lambda: self.call(_usable_as(of), depth)),
+            (1, lambda: self.prefixed("*", self.value(pointer, 0))),
+        ]
+
+    def initialiser(self, of: Type, depth: int = 0) -> str:
+        """A braced list for an array or a record, and an expression for anything else."""
+        if of.kind not in ("array", "record") or (of.kind == "record" and depth < 0):
+            if of.kind == "record":
+                return "{0}"
+            return self.listed(self.converted(of, depth))
+        chance = self.random.random()
+        if chance < 0.2:
             return "{0}"
-        if of.kind == "array" and of.inner:
-            parts = [self.of(of.inner, 0) for _ in range(self.random.choice((1, 2)))]
-        elif self.random.random() < 0.6:
+        if of.inner:
+            parts = [self.initialiser(of.inner, -1) for _ in range(self.random.choice((1, 2, 3)))]
+        elif chance < 0.6:
             chosen = self.random.sample(
                 of.members, min(len(of.members), self.random.choice((1, 2, 3)))
             )
-            parts = [f".{name} = {self.of(member, 0)}" for name, member in chosen]
+            parts = [f".{name} = {self.initialiser(one, -1)}" for name, one in chosen]
         else:
-            parts = [self.of(member, 0) for _, member in of.members[: 1 + (len(of.members) < 4)]]
-        return f"{{{listed(parts)}}}"
+            first = of.members[: 4 if chance < 0.9 and len(of.members) < 4 else 1]
+            parts = [self.initialiser(one, -1) for _, one in first]
+        return f"{{{', '.join(parts)}}}"
 
-    def of(self, wanted: Type, depth: int) -> str:
-        match wanted.kind:
-            case "real":
-                return self.real(depth)
-            case "complex":
-                return self.complex(depth)
-            case "pointer":
-                return self.pointer(wanted, depth)
-            case "array":
-                return self.initialiser(wanted)
-            case "record":
-                return self.one_of(
-                    (6, lambda: self.at(lambda one: one == wanted)),
-                    (3 * (depth > 0), lambda: self.call(lambda one: one == wanted, depth)),
-                    (1, lambda: f"({wanted.name}){self.initialiser(wanted)}"),
-                )
-        return (
-            self.random.choice(("0", "-1")) if self.random.random() < 0.15 else self.integer(depth)
+    def _comparison(self, depth: int) -> Expression:
+        def with_pointer(other: Callable[[Type], Expression], operators: str) -> Expression:
+            pointer = self.file.pointer()
+            return self.binary(self.value(pointer, depth - 1), operators, other(pointer))
+
+        return self.one_of(
+            (5, lambda: self._pair(INT, _COMPARISONS, depth)),
+            (5, lambda: self.binary(self.value(INT, depth - 1), _COMPARISONS, self.index(-1))),
+            (
+                6,
+                lambda: (
+                    self._pair(DOUBLE, _COMPARISONS, depth) if self.file.often("real", 1) else None
+                ),
+            ),
+            (
+                2,
+                lambda: with_pointer(lambda _: Expression(self.pick("(void*)0 0"), UNARY), "== !="),
+            ),
+            (1.5, lambda: with_pointer(lambda of: self.converted(of, depth - 1), _COMPARISONS)),
+        )
+
+    def _truth(self, depth: int) -> Expression:
+        """An expression whose value is 0 or 1."""
+
+        def inner() -> Expression:
+            return self.condition(depth - 1)
+
+        return self.one_of(
+            (8, lambda: self._comparison(depth)),
+            (6 * (depth > 0), lambda: self.binary(inner(), "&& ||", inner())),
+            (3, lambda: self.prefixed("!", inner())),
+            (0.4, lambda: self.prefixed("!!", inner())),
+            (0.4 * (depth > 0), lambda: self.binary(inner(), "!= != ==", Expression("0"))),
+            (0.3 * (depth > 0), lambda: self.prefixed("(_Bool)", inner())),
+        )
+
+    def condition(self, depth: int) -> Expression:
+        def arm() -> Expression:
+            return self.one_of(
+                (2, lambda: self._truth(depth - 1)),
+                (1, lambda: self.value(INT, depth - 1)),
+                (2, constant),
+            )
+
+        def constant() -> Expression:
+            return Expression(self.pick("0 1"))
+
+        def expected() -> Expression:
+            return self.called("__builtin_expect", self._truth(depth - 1), constant())
+
+        scalar = self.file.number() if self.random.random() < 0.6 else self.file.pointer()
+        deeper: Choices = [
+            (1.5, lambda: self.conditional(self.condition(depth - 1), arm(), arm())),
+            (0.8, lambda: self.sequence(self.effect(depth - 1), arm())),
+            (0.6, expected),
+        ]
+        return self.one_of(
+            (10 if depth > 0 else 4 * (depth == 0), lambda: self._truth(depth)),
+            (4, lambda: self.value(scalar, min(depth, 1))),
+            (0.25, constant),
+            *deeper * (depth > 0),
+        )
+
+    def failure(self) -> Expression:
+        """A call that does not return."""
+        return Expression(self.pick('die("a") die("a") __builtin_trap() __builtin_unreachable()'))
+
+    def effect(self, depth: int) -> Expression:
+        """An expression whose value is not used."""
+        assignable = kinds("integer", "bits", "real", "complex", "atomic", "pointer", "record")
+
+        def again() -> Expression:
+            return self.effect(depth - 1)
+
+        def nothing() -> Expression:
+            return Expression("(void)0", UNARY)
+
+        def arm() -> Expression:
+            return self.one_of(
+                (2, nothing), (1, self.failure), (3, lambda: self._cast(VOID, again())),
+                (1, lambda: self.sequence(again(), self.one_of((1, nothing), (1, self.failure)))),
+            )  # fmt: skip
+
+        def printed() -> Expression:
+            return self.called(
+                "printf", Expression('"%d"'), self.value(self.file.value_type(), depth)
+            )
+
+        deeper: Choices = [
+            (1, lambda: self.sequence(again(), again())),
+            (0.7, lambda: self.conditional(self.condition(depth - 1), arm(), arm())),
+            (0.3, lambda: self.binary(self.condition(depth - 1), "&& ||", self.value(INT, depth))),
+            (0.3, lambda: self.value(self.file.value_type(), depth)),
+            (0.6, lambda: self._cast(VOID, self.value(self.file.value_type(), depth))),
+            (0.3, lambda: self.statement_expression(nothing)),
+            (0.7, lambda: self.memory_builtin(depth)),
+            (0.4, printed),
+            (5, lambda: self.atomic_effect() if self.file.often("atomic", 1) else None),
+            (0.03, self.prefetch),
+        ]
+        return self.one_of(
+            (12, lambda: self.assignment(assignable, depth)),
+            (4, lambda: self.call(lambda _: True, depth)),
+            (0.3, nothing),
+            *deeper * (depth > 0),
         )
