@@ -15,10 +15,12 @@ from pathlib import Path
 
 from codegen_ll.system.errors import InputError
 from codegen_ll.system.files import write_json
+from codegen_ll.system.guard import check_folder
 
 PINNED_LIST = Path(__file__).with_name("debian.toml")
 VERSIONS = "versions.json"
 """In the folder of trees: the revision that each package was fetched at."""
+_APT_STATE = ".apt"
 # Copies of the validation and test projects, and of what they vendor, inside other projects.
 VENDORED_HELD_OUT_CODE = (
     "*zlib/*", "*zlib_*", "*lua/*", "*libuv*", "*hiredis*", "*linenoise*", "*lzf*", "*yaml/*",
@@ -71,11 +73,13 @@ class SourceTrees:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
+        # Preparing a package deletes the folder of its name, so the user's own must not be here.
+        check_folder(folder, "a folder of source trees", (folder / _APT_STATE).is_dir())
 
     @cached_property
     def _apt_options(self) -> list[str]:
         """Points apt at a state of its own, which this brings up to date."""
-        state = self.folder / ".apt"
+        state = self.folder / _APT_STATE
         for part in ("parts", "lists/partial", "cache/archives/partial"):
             (state / part).mkdir(parents=True, exist_ok=True)
         targets = "deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)"

@@ -6,7 +6,7 @@ example: codegen-ll corpus trees -o data
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from codegen_ll.cli import options, preprocess
+from codegen_ll.cli import datasets, options
 from codegen_ll.system.errors import InputError
 
 
@@ -48,7 +48,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from codegen_ll.preprocessing import debian, generator
-    from codegen_ll.system.workers import Executor
 
     trees = debian.SourceTrees(arguments.trees)
     packages = debian.pinned_packages(arguments.list or debian.PINNED_LIST)
@@ -66,4 +65,5 @@ def run(arguments: Namespace) -> int:
     if arguments.generated > 0:
         sources.append(generator.generate(trees.folder / "generated", arguments.generated))
     held_out = [package.name for package in packages if package.role == "valid"]
-    return preprocess.build(sources, [], held_out, arguments, Executor(arguments.jobs))
+    datasets.build(sources, arguments.output, arguments, held_out=held_out)
+    return 0
