@@ -1,6 +1,7 @@
 // Binds the model's inputs, the encoder of its targets, and the stack machine of a search.
 #include "bindings/bindings.h"
 #include "encoder/encoder.h"
+#include "frontend/token_text.h"
 #include "machine/schema.h"
 
 namespace codegen_ll {
@@ -25,6 +26,13 @@ py::list described(const auto &schema) {
 
 py::array_t<uint16_t> tokens(const UnitFunction &self) {
   return tableOf<uint16_t>(self.scope().tokens, TokenSchema);
+}
+
+py::list tokenTexts(const UnitFunction &self) {
+  py::list texts;
+  for (const Token &token : self.scope().tokens)
+    texts.append(py::make_tuple(lenient(tokenText(self.scope(), token)), typeText(token)));
+  return texts;
 }
 
 py::tuple encoded(const UnitFunction &self) {
@@ -107,7 +115,7 @@ void bindMachine(py::module_ &module, FunctionClass &function) {
   module.attr("STATE_COLUMNS") = described(StateSchema);
   module.attr("TOKEN_KINDS") =
       std::map<std::string, unsigned>(std::begin(NamedTokenKinds), std::end(NamedTokenKinds));
-  function.def("tokens", tokens).def("encode", encoded);
+  function.def("tokens", tokens).def("token_texts", tokenTexts).def("encode", encoded);
   py::class_<Machines>(module, "Machines")
       .def(py::init<std::vector<UnitFunction>, Machines::Pieces>())
       .def("attempt", &Machines::attempt)

@@ -244,6 +244,11 @@ void OriginFinder::add(const Site &site, const Value &operand, Origins &origins)
           [&](int at) { return scope_.symbolAt(at) && scope_.symbolAt(at)->string() == line; },
           {Op::Line});
   } else if (isa<GlobalValue>(operand)) {
+    auto folds = [&](int at) {
+      return scope_.symbolAt(at) && scope_.symbolAt(at)->folded == &operand;
+    };
+    int position = scope_.isOptimised() ? -1 : claim(site, folds, Extent);
+    if (position >= 0) return void(origins.of[&operand] = {position, {Op::Folded}});
     named(operand, [&](int at) { return isAddress(at, &operand); });
   } else if (isa<ConstantInt, ConstantFP, ConstantPointerNull>(operand)) {
     addNumber(site, cast<Constant>(operand), origins);

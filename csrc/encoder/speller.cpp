@@ -39,9 +39,21 @@ void Speller::type(Type *type) {
   bool composite = type->isAggregateType() || type->isFunctionTy() || type->isVectorTy();
   int position =
       composite ? nearestToken(scope_, position_, [&](int at) { return levelAt(at) >= 0; }) : -1;
-  if (position < 0) return structuralType(type);
+  if (position < 0) return registerType(type) ? void() : structuralType(type);
   moveTo(position);
   write(Op::TypeOf, levelAt(position));
+}
+
+// Points at a record, in place of spelling the pair of registers that it is passed in.
+bool Speller::registerType(Type *type) {
+  if (scope_.isOptimised() || !isa<StructType>(type)) return false;
+  int position = nearestToken(scope_, position_, [&](int at) {
+    return scope_.symbolAt(at) && registerTypeOf(*scope_.symbolAt(at)) == type;
+  });
+  if (position < 0) return false;
+  moveTo(position);
+  write(Op::AbiType);
+  return true;
 }
 
 void Speller::structuralType(Type *type) {

@@ -66,6 +66,7 @@ class Speller {
   std::vector<Step> steps;
 
  private:
+  bool registerType(llvm::Type *type);
   void structuralType(llvm::Type *type);
   void number(const llvm::Constant &value);
   void expression(const llvm::ConstantExpr &value, const Origins &origins);

@@ -5,10 +5,13 @@
 #include <clang/AST/RecordLayout.h>
 #include <clang/Basic/Builtins.h>
 #include <clang/Basic/TargetInfo.h>
+#include <clang/CodeGen/CGFunctionInfo.h>
 #include <clang/CodeGen/CodeGenABITypes.h>
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
+
+#include "frontend/token_text.h"
 
 namespace codegen_ll {
 using namespace clang;
@@ -82,6 +85,50 @@ Declared Declarations::signature(QualType type) {
           function->getCallingConv()};
 }
 
+llvm::Type *Declarations::registersOf(QualType record) const {
+  constexpr unsigned TwoRegisters = 128;
+  if (ast.getTypeSize(record) > TwoRegisters) return nullptr;
+  const CodeGen::ABIArgInfo &result =
+      CodeGen::arrangeFreeFunctionCall(generator_.CGM(), ast.getCanonicalType(record), {}, {},
+                                       CodeGen::RequiredArgs::All)
+          .getReturnInfo();
+  return result.isDirect() ? result.getCoerceToType() : nullptr;
+}
+
+static uint16_t registerClass(const llvm::Type &type) {
+  if (type.isIntegerTy()) return std::min(type.getIntegerBitWidth() / 8, 9u);
+  if (type.isPointerTy()) return 10;
+  if (type.isFloatTy()) return 11;
+  if (type.isDoubleTy()) return 12;
+  return type.isVectorTy() ? 13 : 14;
+}
+
+// The shape says whether the registers are wider than the record, whether the record is aligned
+// less than they are, and through how many first members that fill a register it is nested.
+Passing Declarations::passing(QualType type) {
+  if (auto *function = type->getAs<FunctionType>()) type = function->getReturnType();
+  if (!type->isRecordType()) return {};
+  const Declared &record = *declared(type);
+  llvm::Type *registers = record.inRegisters;
+  if (!registers) return {};
+  const llvm::DataLayout &layout = module_.getDataLayout();
+  unsigned nesting = 0;
+  for (llvm::Type *outer = record.type; outer->isStructTy() && outer->getStructNumElements();
+       nesting++) {
+    llvm::Type *first = outer->getStructElementType(0);
+    if (layout.getTypeStoreSize(first) <
+        std::min<uint64_t>(layout.getTypeAllocSize(registers), layout.getTypeStoreSize(outer)))
+      break;
+    outer = first;
+  }
+  uint16_t shape = (layout.getTypeAllocSize(registers) > layout.getTypeAllocSize(record.type)) |
+                   (record.align < layout.getABITypeAlign(registers).value()) << 1 |
+                   std::min(nesting, 7u) << 2;
+  if (!registers->isStructTy()) return {registerClass(*registers), 0, shape};
+  return {registerClass(*registers->subtypes().front()),
+          registerClass(*registers->subtypes().back()), shape};
+}
+
 const Declared *Declarations::declared(QualType written) {
   QualType type = written.getCanonicalType().getUnqualifiedType();
   if (const Declared *known = known_.lookup(type.getTypePtr())) return known;
@@ -97,29 +144,13 @@ const Declared *Declarations::declared(QualType written) {
     if (type->isPointerType()) result->inner = declared(type->getPointeeType());
     if (auto *array = ast.getAsArrayType(type)) result->inner = declared(array->getElementType());
     if (!type->isIncompleteType()) result->align = ast.getTypeAlignInChars(type).getQuantity();
+    if (type->isRecordType() && !type->isIncompleteType()) result->inRegisters = registersOf(type);
   }
   return result;
 }
 
 uint16_t Declarations::typeClass(QualType type) const {
-  enum : uint16_t {
-    Void = 1,
-    Bool,
-    Pointer,
-    Array,
-    VariableArray,
-    Function,
-    Variadic,
-    Unprototyped,
-    Complex,
-    Vector,
-    Other,
-    Floats = 12,
-    Integers = 16,
-    Records = 32,
-    Volatile = 64,
-    Atomic = 128
-  };
+  using enum TypeClasses::TypeClass;
   uint16_t qualifier = type.isVolatileQualified() ? Volatile : 0;
   if (auto *atomic = type->getAs<AtomicType>()) return Atomic + typeClass(atomic->getValueType());
   auto sizeClass = [&] { return std::min(llvm::Log2_64_Ceil(ast.getTypeSize(type) / 8), 5u); };
@@ -133,7 +164,7 @@ uint16_t Declarations::typeClass(QualType type) const {
     if (type->isFunctionType()) return Unprototyped;
     if (type->isAnyComplexType()) return Complex;
     if (type->isVectorType()) return Vector;
-    if (type->isIncompleteType()) return Records + 15;
+    if (type->isIncompleteType()) return IncompleteRecord;
     if (type->isRealFloatingType()) return Floats + sizeClass() - 1;
     if (type->isIntegerType())
       return Integers + 2 * sizeClass() + type->isUnsignedIntegerOrEnumerationType();
@@ -172,8 +203,27 @@ llvm::Constant *Declarations::addressOf(GlobalDecl global) {
   return known ? known : generator_.GetAddrOfGlobal(global, false);
 }
 
+// Clang reads a `const` pointer to a string, a function or a global without a load.
+llvm::Constant *Declarations::foldedPointer(const VarDecl &decl) {
+  QualType type = decl.getType();
+  const VarDecl *definition = nullptr;
+  if (!type->isPointerType() || !type.isConstQualified() || type.isVolatileQualified() ||
+      isa<ParmVarDecl>(decl) || !decl.getAnyInitializer(definition))
+    return nullptr;
+  const APValue *value = definition->evaluateValue();
+  if (!value || !value->isLValue() || !value->getLValueOffset().isZero()) return nullptr;
+  APValue::LValueBase base = value->getLValueBase();
+  if (auto *text = dyn_cast_or_null<clang::StringLiteral>(base.dyn_cast<const Expr *>()))
+    return string(*text).address;
+  const ValueDecl *target = base.dyn_cast<const ValueDecl *>();
+  if (auto *callee = dyn_cast_or_null<FunctionDecl>(target)) return function(*callee).address;
+  auto *object = dyn_cast_or_null<VarDecl>(target);
+  return object && object->isFileVarDecl() ? addressOf(object) : nullptr;
+}
+
 Symbol Declarations::variable(const VarDecl &decl) {
   Symbol symbol{Symbol::Global, decl.getNameAsString(), declared(decl.getType())};
+  symbol.folded = foldedPointer(decl);
   if (decl.hasLocalStorage()) {
     symbol.kind = isa<ParmVarDecl>(decl) ? Symbol::Parameter : Symbol::Local;
     Declared *slot = pool_.add(*symbol.declared);

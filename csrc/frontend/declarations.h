@@ -43,6 +43,7 @@ class Declarations {
 
   const Declared *declared(clang::QualType type);
   std::array<uint16_t, 3> typeFeatures(clang::QualType type) const;
+  Passing passing(clang::QualType type);
   Symbol variable(const clang::VarDecl &decl);
   Symbol function(const clang::FunctionDecl &decl);
   Symbol field(llvm::ArrayRef<const clang::FieldDecl *> innermostFirst);
@@ -59,6 +60,8 @@ class Declarations {
   llvm::Constant *addressOf(clang::GlobalDecl global);
   llvm::GlobalVariable *emitInitializer(const clang::VarDecl &decl);
   Declared signature(clang::QualType type);
+  llvm::Type *registersOf(clang::QualType record) const;
+  llvm::Constant *foldedPointer(const clang::VarDecl &decl);
   uint16_t typeClass(clang::QualType type) const;
   bool looksConstant(const clang::Expr *expr) const;
 

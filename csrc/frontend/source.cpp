@@ -111,10 +111,11 @@ class SourceReader {
   }
   int typeSymbol(QualType type) { return add({Symbol::Type, "", declarations_.declared(type)}); }
   Token typed(uint16_t kind, QualType type, int symbol = -1) const {
-    return {kind, declarations_.typeFeatures(type), 0, 0, symbol};
+    return {kind, declarations_.typeFeatures(type), 0, 0, symbol, declarations_.passing(type)};
   }
   void annotate(int index, QualType type) {
     cell(index).token.type = declarations_.typeFeatures(type);
+    cell(index).token.passing = declarations_.passing(type);
   }
 
   template <class Make>
@@ -137,6 +138,7 @@ class SourceReader {
     Token token =
         named(decl, typed(kind, decl.getType()), [&] { return declarations_.variable(decl); });
     token.detail = (decl.getTLSKind() != VarDecl::TLS_None) + 2 * decl.hasAttr<CleanupAttr>();
+    token.folds = scope_.symbols[token.symbol].folded;
     return token;
   }
   Token label(const LabelDecl &decl, uint16_t kind) {

@@ -42,6 +42,8 @@ std::array<llvm::Type *, Op::IntType - Op::Void> simpleTypes(llvm::LLVMContext &
 llvm::APInt bitFieldPart(const BitField &bits, BitsPart part, const llvm::APInt &value);
 // What `minus`, `next`, `previous`, `log2` or `not` makes of an integer.
 Literal derived(const Literal &integer, Op op);
+// What `type.abi` gives: the registers of the first record in the symbol's type; null if none.
+llvm::Type *registerTypeOf(const Symbol &symbol);
 // What `stride` steps over, from an address that points at `target`.
 inline const Declared *elementOf(const Declared *target) {
   return target && target->type->isArrayTy() ? target->inner : target;

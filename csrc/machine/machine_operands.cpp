@@ -50,6 +50,12 @@ APInt bitFieldPart(const BitField &bits, BitsPart part, const APInt &value) {
   }
 }
 
+Type *registerTypeOf(const Symbol &symbol) {
+  const Declared *type = symbol.declared;
+  while (type && !type->inRegisters) type = type->inner;
+  return type ? type->inRegisters : nullptr;
+}
+
 static bool isSymbolName(StringRef name) { return !name.empty() && !name.contains('\0'); }
 
 static APInt fromBytes(StringRef bytes) {
@@ -209,6 +215,9 @@ void Machine::runOperand(Op op) {
   };
   switch (op) {
     case Op::Sym: return pushSymbol();
+    case Op::Folded:
+      require(symbol().folded, "not a constant pointer");
+      return push(symbol().folded, symbol().declared->inner, true);
     case Op::Declare: {
       const Symbol &variable = symbol();
       int id = scope_->tokens[position_].symbol;
@@ -417,6 +426,11 @@ void Machine::runType(Op op) {
       for (size_t level = number(); level && type; level--) type = type->inner;
       require(type, "the token has no such type");
       return stack_.push_back({Entry::Type, nullptr, type});
+    }
+    case Op::AbiType: {
+      Type *type = registerTypeOf(symbol());
+      require(type, "the token has no type that is passed in registers");
+      return pushType(type);
     }
     default: return pushType(simpleTypes(*context_)[op - Op::Void]);
   }

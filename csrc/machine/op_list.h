@@ -4,6 +4,7 @@
 
 // Operands: symbols, slots and constants.
 OP(Sym, "sym", runOperand)
+OP(Folded, "folded", runOperand)
 OP(Declare, "declare", runOperand)
 OP(Temp, "temp", runOperand)
 OP(Slot, "slot", runOperand)
@@ -75,6 +76,7 @@ OP(Struct, "type.struct", runType)
 OP(FunctionType, "type.function", runType)
 OP(Named, "type.named", runType)
 OP(TypeOf, "type.of", runType)
+OP(AbiType, "type.abi", runType)
 
 // Prefixes of the next instruction. Those before `fastmath` are flags, and the rest take a number.
 OP(NSW, "nsw", runPrefix)

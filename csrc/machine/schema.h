@@ -21,9 +21,16 @@ struct Column {
 
 // A function's fingerprint covers the first six, so new columns go after them.
 inline constexpr Column<Token> TokenSchema[] = {
-    {"kind", 640, FIELD(kind)},          {"type", 256, FIELD(type[0])},
-    {"inner_type", 256, FIELD(type[1])}, {"innermost_type", 256, FIELD(type[2])},
-    {"detail", 1 << 16, FIELD(detail)},  {"identity", 33, FIELD(identity)},
+    {"kind", 640, FIELD(kind)},
+    {"type", 256, FIELD(type[0])},
+    {"inner_type", 256, FIELD(type[1])},
+    {"innermost_type", 256, FIELD(type[2])},
+    {"detail", 1 << 16, FIELD(detail)},
+    {"identity", 33, FIELD(identity)},
+    {"first_register", 16, FIELD(passing.firstRegister)},
+    {"second_register", 16, FIELD(passing.secondRegister)},
+    {"passing_shape", 32, FIELD(passing.shape)},
+    {"folds", 2, FIELD(folds)},
 };
 static_assert(FirstClangKind + unsigned(clang::tok::NUM_TOKENS) <= TokenSchema[0].size);
 

@@ -23,6 +23,7 @@ struct Declared {
   unsigned align = 0;               // 0 stands for LLVM's own alignment of the type
   llvm::AttributeList abi;          // functions only
   unsigned convention = 0;
+  llvm::Type *inRegisters = nullptr;  // records only: what the ABI passes and returns one as
 };
 
 class TypePool {
@@ -66,6 +67,7 @@ struct Symbol {
   std::string name;  // for Text, a string of an `asm` statement as LLVM spells it
   const Declared *declared = nullptr;
   llvm::Constant *address = nullptr;  // Global and Data
+  llvm::Constant *folded = nullptr;   // a `const` pointer: the address that it is initialised with
   Literal literal;                    // Number
   std::vector<FieldHop> hops;         // Field: its own hop, then those of anonymous records
   uint64_t offset = 0;                // Field: in bytes, over all its hops
@@ -114,13 +116,19 @@ enum TokenKind : uint16_t {
   FirstClangKind
 };
 
-constexpr int TokenColumns = 6;
+// How the ABI passes a record by value. All are 0 for one that goes in memory, and for other types.
+struct Passing {
+  uint16_t firstRegister = 0, secondRegister = 0;  // the class of each register's type
+  uint16_t shape = 0;                              // see `Declarations::passing`
+};
 
 struct Token {
   uint16_t kind = 0;
   std::array<uint16_t, 3> type{};
   uint16_t detail = 0, identity = 0;
   int symbol = -1;
+  Passing passing;
+  bool folds = false;  // whether its symbol has a `folded` address
 };
 
 // How far a body is optimised.
