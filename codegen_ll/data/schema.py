@@ -4,14 +4,14 @@ The extension exports its schema, and every data set and model stores the one th
 with. They are matched by name, so files stay usable when operations or columns are added.
 """
 
+from array import array
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
-from codegen_ll.data.arrays import Array
+if TYPE_CHECKING:  # `cc` imports this module, and often needs no numpy.
+    from codegen_ll.data.arrays import Array
 
 
 class Column(NamedTuple):
@@ -79,10 +79,10 @@ class Schema:
 
     def word(self, names: Sequence[str]) -> bytes:
         """A word is the 16-bit codes of its operations. Raises KeyError for an unknown name."""
-        return np.array([self._codes[name] for name in names], np.uint16).tobytes()
+        return array("H", [self._codes[name] for name in names]).tobytes()
 
     def names(self, word: bytes) -> list[str]:
-        return [self.operations[code] for code in np.frombuffer(word, np.uint16).tolist()]
+        return [self.operations[code] for code in array("H", word)]
 
     def lacks(self, other: "Schema") -> list[str]:
         """The names in `other` that this schema does not have, or has with another size."""
@@ -92,7 +92,7 @@ class Schema:
         return sorted(operations | {column.name for column in columns})
 
 
-def require_within(table: Array, columns: Sequence[Column]) -> None:
+def require_within(table: "Array", columns: Sequence[Column]) -> None:
     """Raises ValueError unless `table` has these columns, and each value is one of its column's."""
     if table.shape[1:] != (len(columns),):
         raise ValueError(f"a table does not have the schema's {len(columns)} columns")
