@@ -39,7 +39,6 @@ SCHEMA = Schema(
     tuple(Column(*column) for column in _native.STATE_COLUMNS),
     _native.TOKEN_KINDS,
 )
-OPERATIONS = _native.OPERATIONS
 # A self-contained wheel has Clang's own headers, and no clang program.
 _BUNDLED = Path(__file__).with_name("clang")
 RESOURCES = _BUNDLED if _BUNDLED.is_dir() else Path(_native.CLANG_RESOURCE_DIR)

@@ -11,12 +11,12 @@ from codegen_ll import native
 from codegen_ll.preprocessing import generator
 from codegen_ll.representations import compact
 
-CODES = {name: np.uint16(code).tobytes() for code, name in enumerate(native.OPERATIONS)}
+CODES = {name: np.uint16(code).tobytes() for code, name in enumerate(native.SCHEMA.operations)}
 
 
 def spelled(function):
     words = (np.frombuffer(word, np.uint16) for _, word in function.encode()[0])
-    return [" ".join(native.OPERATIONS[code] for code in word) for word in words]
+    return [" ".join(native.SCHEMA.operations[code] for code in word) for word in words]
 
 
 def rewritten(function, old, new):
@@ -189,7 +189,7 @@ def test_a_value_that_only_one_branch_made_is_refused():
     ).functions
     assert (
         function.build_and_verify(rewritten(function, "phi ", "#1 take phi "))[1]
-        == "a value that not every path has made"
+        == "a value that does not dominate its use"
     )
 
 
@@ -212,7 +212,9 @@ def test_damaged_words_are_refused_or_judged_and_never_crash(path, level):
         program, reference = function.encode()[0], function.reference()
         for _ in range(300):
             damaged, place = list(program), chance.randrange(len(program))
-            operation = np.uint16(chance.randrange(250, len(native.OPERATIONS) + 2)).tobytes()
+            operation = np.uint16(
+                chance.randrange(250, len(native.SCHEMA.operations) + 2)
+            ).tobytes()
             position = chance.choice(
                 [program[place][0], chance.randrange(-1, len(function.tokens()) + 1)]
             )

@@ -73,7 +73,7 @@ def test_names_in_code_that_clang_dropped_can_be_pointed_at():
         'int g(const char *); int n; void f(void) { if (0) n = g("x"); }'
     ).functions
     assert "@" not in function.reference().partition("\n")[2]
-    sym = np.uint16(native.OPERATIONS.index("sym")).tobytes()
+    sym = np.uint16(native.SCHEMA.operations.index("sym")).tobytes()
     positions = np.arange(len(function.tokens()))
     machines = native.Machines([function], [(sym, True)])
     assert machines.attempt(0 * positions, positions, 0 * positions, 0 * positions).sum() == 4
@@ -87,7 +87,10 @@ def test_a_string_that_clangs_optimiser_made_cannot_be_borrowed():
     assert function.compare(program).exact
     line, by_name = (
         np.array(one, np.uint16).tobytes()
-        for one in ([native.OPERATIONS.index("line")], [*b"str", native.OPERATIONS.index("global")])
+        for one in (
+            [native.SCHEMA.operations.index("line")],
+            [*b"str", native.SCHEMA.operations.index("global")],
+        )
     )
     borrowed = [(at, by_name if word == line else word) for at, word in program]
     assert function.build_and_verify(borrowed) == ("", "no global has that name")

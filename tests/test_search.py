@@ -108,7 +108,7 @@ def test_a_refused_word_gives_way_to_a_less_likely_one(translator, tmp_path):
 
 def test_a_function_that_cannot_be_ended_gets_no_program(translator):
     function = native.compile_c(native.CFile(EXAMPLE)).functions[0]
-    end = native.OPERATIONS.index("end")
+    end = native.SCHEMA.operations.index("end")
     assert (
         search(
             translator.proposer,

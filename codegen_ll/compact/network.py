@@ -1,6 +1,6 @@
 """The Transformer of the compact representation. At each step it points at a source token, then
-picks a word to write there. The pointer is its attention to the source: hard, and trained on true
-alignments.
+picks a word to write there. The decoder has no cross-attention: it reads only the tokens that it
+points at, and the pointer is trained on the true alignment of words with tokens.
 """
 
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ _RELATIONS = 5
 
 
 def _frequencies() -> Tensor:
-    """Each of the three coordinates turns pairs of its own, and two pairs stay still."""
+    """Each of the three coordinates rotates its own pairs of channels. Two pairs stay still."""
     frequencies = torch.zeros(3, HEAD_WIDTH // 2)
     frequencies[0, :9] = 1.5 * 0.5 ** torch.arange(9)
     frequencies[1, 9:12] = torch.tensor([1.3, 0.5, 0.2])
@@ -52,7 +52,7 @@ class History(NamedTuple):
     """What the decoder knows at a step, a row for each step."""
 
     piece: Tensor
-    """The one that it wrote last."""
+    """The piece that it wrote last."""
     state: Tensor
     coordinates: Tensor
     """The step's number, the depth of the stack and the number of open labels."""
@@ -139,7 +139,8 @@ class PointingTransformer(Transformer):
         scores = scores + base - 2
         for weight, holds in zip(weights, relations, strict=True):
             scores = scores + weight * holds
-        # A likely token shadows those beyond it, so "the nearest that fits" works at any distance.
+        # Stick-breaking attention: a token's score is lowered by the chance that a token nearer to
+        # the cursor is picked. So the nearest token that fits wins, however long the function is.
         shadow = F.softplus(scores) * (candidates.allowed & ~here)
         total = shadow.cumsum(-1)
         at_cursor = (total * here).sum(-1, keepdim=True)

@@ -33,7 +33,7 @@ class Graph(NamedTuple):
 
 
 UNREADABLE = Graph([b"unreadable"], [1], [])
-"""Stands for a program that Clang refused, so that it counts in a test all the same."""
+"""Stands for a program that Clang refused, so that a test still counts it, as an error."""
 
 
 class FunctionGraph(NamedTuple):

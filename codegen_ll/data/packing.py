@@ -1,7 +1,7 @@
 """A data set as one small file, for machines that have neither LLVM nor a network.
 
-It is a zip of the manifest and of xz-compressed arrays. What a step holds mostly follows from its
-source token, so the steps are sorted by that token first: xz then meets long runs of the same.
+It is a zip of the manifest and of xz-compressed arrays. A step's word and state mostly follow from
+its source token, so the steps are sorted by that token first. That gives xz long runs of one value.
 """
 
 import io

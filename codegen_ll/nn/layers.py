@@ -18,7 +18,7 @@ class ShapedNetwork(nn.Module):
 
 
 def norm(x: Tensor) -> Tensor:
-    # Without a weight, an export would make one as large as `x`.
+    # The weight is given because the ONNX exporter would otherwise make one as large as `x`.
     return F.rms_norm(x, x.shape[-1:], x.new_ones(x.shape[-1]), eps=1e-6)
 
 
@@ -36,7 +36,7 @@ def embedding(rows: int, width: int) -> nn.Embedding:
 
 
 class Rotary(nn.Module):
-    """Rotary positions. `frequencies` has a row for each coordinate, and a column for each pair."""
+    """Rotary positions. `frequencies` is (coordinate, pair of channels)."""
 
     frequencies: Tensor
 
@@ -53,13 +53,13 @@ def rotate(x: Tensor, rotation: Tensor) -> Tensor:
     """`x` is (token, heads, width). Each head's halves are the two sides of its pairs."""
     cos, sin = rotation.chunk(2, -1)
     cos, sin = (torch.cat(one * x.shape[1], 1).view(x.shape) for one in ([cos, cos], [-sin, sin]))
-    # A product swaps the halves sooner than cutting and joining such short rows does.
+    # Multiplying by a permutation swaps the halves faster than slicing such short rows does.
     swap = torch.eye(x.shape[2], dtype=x.dtype, device=x.device).roll(x.shape[2] // 2, 0)
     return (x * cos + (x @ swap) * sin).to(x.dtype)
 
 
 def _with_neighbours(blocks: Tensor, seen: int, axis: int, fill: int = 0) -> Tensor:
-    """A block that sees 2 sees the one before; 3, the one after too."""
+    """Joins each block of keys with the previous one if `seen` is 2, and the next too if 3."""
     if seen == 1:
         return blocks
     edge = torch.full_like(blocks[:1], fill)
@@ -140,7 +140,7 @@ class CrossAttention(nn.Module):
 
 
 class Layer(nn.Module):
-    """`linked`: it also reads one given token for each, however far. `cross`: it reads a source."""
+    """With `linked`, each token also reads its link, however far. `cross` attends to a source."""
 
     def __init__(self, shape: Shape, *, linked: bool = False, cross: bool = False) -> None:
         super().__init__()

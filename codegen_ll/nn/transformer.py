@@ -1,4 +1,4 @@
-"""The encoder-decoder. Its two forms differ in how the decoder reads the source."""
+"""The encoder-decoder. Its decoder reads the source by pointing or by cross-attention."""
 
 from collections.abc import Iterator, Sequence
 from typing import cast
@@ -48,7 +48,7 @@ class Transformer(ShapedNetwork):
     def run_decoder(
         self, x: Tensor, rotation: Tensor, mask: Tensor, sources: Sequence[Attended] = ()
     ) -> Tensor:
-        """All the steps of known targets at once."""
+        """Decodes all the steps of known targets at once, as in training."""
         for layer, source in self._decoder_layers(sources):
             x = layer(x, rotation, mask, source=source)
         return x
@@ -61,7 +61,7 @@ class Transformer(ShapedNetwork):
         caches: Sequence[Tensor],
         sources: Sequence[Attended] = (),
     ) -> list[Tensor]:
-        """`caches` has each layer's keys and values. Returns the output, then a step for each."""
+        """`caches` has each layer's keys and values. Returns the output and their new entries."""
         added = []
         for number, (layer, source) in enumerate(self._decoder_layers(sources)):
             past = Past(caches[2 * number], caches[2 * number + 1], bias)

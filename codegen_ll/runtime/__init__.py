@@ -8,7 +8,7 @@ from codegen_ll.data.arrays import Array
 
 DeviceArray = Any
 """An array where the runtime computes: numpy's, or torch's on its device."""
-# The number changes with a stage's inputs or outputs. An export of another number is passed over.
+# Raise the number when a stage's inputs or outputs change. An older export is then ignored.
 EXPORT = "onnx-1"
 
 

@@ -112,7 +112,7 @@ class Aligner {
       std::vector<int> &waiting = ends[origin];
       if (waiting.empty()) return origin;
       int end = waiting.front();
-      // The optimiser may have made two of one, as at the start and the end of a loop.
+      // The optimiser may have duplicated the instruction, as it does when it rotates a loop.
       if (consume && (waiting.size() > 1 || !scope_.isOptimised())) waiting.erase(waiting.begin());
       return end;
     };
@@ -203,7 +203,7 @@ class Aligner {
     if (position < 0) position = cursor_;
     if (fallsThrough) exitPosition = position;
     if (is(position, {tok::kw_case, tok::kw_default})) lastCase_ = position;
-    // The label before an `else` lies before it; the next statement, if any, lies inside.
+    // An `else` block begins at the token before `else`, and its instructions come after it.
     result_.position[&block] = cursor_ = position;
     if (stem(block) == "if.else" && position < last_ && is(position + 1, {tok::kw_else})) cursor_++;
   }

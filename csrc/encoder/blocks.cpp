@@ -91,7 +91,7 @@ void BlockWriter::addCases(size_t index, const BasicBlock &block) {
     out_.constant(*value, origins, nullptr, true);
     out_.write(Op::Case, rank);
   }
-  // Close it where the source does, or, if that block is missing, where it is in the way.
+  // End the switch at its epilogue or, if it has none, when an outer switch needs its next case.
   bool complete = open.hasDefault && open.cases == choice.getNumCases();
   auto next = [&](const OpenSwitch &outer) {
     return is_contained(successors(outer.instruction), &block);

@@ -25,7 +25,7 @@ class BlockWriter {
     bool hasDefault = false;
   };
   int positionOf(const llvm::BasicBlock *block) const { return alignment_.position.lookup(block); }
-  // Where the block lies above one that was written before it.
+  // Writes `ahead` if the function's layout has this block before one that is already written.
   void layOut(const llvm::BasicBlock &block);
   void addCases(size_t index, const llvm::BasicBlock &block);
 

@@ -1,6 +1,7 @@
-// Schedules a function's values on the machine's stack. Instructions keep their order. A result
-// stays on the stack until its last use or, in optimised IR, its first; a constant or a name is
-// pushed as early as the source has it. So most instructions find their operands on top.
+// Turns Clang's body of a function into the words that rebuild it, by scheduling its values on the
+// machine's stack. Instructions keep their order. A result stays on the stack until its last use
+// or, in optimised IR, its first. A constant or a name is pushed at the point where the source has
+// it. So most instructions find their operands on top of the stack.
 #include "encoder/encoder.h"
 
 #include <llvm/IR/Dominators.h>
@@ -166,7 +167,7 @@ class Encoder {
     out_.endWord();
   }
 
-  // With the label of a block that has begun on the stack.
+  // Gives each phi of `block` its value for a back edge. The block's label is on top of the stack.
   void feed(const BasicBlock &block, const Site &jump) {
     for (const PHINode &phi : block.phis()) {
       auto &holes = holes_[&phi];
@@ -182,7 +183,8 @@ class Encoder {
     out_.moveTo(jump.position);
   }
 
-  // A size that Clang computed, which one of the operands' types gives again.
+  // Writes `size` for a constant that is the size of what an operand points at, as in a struct
+  // copy.
   bool pushSize(const Leaf &leaf) {
     auto *number = dyn_cast<ConstantInt>(leaf.value);
     bool isSize = isa<MemIntrinsic>(leaf.site.user) ? leaf.value == leaf.site.user->getOperand(2)
@@ -248,7 +250,8 @@ class Encoder {
     stack_.push_back(&leaf);
   }
 
-  // What stands for an operand on the stack: a result is shared, and a leaf is its user's own.
+  // The key of an operand in `stack_`. All uses of a result share one; any other operand has its
+  // own.
   const void *itemOf(const Leaf &leaf) const {
     return leaf.onStack ? static_cast<const void *>(leaf.value) : &leaf;
   }
@@ -301,7 +304,7 @@ class Encoder {
     stack_.resize(stack_.size() - plan.operands.size());
   }
 
-  // An instruction with all its operands, none of which waits on the stack.
+  // Writes an instruction together with its operands, none of which may be on the stack already.
   void writeAlone(const Site &site) {
     Plan plan = planOf(site);
     operate(plan, site, 0);

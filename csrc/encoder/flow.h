@@ -9,9 +9,9 @@
 namespace codegen_ll {
 
 struct Flow {
-  // As the layout has them, but that a block comes after all that lead to it, loops aside.
+  // The layout's order, changed so that a block follows all its predecessors but for back edges.
   std::vector<const llvm::BasicBlock *> order;
-  // The optimiser's own names tell a block's history. These tell its place in the graph.
+  // A kind describes the block's place in the graph, since its name after optimisation does not.
   llvm::DenseMap<const llvm::Value *, unsigned> labelKind;
 };
 

@@ -9,7 +9,7 @@ namespace codegen_ll {
 using namespace llvm;
 namespace {
 
-// The model has no reason to expect an intrinsic or assembly until it has the arguments.
+// An intrinsic or inline assembly has no token before its arguments, so it is written after them.
 bool calleeComesLast(const CallBase &call) {
   const Function *callee = call.getCalledFunction();
   return isa<CallBrInst>(call) || call.isInlineAsm() ||

@@ -178,7 +178,8 @@ bool OriginFinder::addNumber(const Site &site, const Constant &number, Origins &
   const Instruction &user = *site.user;
   auto *integer = dyn_cast<ConstantInt>(&number);
   if (integer && addBitFieldPart(site, *integer, origins)) return true;
-  // These have a zero or a truth value of their own making.
+  // Clang made the zero or the truth value of these instructions; it is not a literal of the
+  // source.
   if ((stem(user).starts_with("tobool") || stem(user) == "arraydecay") &&
       user.getNumOperands() > 1 && &number == user.operands().end()[-1])
     return false;

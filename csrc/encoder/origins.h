@@ -14,11 +14,12 @@ class OriginFinder {
   OriginFinder(const Scope &scope, const Reference &reference, const Speller &speller)
       : scope_(scope), reference_(reference), speller_(speller), claimed_(scope.tokens.size()) {}
 
-  // Ask in the order of the instructions, last operand first: a token goes to the first who asks.
+  // Each token is given to the first operand that matches it. So call this in the order of the
+  // instructions, and for each instruction from its last operand to its first.
   Origins find(const Site &site, const llvm::Value &operand);
   int fieldOf(const Site &site, const llvm::GEPOperator &address);
   int caseOf(const llvm::ConstantInt &value, int from);
-  // For those who ask first operand first, when the walk has come to `from`.
+  // The same for callers that go from the first operand to the last. Prefers tokens after `from`.
   int claimForwards(const Site &site, int from, Test matches);
 
  private:

@@ -7,7 +7,7 @@ using namespace llvm;
 
 constexpr int LongestPath = 24, Nearby = 64, Earlier = 512;  // in tokens
 
-// Follows the tokens from `start` until `arrived` is content with the sum, at the last one taken.
+// Adds up fields and subscripts from `start` until `arrived` accepts the sum and the last token.
 static Path walk(const Scope &scope, int start, const Declared *target,
                  function_ref<bool(uint64_t, int)> arrived) {
   const DataLayout &layout = scope.function->getDataLayout();

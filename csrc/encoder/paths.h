@@ -12,8 +12,8 @@ using Path = std::vector<int>;
 
 // `target` is what the address points at before the token `start`.
 Path pathFrom(const Scope &scope, int start, const Declared *target, int64_t offset);
-// The longest that ends at `position`, or else one nearby. After `p = &a->b`, that of `p->c` may
-// begin at `b`.
+// The longest path that ends at `position`, or else one nearby. After `p = &a->b`, the path of
+// `p->c` may begin at `b`.
 Path pathNear(const Scope &scope, int position, const Declared *target, int64_t offset);
 
 }  // namespace codegen_ll

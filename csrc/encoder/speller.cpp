@@ -162,7 +162,8 @@ void Speller::constant(const Value &value, const Origins &origins, Type *adopted
     typed(Op::As);
 }
 
-// A table of relative addresses holds its own.
+// A table of relative addresses refers to itself, so one that is being filled is copied on the
+// stack.
 void Speller::table(const GlobalVariable &global, const Origins &origins) {
   auto [open, isNew] = beingFilled_.try_emplace(&global, machine.stack().size());
   if (!isNew) return write(Op::Copy, machine.stack().size() - 1 - open->second);
@@ -195,7 +196,7 @@ void Speller::assembly(const InlineAsm &value) {
     depth += (scope_.tokens[at].kind == LParen) - (scope_.tokens[at].kind == RParen);
     if (depth == 1 && textAt(at)) strings.push_back(at);
   }
-  // Each part keeps the comma before it. A string comes again for an operand that is also read.
+  // Each constraint is written with the comma before it. A `+` operand quotes its string twice.
   auto next = strings.begin();
   for (StringRef rest = value.getConstraintString(); !rest.empty();) {
     StringRef part = rest.take_front(rest.find(',', 1));
@@ -214,8 +215,8 @@ void Speller::assembly(const InlineAsm &value) {
                      value.canThrow() << 3);
 }
 
-// A constant address of a first member or element is that of the whole. The model goes through
-// them all the same, as it would for any other.
+// For a global, LLVM folds the address of a first member or element to the global's own. The words
+// still select the member, so that the model treats all members alike.
 void Speller::firstMembers() {
   for (int at = position_ + 1; !scope_.isOptimised() && at + 2 < int(scope_.tokens.size()); at++) {
     uint16_t kind = scope_.tokens[at].kind;

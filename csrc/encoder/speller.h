@@ -24,7 +24,7 @@ struct Step {
 struct Origins {
   struct Origin {
     int position;
-    std::vector<Op> after;  // what makes the operand of the token
+    std::vector<Op> after;  // the operations that turn the token into the operand
     int bitField = -1;      // the field that a stored number is shifted into
   };
   std::map<const llvm::Value *, Origin> of;
@@ -45,7 +45,8 @@ class Speller {
   void type(llvm::Type *type);
   // Spells the type of `op`, unless the machine would infer it.
   void mainType(Op op, llvm::Type *type);
-  // A number may be left without its type where the user gives it one: `adopted`.
+  // A number's type is left out if the instruction that uses it `adopts` it to its own type, or if
+  // the type is the one that the machine assumes there, `adopted`.
   void constant(const llvm::Value &value, const Origins &origins, llvm::Type *adopted, bool adopts);
   void flags(const llvm::User &user);
   // The operation for an address computation, and the number of its leading indices left unsaid.
@@ -54,8 +55,8 @@ class Speller {
   void address(const llvm::GEPOperator &address, int field);
   // The constant that optimised IR adds to an address, where that is all that it does.
   std::optional<int64_t> byteOffset(const llvm::GEPOperator &address) const;
-  // Adds it to the address on the stack. `extent` may have the number of elements that it stands
-  // for.
+  // Writes the words that add that constant to the address on the stack. Without a `path` of
+  // fields, it looks in `extent` for a literal that counts elements.
   void advance(const llvm::GEPOperator &address, const Path &path, Span extent);
   int hopOf(int position, const llvm::GEPOperator &address) const;
 

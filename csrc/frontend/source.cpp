@@ -43,8 +43,8 @@ uint16_t constraintClass(StringRef text) {
          (has("=") | has("+") << 1 | has("mo") << 2 | has("rgq") << 3 | has("0123456789[") << 4);
 }
 
-// The syntax tree only says which tokens are names, types and constants. Their order is the
-// source's.
+// Clang's syntax tree is used only to find which tokens are names, types and constants. The tokens
+// keep the order of the source, so the model sees nothing of the tree's structure.
 class SourceReader {
  public:
   SourceReader(const FunctionDecl &function, const RawTokens &raw, Declarations &declarations,
@@ -268,7 +268,7 @@ class SourceReader {
     } else if (auto *list = dyn_cast<InitListExpr>(&expr)) {
       visitInitializers(*list);
     } else if (auto *address = dyn_cast<AddrLabelExpr>(&expr)) {
-      scope_.symbols[put(to, label(*address->getLabel(), LabelUse)).symbol].addressTaken = true;
+      put(to, label(*address->getLabel(), LabelUse));
     } else if (isa<ChooseExpr, GenericSelectionExpr>(expr)) {
       show(from, to, false);
       reveal(isa<ChooseExpr>(expr) ? cast<ChooseExpr>(expr).getChosenSubExpr()

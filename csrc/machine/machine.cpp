@@ -34,9 +34,9 @@ void Machine::run(Op op, int position) {
   operands_ = 0;
   followsValue_ = std::exchange(madeValue_, false);
   dispatch(op);
-  require(argument_.empty(), "a number that nothing takes");
-  require(kind_ < 0, "a kind that no label takes");
-  require(prefix_.empty() || (op >= Op::Void && op <= Op::Abi), "a flag that nothing takes");
+  require(argument_.empty(), "bytes that no operation reads");
+  require(kind_ < 0, "a label kind that no label operation reads");
+  require(prefix_.empty() || (op >= Op::Void && op <= Op::Abi), "a flag that no instruction reads");
 }
 
 void Machine::dispatch(Op op) {
@@ -130,7 +130,7 @@ Machine::Entry Machine::pop(Entry::Kind kind) {
   return pop();
 }
 
-// Returns what lies above the newest entry of this kind, which stays.
+// Pops and returns the entries above the newest one of this kind, which itself stays on the stack.
 std::vector<Machine::Entry> Machine::popTo(Entry::Kind kind) {
   size_t count = 0;
   while (peek(count).kind != kind) count++;
@@ -142,14 +142,14 @@ std::vector<Machine::Entry> Machine::popTo(Entry::Kind kind) {
 Value *Machine::valueOf(const Entry &entry, Type *type, int usedIn) const {
   if (entry.kind == Entry::Number) {
     Constant *constant = entry.literal.as(type ? type : entry.literal.ownType);
-    require(constant, "a number where none fits");
+    require(constant, "a number used at a type that is not numeric");
     return constant;
   }
   require(entry.kind == Entry::Value, "an operand that is no value");
   require(!entry.intrinsic, "an intrinsic that is not called");
   require(!entry.pendingOffset, "an offset that is never added");
   require(dominates(entry.madeIn, usedIn < 0 ? placed_.back() : usedIn),
-          "a value that not every path has made");
+          "a value that does not dominate its use");
   require(type ? entry.value->getType() == type : !entry.value->getType()->isMetadataTy(),
           "an operand of the wrong type");
   return entry.value;

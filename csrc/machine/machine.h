@@ -1,8 +1,9 @@
 // The stack machine that turns the model's operations into LLVM IR. It sees a Scope and nothing
 // else.
 //
-// Given no function to fill, it only tracks types and labels. That is cheap to copy, so the search
-// keeps one for each hypothesis and learns from it which words would make invalid IR.
+// Without an output function it makes a dry run: it builds nothing, and only tracks types and
+// labels. A dry-run machine is cheap to copy, so the beam search keeps one for each hypothesis and
+// asks it which words would make invalid IR.
 #pragma once
 
 #include <llvm/ADT/APSInt.h>
@@ -37,7 +38,7 @@ struct MachineState {
   uint16_t openExits, phiEdges, valueFacts;  // see `openExits`, `phiFacts` and `valueFacts`
 };
 
-// The first types in the order of their operations, from Op::Void on.
+// The types that have an operation of their own, in the order of those operations.
 std::array<llvm::Type *, Op::IntType - Op::Void> simpleTypes(llvm::LLVMContext &context);
 llvm::APInt bitFieldPart(const BitField &bits, BitsPart part, const llvm::APInt &value);
 // What `minus`, `next`, `previous`, `log2` or `not` makes of an integer.
@@ -72,7 +73,7 @@ class Machine {
     int variable = -1;               // of the Mark that `phi.of` pushes
     int edgeFrom = -1, edgeTo = -1;  // of an Edge
   };
-  // How an operation names one of several things at a token: the newest has rank 0.
+  // Several values or edges may come from one token. The rank tells them apart: the newest has 0.
   struct Name {
     int position;
     unsigned rank;
@@ -87,7 +88,8 @@ class Machine {
   bool finished() const { return finished_; }
   bool betweenInstructions() const { return argument_.empty() && prefix_.empty() && kind_ < 0; }
   MachineState state() const;
-  // Falls with each operation of the shortest way to end the function.
+  // A measure that falls with each operation of the shortest sequence that ends the function. The
+  // search steers a hypothesis to an end by allowing only words that lower it.
   size_t distanceToEnd() const;
   const std::vector<Entry> &stack() const { return stack_; }
   // The type that `op` works on where none is spelled before it; null if the operands give none.
@@ -96,7 +98,8 @@ class Machine {
   int labelPlacedAt(unsigned kind, int position) const;
   int newestId() const { return ids_ - 1; }
   unsigned rankOfLabel(int label) const;
-  // These see what dominates the current block, or the edge on top of the stack.
+  // These lookups consider only the definitions that dominate the current block or, if an edge is
+  // on top of the stack, the block that the edge comes from.
   std::optional<Entry> valueOfVariable(int variable) const;
   std::optional<Name> nameOfValue(int id) const;
   unsigned rankAmongSame(int id) const;
@@ -112,14 +115,15 @@ class Machine {
     llvm::BasicBlock *block;
     int symbol = -1, position = -1;  // the position is set once the block is placed
     int dominator = 0, depth = 0;
-    bool reached = true;  // by the edges that are known when it is placed
-    int newest = -1;      // of the definitions that dominate its end
+    bool reached = true;  // whether an edge led here when it was placed
+    int newest = -1;      // the last definition that dominates its end
     uint64_t live = 0;    // a bit for each of `lives_`
   };
   struct Edge {
     int from, to, position;
   };
-  // A result, or a variable's taking of one. Those that dominate a point form a list.
+  // An instruction's result, or the binding of a value to a variable. `earlier` links each to the
+  // definition before it, so the chain from a block's `newest` has all that dominate the block.
   struct Definition {
     Entry entry;
     int position, variable = -1;
@@ -253,7 +257,7 @@ class Machine {
   int lastInLayout_ = 0, lastBefore_ = 0;
   std::vector<Edge> edges_;  // into the current block and the open ones
   std::vector<PlacedPhi> phis_;
-  // Copies of a machine share it, and only ever add to it.
+  // Copies of a machine share this table. That is safe because they only ever append to it.
   std::shared_ptr<std::deque<Definition>> definitions_ = std::make_shared<std::deque<Definition>>();
   int ids_ = 0;
   size_t operands_ = 0;  // a digest of what the operation has popped

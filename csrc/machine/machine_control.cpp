@@ -10,8 +10,8 @@ int Machine::newLabel(unsigned kind, int symbol) {
     block = BasicBlock::Create(
         *context_, symbol < 0 ? LabelKinds[kind] : scope_->symbols[symbol].name, output_);
   labels_.push_back({kind, block, symbol});
-  // A `goto` or a `return` crosses the nesting that the open labels follow, so theirs go
-  // underneath. So do a switch's, which are placed in the order that they are made in.
+  // Open labels form a stack that follows the nesting of statements. The labels of a `goto`, a
+  // `return` or a `case` do not nest, so they go to the bottom of it.
   bool crosses = is_contained({labelKind("label"), labelKind("return"), labelKind("sw.bb")}, kind);
   open_.insert(crosses ? open_.begin() : open_.end(), labels_.size() - 1);
   return labels_.size() - 1;
@@ -23,7 +23,8 @@ int Machine::labelPlacedAt(unsigned kind, int position) const {
   return -1;
 }
 
-// Among the open labels of its kind or, once it is placed, among the placed ones.
+// How many newer labels of the same kind there are: among the open labels if this one is open, and
+// otherwise among the placed ones.
 unsigned Machine::rankOfLabel(int label) const {
   const std::vector<int> &all = labels_[label].position < 0 ? open_ : placed_;
   return std::count_if(all.rbegin(), find(reverse(all), label),
@@ -35,7 +36,8 @@ bool Machine::dominates(int above, int below) const {
   return !above || above == below;
 }
 
-// From the edges so far. One that comes later, from within a loop, changes nothing.
+// Sets the current block's immediate dominator from the edges known so far. A loop's back edge
+// comes later, and does not change it.
 void Machine::findDominator() {
   int common = -1;
   for (const Edge &edge : edges_) {
@@ -55,7 +57,7 @@ void Machine::findDominator() {
   block.live = dominator.live;
 }
 
-// Which of the labels that leave a function, a switch, a loop or a loop's body are open already.
+// Bits that say whether a target of `return`, of `break` and of `continue` is already open.
 uint16_t Machine::openExits() const {
   constexpr unsigned loopEnds[] = {labelKind("for.end"), labelKind("while.end"),
                                    labelKind("do.end")};
@@ -75,7 +77,8 @@ uint16_t Machine::openExits() const {
   return returns | breaks << 1 | loop << 2 | continues << 4;
 }
 
-// The way is `unreachable`, and then a kind, `open`, `block` and `unreachable` for each open label.
+// The shortest ending terminates this block with `unreachable`, and then gives each open label a
+// block that holds only `unreachable`.
 size_t Machine::distanceToEnd() const {
   constexpr size_t PerLabel = 8, Unfinished = 1000;
   size_t distance =

@@ -120,7 +120,7 @@ void Machine::runAddress(Op op) {
     for (const Entry &entry : popTo(Entry::Mark)) {
       addIndex(entry);
       target = entry.constant ? entry.target : nullptr;
-      // A value in place of a member's number would pass here as poison, and not when built.
+      // A struct's index must be constant. A dry run would miss that, as its values are poison.
       Type *outer = GetElementPtrInst::getIndexedType(source, ArrayRef(indices).drop_back());
       require(indices.size() == 1 || entry.constant || !isa_and_nonnull<StructType>(outer),
               "no such member");
@@ -269,13 +269,13 @@ void Machine::checkIntrinsic(Intrinsic::ID intrinsic, ArrayRef<Entry> given) con
                 (entry.constant && isa<ConstantInt, ConstantFP>(entry.value)),
             "an argument that must be a number");
   require(intrinsic != Intrinsic::vastart || scope_->function->isVarArg(),
-          "no arguments to go through");
+          "va_start in a function that is not variadic");
   auto *global = intrinsic == Intrinsic::threadlocal_address
                      ? dyn_cast_or_null<GlobalValue>(given[0].value)
                      : nullptr;
   require(intrinsic != Intrinsic::threadlocal_address || (global && global->isThreadLocal()),
-          "an address that is not a thread's own");
-  // The verifier takes any name, and the back end then aborts.
+          "threadlocal.address of a global that is not thread-local");
+  // LLVM's verifier accepts any register name, and its back end then aborts on an unknown one.
   if (is_contained(
           {Intrinsic::read_register, Intrinsic::read_volatile_register, Intrinsic::write_register},
           intrinsic)) {

@@ -85,7 +85,7 @@ void Machine::pushNumber(APInt value) {
       {.kind = Entry::Number, .constant = true, .literal = literalOf(*context_, value)});
 }
 
-// Slots lie in the order that they were made in, but for `later` of them that go after this one.
+// Makes an alloca in the entry block. It goes before the last `later` of those made so far.
 Machine::Entry Machine::newSlot(const Declared *type, const Twine &name, size_t later,
                                 bool counted) {
   require(type->type->isSized(), "a slot without a size");
@@ -133,7 +133,8 @@ void Machine::pushSymbol() {
           {.kind = Entry::Value, .value = slotOf_[id], .target = named.declared, .id = -2 - id});
     case Symbol::Global:
     case Symbol::Data:
-      // Whether Clang kept the data of an initialiser must not show in what the search may pick.
+      // An initialiser with the addresses of labels has data only if Clang chose to copy it. That
+      // choice is part of the reference, so a dry run must not reveal it by refusing the word.
       if (!named.address && !output_ && named.kind == Symbol::Data)
         return push(PoisonValue::get(PointerType::get(*context_, 0)), named.declared, true);
       require(named.address, "a name that has no address");
@@ -208,7 +209,7 @@ void Machine::runOperand(Op op) {
     require(type->isSized(), "a value of a type that has none");
     return type;
   };
-  // While nothing is built, poison stands for them all, so the name must tell them apart.
+  // In a dry run every global is the same poison constant, so a hash of its name identifies it.
   auto pushNamed = [&](StringRef name, Value *global, const Declared *target) {
     push(global, target, true);
     stack_.back().id = INT_MIN + (xxh3_64bits(name) >> 34);

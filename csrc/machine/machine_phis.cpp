@@ -7,7 +7,7 @@
 namespace codegen_ll {
 using namespace llvm;
 
-// The edges into this block, newest first, but for those of the list on the stack.
+// The edges into this block that the phi being listed has not named yet, newest first.
 std::vector<Machine::Edge> Machine::unlistedEdges() const {
   std::vector<unsigned> listedFrom(labels_.size());
   for (const Entry &entry : reverse(stack_)) {

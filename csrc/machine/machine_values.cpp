@@ -1,5 +1,6 @@
-// Names for a value that is used again: a variable that took it, the token that it was made at, or
-// the instruction itself, written once more. Only a value that dominates its use has a name.
+// How optimised IR refers to a value that is no longer on the stack: by a variable that was bound
+// to it (`var`), by the token that it was made at (`value`), or by writing its instruction again
+// (`same`). Only a value that dominates the current block can be referred to.
 #include "machine/machine.h"
 
 namespace codegen_ll {
@@ -19,7 +20,7 @@ size_t Machine::operationOf(const Instruction &instruction) const {
                                compare ? compare->getPredicate() : 0,
                                address ? address->getSourceElementType() : nullptr,
                                part ? part->getIndices() : ArrayRef<unsigned>());
-  // While nothing is built, poison stands for every result; `operands_` tells those apart.
+  // In a dry run every result is the same poison constant, so `operands_` identifies those.
   for (const Value *operand : instruction.operands())
     digest = hash_combine(digest, isa<Instruction, PoisonValue>(operand) ? nullptr : operand);
   return digest;
@@ -34,7 +35,7 @@ const Machine::Definition *Machine::findDefinition(Test test, size_t reach) cons
   return nullptr;
 }
 
-// Among the earlier instructions that the newest one repeats.
+// Searches the earlier instructions that have the same opcode and operands as the newest one.
 const Machine::Definition *Machine::findSame(function_ref<bool(const Definition &)> test,
                                              size_t reach) const {
   const Definition &newest = (*definitions_)[here().newest];
@@ -147,8 +148,8 @@ void Machine::runLifetime(Op op) {
       {size, slot.value}));
 }
 
-// What the instructions so far say: the newest repeats an earlier one, a slot is live, an offset
-// waits to be added, a label waits to be fed, the function has slots.
+// One bit for each of: the newest instruction repeats an earlier one; a slot is live; an address
+// has a pending offset; the label on top has a phi that needs a value; the function has slots.
 uint16_t Machine::valueFacts() const {
   constexpr size_t Recent = 256;  // so that a step takes no longer in a long function
   if (!scope_->isOptimised()) return 0;

@@ -73,7 +73,6 @@ struct Symbol {
   uint64_t offset = 0;                // Field: in bytes, over all its hops
   BitField bits;                      // Field
   std::vector<unsigned> arguments;    // Parameter: the IR arguments that carry it
-  bool addressTaken = false;          // Label
 
   bool isVariable() const { return kind == Parameter || kind == Local; }
   // The text of a plain string literal, without its zero.
@@ -86,7 +85,7 @@ struct Symbol {
   }
 };
 
-// Kinds from FirstClangKind on are Clang's own token kinds. The model relies on the first seven.
+// Kinds from FirstClangKind on are Clang's own token kinds. Stored models depend on these values.
 enum TokenKind : uint16_t {
   LParen,
   LSquare,
@@ -138,7 +137,7 @@ struct Scope {
   llvm::Function *function = nullptr;  // for its signature and its module's declarations
   const Declared *result = nullptr;
   TypePool *types = nullptr;
-  llvm::BasicBlock *nowhere = nullptr;  // stands for every block while nothing is being built
+  llvm::BasicBlock *nowhere = nullptr;  // stands for every block in a dry run
   std::vector<Token> tokens;
   std::vector<Symbol> symbols;
   std::string file, text;    // the definition as the user wrote it
