@@ -21,7 +21,7 @@ from codegen_ll.nn.shape import Shape
 from codegen_ll.system.errors import InputError
 from codegen_ll.system.files import check_format, reading, replacing, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION, WEIGHTS, FINGERPRINTS = "model.json", "model.safetensors", "trained_on.npy"
 DIGESTS = "digests.json"
 """Holds the CRC-32 of weights that have none in their header."""

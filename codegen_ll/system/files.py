@@ -62,8 +62,10 @@ def write_json(path: Path, content: Any) -> None:
 
 def check_format(content: Any, version: int, name: str) -> None:
     found = content["format_version"]
-    if found != version:
-        raise InputError(f"{name} has format version {found}; this codegen_ll reads {version}")
+    if found not in range(1, version + 1):
+        raise InputError(
+            f"{name} has format version {found}; this codegen_ll reads up to {version}"
+        )
 
 
 @contextmanager
