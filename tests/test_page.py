@@ -96,3 +96,21 @@ def test_the_comparison_shows_the_functions_that_differ(browse, cli, evaluate, t
     assert "exact 3 33.33 0.00 1 0 33.33" in text
     assert "line 1: expected number" in text
     assert "@other(<b>)" in text
+
+
+def test_an_explanation_marks_the_first_wrong_step(browse, cli, untrained, tmp_path):
+    (tmp_path / "a.c").write_text('const char *tag(void) { return "</pre><script>"; }')
+    cli(
+        "explain",
+        tmp_path / "a.c",
+        "--model",
+        untrained,
+        "--beam",
+        1,
+        "--html",
+        tmp_path / "page.html",
+    )
+    document = browse()
+    assert shown(document) == ["tag"]
+    assert re.search(r"<mark> +0 ", document)
+    assert '3:"</pre><script>" <array i8>' in text_of(document)

@@ -16,9 +16,9 @@ from codegen_ll.system.files import STDOUT
 from codegen_ll.system.guard import check_outputs
 
 _COMMANDS = (
-    "translate", "cc", "evaluate", "compare", "pairs", "preprocess", "corpus", "csmith", "pack",
-    "train", "finetune", "export", "status", "roundtrip", "embed", "similar", "classify", "devmap",
-    "recover", "doctor",
+    "translate", "cc", "evaluate", "compare", "explain", "pairs", "preprocess", "corpus", "csmith",
+    "pack", "train", "finetune", "export", "status", "roundtrip", "embed", "similar", "classify",
+    "devmap", "recover", "doctor",
 )  # fmt: skip
 
 

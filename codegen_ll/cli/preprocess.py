@@ -4,7 +4,6 @@ example: codegen-ll preprocess examples -o data
 """
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,8 +11,6 @@ from codegen_ll.cli import cluster, datasets, options
 
 if TYPE_CHECKING:
     from codegen_ll.system.workers import Executor
-
-add_build_arguments = datasets.add_arguments
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -23,18 +20,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     datasets.add_arguments(parser)
     cluster.add_arguments(parser, array=True)
-
-
-def build(
-    paths: Sequence[Path],
-    flags: Sequence[str],
-    held_out: Collection[str] | None,
-    arguments: Namespace,
-    executor: "Executor",
-    kind: str = "functions",
-) -> int:
-    datasets.build(paths, arguments.output, arguments, executor, held_out=held_out, kind=kind)
-    return 0
 
 
 def run(arguments: Namespace) -> int:

@@ -1,6 +1,7 @@
 """Asks any model that writes words at tokens for bodies, under the stack machine's constraints."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from codegen_ll import native
 from codegen_ll.compact.forced import right_steps
@@ -22,10 +23,12 @@ class ConstrainedProposer:
     def propose(
         self, functions: Sequence[native.Function], beam: int
     ) -> Sequence[Sequence[native.Body]]:
-        def constrain(batch: list[int]) -> native.Machines:
-            return native.Machines([functions[number] for number in batch], self._pieces)
+        sources = [one.tokens() for one in functions]
+        return search_pointing(self.model, sources, partial(self.machines, functions), beam)
 
-        return search_pointing(self.model, [one.tokens() for one in functions], constrain, beam)
+    def machines(self, functions: Sequence[native.Function], numbers: list[int]) -> native.Machines:
+        """A stack machine for each of the numbered functions, which takes this model's pieces."""
+        return native.Machines([functions[number] for number in numbers], self._pieces)
 
     def right_and_all(self, examples: Sequence[Example]) -> list[tuple[int, int]]:
         spelled = SpelledShard(Shard.of(examples), self.model.vocabulary)

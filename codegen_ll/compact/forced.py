@@ -1,6 +1,6 @@
-"""Leads the pointing model along the right steps, to see which it would have taken by itself."""
+"""Teacher forcing: steps a model along given words, to see which it would have chosen itself."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -10,23 +10,34 @@ from codegen_ll.data.arrays import Array, offsets_of
 from codegen_ll.search.beam import START
 
 
-def _right_in_batch(decoder: Stepper, targets: Sequence[Target]) -> Array:
-    """The targets come longest first, so those that go on are always the first rows."""
+def forced_steps(
+    decoder: Stepper, targets: Sequence[Target]
+) -> Iterator[tuple[Array, Array, Array]]:
+    """Steps the decoder along the targets, which come longest first.
+
+    Each step yields the rows that go on, and the position and the piece that each is to write.
+    """
     lengths = np.array([len(target.pieces) for target in targets])
     pieces, positions, states = (
         np.concatenate([getattr(target, name) for target in targets]).astype(int)
         for name in ("pieces", "positions", "states")
     )
-    starts, right = offsets_of(lengths)[:-1], np.zeros(len(targets), int)
+    starts = offsets_of(lengths)[:-1]
     for step in range(lengths[0]):
         rows = np.flatnonzero(lengths > step)
         at = starts[rows] + step
         decoder.follow(rows, rows[:0])
         written = np.where(step, pieces[at - 1], START)
         decoder.step(step, rows, written, np.where(step, positions[at - 1], 0), states[at])
-        agrees = decoder.choose(rows, positions[at]).argmax(1) == pieces[at]
+        yield rows, positions[at], pieces[at]
+
+
+def _right_in_batch(decoder: Stepper, targets: Sequence[Target]) -> Array:
+    right = np.zeros(len(targets), int)
+    for rows, positions, pieces in forced_steps(decoder, targets):
+        agrees = decoder.choose(rows, positions).argmax(1) == pieces
         for group, places, scores in decoder.point(rows):
-            agrees[group] &= places[np.arange(len(group)), scores.argmax(1)] == positions[at[group]]
+            agrees[group] &= places[np.arange(len(group)), scores.argmax(1)] == positions[group]
         right[rows] += agrees
     return right
 

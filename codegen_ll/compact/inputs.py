@@ -68,7 +68,7 @@ class Features:
 
 
 def is_one_of(kinds: Array, spellings: Iterable[str], schema: Schema) -> Array:
-    return np.isin(kinds, [schema.token_kinds[text] for text in spellings])
+    return (kinds == np.array([schema.token_kinds[text] for text in spellings])[:, None]).any(0)
 
 
 def _brackets(kinds: Array, functions: Array, starts: Array, schema: Schema) -> tuple[Array, Array]:

@@ -1,13 +1,14 @@
 """Search with the pointing model. A word that would make invalid IR is never taken."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from codegen_ll.compact.stepper import SteppedModel, Stepper
+from codegen_ll.compact.vocabulary import Vocabulary
 from codegen_ll.data.arrays import Array
-from codegen_ll.search.beam import MARGIN, Beam, Options, Steered
+from codegen_ll.search.beam import MARGIN, Beam, Options, Steered, Steps
 
 Program = list[tuple[int, bytes]]
 
@@ -89,29 +90,44 @@ class _PointingBeam(Beam):
         self.decoder.follow(children.row, moved)
 
 
+class Hypothesis(NamedTuple):
+    steps: Steps
+    steered: bool
+
+    def program(self, vocabulary: Vocabulary) -> Program:
+        words = ((position, vocabulary.pieces[piece].codes) for position, piece in self.steps)
+        return Steered(words) if self.steered else list(words)
+
+
+def search_hypotheses(
+    model: SteppedModel,
+    sources: Sequence[Array],
+    constrain: Callable[[list[int]], Constraints],
+    beam: int,
+) -> list[list[Hypothesis]]:
+    """For each source, up to `beam` finished hypotheses, best first; none if none came to an end.
+
+    `constrain` is given the numbers of the sources that are searched together.
+    """
+    found: list[list[Hypothesis]] = [[] for _ in sources]
+    # A word that is spelled piece by piece can come to a dead end. Whole words cannot.
+    for spells in (True, False):
+        waiting = [number for number, hypotheses in enumerate(found) if not hypotheses]
+        for batch in model.batches([sources[number] for number in waiting]):
+            numbers = [waiting[one] for one in batch]
+            decoder = model.start([sources[number] for number in numbers])
+            search = _PointingBeam(decoder, constrain(numbers), beam, spells)
+            for number, results, free in zip(numbers, search.run(), search.free_steps, strict=True):
+                found[number] = [Hypothesis(steps, len(steps) > free) for steps in results]
+    return found
+
+
 def search_pointing(
     model: SteppedModel,
     sources: Sequence[Array],
     constrain: Callable[[list[int]], Constraints],
     beam: int,
 ) -> list[list[Program]]:
-    """For each source, up to `beam` whole programs, best first; none if none came to an end.
-
-    `constrain` is given the numbers of the sources that are searched together.
-    """
-
-    codes = [piece.codes for piece in model.vocabulary.pieces]
-    found: list[list[Program]] = [[] for _ in sources]
-    # A word that is spelled piece by piece can come to a dead end. Whole words cannot.
-    for spells in (True, False):
-        waiting = [number for number, programs in enumerate(found) if not programs]
-        for batch in model.batches([sources[number] for number in waiting]):
-            numbers = [waiting[one] for one in batch]
-            decoder = model.start([sources[number] for number in numbers])
-            search = _PointingBeam(decoder, constrain(numbers), beam, spells)
-            for number, results, free in zip(numbers, search.run(), search.free_steps, strict=True):
-                found[number] = [
-                    (Steered if len(steps) > free else list)((at, codes[one]) for at, one in steps)
-                    for steps in results
-                ]
-    return found
+    """The hypotheses of `search_hypotheses`, as the stack machine takes them."""
+    found = search_hypotheses(model, sources, constrain, beam)
+    return [[one.program(model.vocabulary) for one in hypotheses] for hypotheses in found]

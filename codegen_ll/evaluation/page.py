@@ -1,19 +1,24 @@
-"""An evaluation, or a comparison of two, as one HTML page that needs nothing else."""
+"""An evaluation, a comparison or an explanation, as one HTML page that needs nothing else."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from pathlib import Path
 from string import Template
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from codegen_ll.evaluation import tables
 from codegen_ll.evaluation.judging import MEASURES
 from codegen_ll.evaluation.records import Record
 from codegen_ll.representations.difference import HEADING, changes, renumbered
 
+if TYPE_CHECKING:  # It loads the models, which a comparison of records does not need.
+    from codegen_ll.evaluation.explanation import Explanation
+
 MOST_MISSES, MOST_EXACT = 1000, 200
 _MOST_KINDS, _MOST_PROJECTS, _MOST_LINES = 12, 200, 1500
 _BEHAVIOURS = {True: "behaves", False: "does not behave", None: "not run"}
+_Entry = tuple[Mapping[str, str], str]
+"""The labels and the markup of one function on a page."""
 
 
 def _table(rows: Iterable[Sequence[object]]) -> str:
@@ -84,8 +89,7 @@ def _candidate_pane(title: str, record: Record) -> tuple[str, set[int]]:
     return pane, {line for old, _ in found for line in old}
 
 
-def _function(candidates: Mapping[str, Record], labels: Mapping[str, str]) -> str:
-    """`labels` are shown, and the page's filters choose by them."""
+def _function(candidates: Mapping[str, Record], labels: Mapping[str, str]) -> _Entry:
     first = next(iter(candidates.values()))
     panes = [_pane("C", first.get("c") or "")]
     # Two systems have two references if they differ in level, or in the names of strings.
@@ -98,10 +102,15 @@ def _function(candidates: Mapping[str, Record], labels: Mapping[str, str]) -> st
         panes.append(_pane("Clang" + f", for {title}" * (len(lacking) > 1), reference, lines))
     place = f"{first.get('project', '')}/{Path(first.get('file', '')).name}:{first.get('line')}"
     about = f"{place}, {first.get('length')} tokens" + ", a repeat" * bool(first.get("repeat_of"))
+    return _entry(first.get("name") or first["id"], about, labels, panes)
+
+
+def _entry(title: str, about: str, labels: Mapping[str, str], panes: Iterable[str]) -> _Entry:
+    """`labels` are shown, and the page's filters choose by them."""
     data = "".join(f' data-{name}="{escape(label)}"' for name, label in labels.items())
     tags = "".join(f' <span class="tag">{escape(label)}</span>' for label in labels.values())
-    return (
-        f"<details{data}><summary><b>{escape(first.get('name') or first['id'])}</b> {escape(about)}"
+    return labels, (
+        f"<details{data}><summary><b>{escape(title)}</b> {escape(about)}"
         f'{tags}</summary><div class="sides">{"".join(panes)}</div></details>'
     )
 
@@ -110,17 +119,17 @@ def _page(
     title: str,
     paragraphs: Iterable[str],
     sections: Iterable[str],
-    functions: Sequence[tuple[Mapping[str, Record], Mapping[str, str]]],
+    functions: Sequence[_Entry],
     selection: str,
 ) -> str:
     filters = [
         f'<label>{name.capitalize()} <select name="{name}"><option value="">any</option>'
         + "".join(
             f'<option value="{label}">{label}</option>'
-            for label in sorted({escape(labels[name]) for _, labels in functions})
+            for label in sorted({escape(labels[name]) for labels, _ in functions})
         )
         + "</select></label>"
-        for name in (functions[0][1] if functions else ())
+        for name in (functions[0][0] if functions else ())
     ]
     return Template(Path(__file__).with_name("page.html").read_text()).substitute(
         title=escape(title),
@@ -128,7 +137,7 @@ def _page(
         sections="".join(sections),
         filters="".join(filters),
         selection=escape(selection),
-        functions="\n".join(_function(*function) for function in functions),
+        functions="\n".join(markup for _, markup in functions),
     )
 
 
@@ -151,7 +160,7 @@ def report_page(report: dict[str, Any], records: Sequence[Record], notes: Sequen
         labels = {"result": record["mistake"] or "exact"}
         if report["all"]["behaves"] is not None:
             labels["behaviour"] = _BEHAVIOURS[record["behaves"]]
-        functions.append(({"Candidate": record}, labels))
+        functions.append(_function({"Candidate": record}, labels))
     legend = (
         "Percentages for the first choice, with 95% intervals in small print. "
         '"In beam" is exact match for the best of all candidates.'
@@ -186,7 +195,36 @@ def comparison_page(
             _section("Paired results", _table(tables.comparison_rows(report["measures"]))),
             _section(f"Exact, by project{cut}", _table(tables.comparison_rows(projects))),
         ],
-        [({"A": a, "B": b}, {one: outcome(a, b, one) for one in measures}) for a, b in shown],
+        [
+            _function({"A": a, "B": b}, {one: outcome(a, b, one) for one in measures})
+            for a, b in shown
+        ],
         f"{len(shown)} of the {len(differing)} functions on which they differ are on this page, "
         "from the shortest.",
+    )
+
+
+def explanation_page(explanations: Sequence["Explanation"]) -> str:
+    def entry(one: "Explanation") -> _Entry:
+        wrong = [one.divergence.step] if one.divergence else []
+        panes = [
+            _pane("C", one.source),
+            _pane("Tokens", "\n".join(one.token_lines())),
+            _pane("Steps", "\n".join(one.step_lines()), wrong, [one.verdict] * (not one.exact)),
+        ]
+        result = one.divergence.kind if one.divergence else one.verdict
+        return _entry(one.name, f"{Path(one.file).name}:{one.line}", {"result": result}, panes)
+
+    legend = (
+        "A token is shown as position:text <declared type>. A step has its number, the token that "
+        "it points at, its probability, the piece that it writes, and its likeliest rivals. "
+        "The first step that differs from Clang's body is marked."
+    )
+    exact = sum(one.exact for one in explanations)
+    return _page(
+        "What the model saw and wrote",
+        [legend],
+        [],
+        [entry(one) for one in sorted(explanations, key=lambda one: one.exact)],
+        f"{exact} of {len(explanations)} functions are exact. Misses come first.",
     )

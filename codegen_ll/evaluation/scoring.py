@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from codegen_ll import native
+from codegen_ll.compact.divergence import Program, first_divergence
 from codegen_ll.data.fingerprint import fingerprint
 from codegen_ll.evaluation.answers import AnswerFile, Answers, ModuleFolder
 from codegen_ll.evaluation.compiling import compiling
@@ -53,6 +54,8 @@ class Proposal:
 
     bodies: Sequence[native.Body] = ()
     token_counts: tuple[int, int] = (0, 0)
+    clangs_words: Program = ()
+    """Given together with the token counts, to find the first wrong word by."""
 
 
 @dataclass
@@ -128,6 +131,9 @@ def _score_proposals(
             score = _function_score(source, function, verdict, subject, as_written)
             score.exact_in_beam = verdict.exact or any(function.compare(x).exact for x in others)
             score.steered = isinstance(first, Steered)
+            if isinstance(first, list) and not verdict.exact:
+                divergence = first_divergence(function, first, proposal.clangs_words)
+                score.mistake = divergence.kind if divergence else score.mistake
             if verdict.verifies and not verdict.compiles:
                 doubtful[number] = first
         score.token_counts = proposal.token_counts
@@ -203,7 +209,9 @@ def _score_answers(
     return Scored(scores)
 
 
-def _token_counts(model: Proposer, sources: Sequence[SourceFile]) -> Iterator[tuple[int, int]]:
+def _with_token_counts(
+    model: Proposer, sources: Sequence[SourceFile], found: Sequence[Sequence[native.Body]]
+) -> Iterator[Proposal]:
     encode, examples = representation(model.representation).encode, {}
     functions = [
         function
@@ -215,7 +223,9 @@ def _token_counts(model: Proposer, sources: Sequence[SourceFile]) -> Iterator[tu
             examples[number] = encode(function)
     counted = model.right_and_all([*examples.values()]) if examples else []
     counts = dict(zip(examples, counted, strict=True))
-    return (counts.get(number, (0, 0)) for number in range(len(functions)))
+    for number, bodies in enumerate(found):
+        example = examples.get(number)
+        yield Proposal(bodies, counts[number], example.program) if example else Proposal(bodies)
 
 
 def _propose(
@@ -233,7 +243,7 @@ def _propose(
         )
     if subject.counts_tokens:
         compiled = [source for source, own in zip(sources, of_file, strict=True) if own]
-        proposals = map(Proposal, found, _token_counts(model, compiled))
+        proposals = _with_token_counts(model, compiled, found)
     else:
         proposals = map(Proposal, found)
     return [[next(proposals) for _ in own] for own in of_file]
