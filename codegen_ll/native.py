@@ -52,6 +52,7 @@ _WIDE_MARKS = {
     codecs.BOM_UTF16_LE: 16,
     codecs.BOM_UTF16_BE: 16,
 }
+_COMMENT = re.compile(rb"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _SIGNS_OF_CPP = re.compile(
     rb"^\s*(#\s*include\s*<(\w+|bits/stdc\+\+\.h)>|using namespace "
     rb"|template\s*<|namespace \w+|class \w+\s*[:{])|\bstd::",
@@ -128,6 +129,8 @@ def _c_flags(file: CFile, level: int) -> list[str]:
 
 def compile_c(file: CFile, level: int = 0, *, for_training: bool = False) -> Unit:
     """Runs Clang's front end. For training, it also notes the token behind each instruction."""
+    if level not in [one.value for one in _native.Level.__members__.values()]:
+        raise InputError(f"the level is 0 or 1, not {level!r}")
     if "-cc1" in file.flags[:1]:
         job = _native.Input(os.fsencode(file.path), file.read(), _encoded(file.flags), False)
         with _diagnosed():
@@ -137,7 +140,7 @@ def compile_c(file: CFile, level: int = 0, *, for_training: bool = False) -> Uni
         raise CompileError(f"{is_cpp}; a C file's name ends in .c, not {file.path.suffix}")
     language = "cpp-output" if file.path.suffix == ".i" else "c"
     flags = ["-fno-discard-value-names", *_c_flags(file, level), "-x", language]
-    with _diagnosed(lambda: f"{is_cpp}\n" if _SIGNS_OF_CPP.search(text) else ""):
+    with _diagnosed(lambda: f"{is_cpp}\n" if _SIGNS_OF_CPP.search(_COMMENT.sub(b"", text)) else ""):
         return _native.compile(
             _input(file.path, text, flags, for_training), _native.Level(level), file.with_unused
         )

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import PurePath
 
 from codegen_ll import native
+from codegen_ll.data.fingerprint import fingerprint
 
 _DATE_OR_TIME = re.compile(
     rb'"(\w{3} [ \d]\d \d{4}|(\w{3} \w{3} [ \d]\d )?\d\d:\d\d:\d\d( \d{4})?)"'
@@ -28,7 +29,7 @@ def function_id(function: native.Function) -> str:
     if b"/" + file_name in definition:  # __FILE__ has left a path in a string.
         definition = re.sub(rb'"[^"\n]*/(?=%s)' % re.escape(file_name), b'"', definition)
     digest = hashlib.blake2b(b"%s:%d:" % (file_name, function.line), digest_size=8)
-    for part in (definition, function.tokens().tobytes(), function.declared_values()):
+    for part in (definition, b"%d" % fingerprint(function.tokens()), function.declared_values()):
         digest.update(b"%d:" % len(part) + part)
     return f"{function.name}-{digest.hexdigest()}"
 

@@ -162,3 +162,9 @@ def test_ir_from_a_newer_llvm_is_named(cli, tmp_path):
         "a.ll: this IR is from a newer LLVM"
         in cli("evaluate", tmp_path / "a.c", "--candidates", tmp_path)[2]
     )
+
+
+def test_a_comment_about_cpp_does_not_make_a_broken_c_file_cpp(cli, tmp_path):
+    (tmp_path / "a.c").write_text("/* like std::swap */ int f( {")
+    status, _, message = cli("translate", tmp_path / "a.c")
+    assert (status, "C++" in message) == (2, False)

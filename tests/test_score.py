@@ -308,3 +308,8 @@ def test_an_interrupt_does_not_mix_up_replies():
     finally:
         signal.signal(signal.SIGUSR1, previous)
     assert score(NOTHING, doing()).exact
+
+
+def test_an_unknown_level_is_an_error_and_not_a_wrong_answer():
+    with pytest.raises(InputError, match="the level is 0 or 1, not 2"):
+        score("void f(void) {}", "define void @f() {\n ret void\n}", level=2)

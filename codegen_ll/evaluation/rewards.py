@@ -1,7 +1,6 @@
 """Scores one answer at a time, for a reward or a repair loop."""
 
 import math
-import os
 import shlex
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +9,7 @@ from functools import partial
 
 from codegen_ll.evaluation.limits import SECONDS_PER_ANSWER
 from codegen_ll.evaluation.sandbox import Request, alone_file, judge_answer
+from codegen_ll.system.cores import usable_cores
 from codegen_ll.system.errors import InputError
 
 
@@ -73,5 +73,5 @@ def score_batch(
     """`score` for each C and its answer, in order, in `jobs` processes (default: one a core)."""
     pairs = list(zip(cs, answers, strict=True))
     one = partial(score, level=level, flags=flags, executes=executes, seconds=seconds)
-    with ThreadPoolExecutor(jobs or len(os.sched_getaffinity(0))) as threads:
+    with ThreadPoolExecutor(jobs or usable_cores()) as threads:
         return list(threads.map(lambda pair: one(*pair), pairs))
