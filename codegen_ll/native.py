@@ -67,13 +67,13 @@ Body = Sequence[tuple[int, bytes]] | str | ForeignModule
 class CFile:
     path: Path
     flags: Sequence[str] = ()
-    """For Clang's driver. Or, beginning with `-cc1`, a whole job that the driver has made."""
+    """Flags for Clang's driver or, if the first is `-cc1`, a whole front-end command line."""
     text: bytes | None = None
     """The file's contents, where they are not to be read from `path`."""
     with_unused: bool = True
-    """Whether static functions that nothing calls are kept, as Clang does not keep them."""
+    """Whether to keep static functions that nothing calls. Clang would drop them."""
     problem: str = ""
-    """Why the file cannot be compiled, where that is known beforehand. `read` raises it."""
+    """An error that is known before compiling, such as an unsupported flag. `read` raises it."""
 
     @property
     def size(self) -> int:
@@ -172,7 +172,7 @@ def _graphs(found: "Sequence[_native._Graph]", path: Path) -> "list[FunctionGrap
 
 
 def graphs_of_source(file: CFile, raw_registers: bool = False) -> "list[FunctionGraph]":
-    """Its flags are to give the language and the level."""
+    """A graph for each function. The file's flags must set the language and the level."""
     flags = ["-fdebug-compilation-dir=.", *file.flags]
     with _diagnosed():
         source = _input(file.path, file.read(), flags, located=True)
@@ -180,7 +180,7 @@ def graphs_of_source(file: CFile, raw_registers: bool = False) -> "list[Function
 
 
 def text_of_source(file: CFile) -> str:
-    """What `clang -S -emit-llvm` prints. Its flags are to give the language and the level."""
+    """What `clang -S -emit-llvm` prints. The file's flags must set the language and the level."""
     with _diagnosed():
         return _native.text_of_source(_input(file.path, file.read(), file.flags))
 
@@ -194,7 +194,7 @@ def graphs_of_ir(file: CFile, raw_registers: bool = False) -> "list[FunctionGrap
 
 
 def why_unreadable(ir: bytes) -> str:
-    """For IR that LLVM has refused."""
+    """The message for IR that LLVM refused. It says so if the IR is from a newer LLVM."""
     maker = re.search(rb"(?:clang version |LLVM ?)(\d+)\.\d", ir)
     spellings = rb"\b(captures\(|samesign |dead_on_return|ptrtoaddr |nocreateundeforpoison)"
     if re.search(spellings, ir) or (maker and int(maker[1]) > int(LLVM_VERSION.split(".")[0])):
@@ -224,13 +224,13 @@ def outline_c(preprocessed: CFile) -> Outline:
 
 @dataclass(frozen=True)
 class Flag:
-    """An option or an input, as Clang's table reads it."""
+    """A command-line option or input file, as parsed by Clang's option table."""
 
     name: str
-    """Aliases are resolved, so `--std c99` is a `-std=`. Or `<input>`, or `<unknown>`."""
+    """The canonical name, such as `-std=` for `--std c99`; or `<input>` or `<unknown>`."""
     values: list[str]
     groups: list[str]
-    """Those of Clang's Options.td, such as `<f group>`."""
+    """The option's groups in Clang's Options.td, such as `<f group>`."""
     words: list[str]
     """The canonical spelling."""
     written: str
@@ -238,7 +238,7 @@ class Flag:
 
 
 def parse_flags(arguments: Sequence[str], *, for_front_end: bool = False) -> list[Flag]:
-    """The flags of `clang`, or with `for_front_end` those of `clang -cc1`."""
+    """Parses the flags of `clang` or, with `for_front_end`, those of `clang -cc1`."""
     with _diagnosed():
         parsed = _native.parse_flags(_encoded(arguments), for_front_end)
     return [
@@ -285,7 +285,7 @@ def lex_ir(text: str) -> list[tuple[str, str]]:
 
 
 def length_of(function: Function) -> int:
-    """LLLexer's tokens in the reference, as Clang prints it."""
+    """The number of LLLexer tokens in the reference, as Clang prints it."""
     return _native.count_ir_tokens(function.reference(Rendering.AS_CLANG))
 
 

@@ -16,14 +16,14 @@ _DATABASE = "compile_commands.json"
 
 
 def _is_from_csmith(folder: Path) -> bool:
-    """Any other compile_commands.json belongs to the user's own build."""
+    """Whether `generate` wrote this folder. It must not overwrite a user's own build."""
     if (folder / _DATABASE).is_file():
         return b'"file": "csmith_' in (folder / _DATABASE).read_bytes()
     return folder.is_dir() and all(path.match("csmith_*.c") for path in folder.iterdir())
 
 
 def generate(folder: Path, seeds: range, options: Sequence[str] = ()) -> Path:
-    """Returns a compile_commands.json, which knows where CSmith's headers are."""
+    """Writes a program for each seed, and returns the path of their compile_commands.json."""
     program = shutil.which("csmith")
     headers = (
         next(Path(program).resolve().parent.parent.glob("include/csmith*/csmith.h"), None)
@@ -35,7 +35,7 @@ def generate(folder: Path, seeds: range, options: Sequence[str] = ()) -> Path:
     check_folder(folder, "a folder of CSmith's programs", _is_from_csmith(folder))
     folder.mkdir(parents=True, exist_ok=True)
     entries = []
-    with TemporaryDirectory() as scratch:  # CSmith leaves a file where it runs
+    with TemporaryDirectory() as scratch:  # CSmith writes a file in its working directory.
         for seed in tqdm(seeds, unit="program", disable=None):
             made = subprocess.run(
                 [program, "--seed", str(seed), *options],

@@ -1,4 +1,4 @@
-"""Compiles programs that have lost their surroundings: headers, macros and helper functions."""
+"""Compiles data-set programs whose headers, macros or helper functions were stripped."""
 
 import re
 from collections.abc import Callable
@@ -35,13 +35,13 @@ def _program_mend(complaint: str) -> str:
 
 
 def _mending(read: Callable[[bytes], Result], mend: Callable[[str], str]) -> Result:
-    """`read` is given the lines that mend what Clang has complained of so far."""
+    """Retries `read`, passing it the definitions that `mend` makes for Clang's errors so far."""
     mends = ""
     for _ in range(_MOST_MENDINGS):
         try:
             return read(mends.encode())
         except CompileError as error:
-            more = mend(error.first_line)  # the errors after the first may only follow from it
+            more = mend(error.first_line)  # Later errors may be caused by the first.
             if more in mends:
                 raise
             mends += more
@@ -49,9 +49,10 @@ def _mending(read: Callable[[bytes], Result], mend: Callable[[str], str]) -> Res
 
 
 def mended(file: CFile, read: Callable[[CFile, str], Result]) -> Result:
-    """A program of an online judge. `read` is given a file and its language.
+    """Compiles a submission to an online judge, by calling `read(file, language)`.
 
-    A missing macro becomes 100, and a name that the headers have taken gets an underscore.
+    It adds the usual headers, defines a missing macro as 100, and appends an underscore to a name
+    that clashes with the headers.
     """
     text = file.read()
 
@@ -71,7 +72,11 @@ def mended(file: CFile, read: Callable[[CFile, str], Result]) -> Result:
 
 
 def mended_kernel(text: str, read: Callable[[CFile], Result]) -> Result:
-    """One of DevMap's. It is called `A`, and so may be one of the helpers that it has lost."""
+    """Compiles a DevMap kernel, with stand-ins for its missing helpers and constants.
+
+    The data set calls every kernel `A`, and a missing helper may have that name too, so the kernel
+    is renamed.
+    """
     own = re.sub(r"\bvoid\s+A\s*\(", "void own_kernel(", text.replace("__clc_", ""), count=1)
 
     def mend(complaint: str) -> str:

@@ -18,7 +18,7 @@ _ROWS, _STEPS, _NEAR = 5, 7, 11  # the sizes of the examples that the exporter t
 
 
 class PointingStage(nn.Module):
-    """All but `encode` take a Memory's fields first: what `encode` gave, and the links."""
+    """One stage of the network. Every stage but `encode` takes a Memory's fields first."""
 
     def __init__(self, network: PointingTransformer, name: str) -> None:
         super().__init__()
@@ -37,7 +37,10 @@ class PointingStage(nn.Module):
         self, memory: Memory, x: Tensor, cursor: Tensor, frontier: Tensor,
         tokens: Tensor, visited: Tensor, allowed: Tensor,
     ) -> Sequence[Tensor]:  # fmt: skip
-        """Log-probabilities among `tokens`, and the best logit: how well any of them fits."""
+        """Returns log-probabilities over `tokens`, and their largest logit.
+
+        A low logit suggests that the right token is not among them.
+        """
         keys = nn.functional.embedding(tokens, memory.keys)
         candidates = Candidates(tokens, keys, visited[:, None], allowed[:, None])
         logits = self.network.point(x, cursor, frontier, memory, candidates)[:, 0]

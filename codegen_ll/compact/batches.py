@@ -39,16 +39,17 @@ class Batch(NamedTuple):
 
 
 def _nearest(wanted: Array, weights: Array, inside: Array) -> Array:
-    """The REACH cheapest columns of each row, in order. All three arguments are (group, column).
+    """Returns the REACH lowest-cost columns of each row, in order.
 
-    A column costs its distance to the nearest `wanted` column, times its weight.
+    All three arguments are (group, column). A column's cost is its distance to the nearest `wanted`
+    column, times its weight.
     """
     width = wanted.shape[1]
     columns = np.arange(width, dtype=np.int32)
     before = np.maximum.accumulate(np.where(wanted, columns, -width), 1)
     after = np.minimum.accumulate(np.where(wanted, columns, 2 * width)[:, ::-1], 1)[:, ::-1]
     costs = np.minimum(columns - before, after - columns) * weights
-    # With the column in a key's low bits, ties fall the same way on every machine.
+    # The column number in a key's low bits breaks ties the same way on every machine.
     bits = width.bit_length()
     keys = np.where(inside, costs << bits | columns, 1 << 62 | columns.astype(np.int64))
     keys.partition(REACH - 1, 1)
@@ -56,14 +57,14 @@ def _nearest(wanted: Array, weights: Array, inside: Array) -> Array:
 
 
 def _reach(kinds: Array, needed: Array, firsts: Array, ends: Array) -> Array:
-    """For each group of steps, the tokens that it `needed` and those most easily mistaken for them.
+    """Chooses each group's candidate tokens: those `needed`, and hard negatives.
 
-    These are the nearest tokens of the group's functions, which span `firsts` to `ends`. A token of
-    a rare kind counts as nearer, so that a jump back to a distant `for` competes with the loops in
-    between. Only that span is searched, so the work grows with the batch and not with its square.
+    The negatives are the nearest tokens of the group's functions, which span `firsts` to `ends`. A
+    token of a rare kind counts as nearer, so that a jump back to a distant `for` competes with the
+    loops in between. Only that span is searched, so the work is linear in the batch's size.
     """
     size = min(REACH, len(kinds))
-    # Where the span is no longer than the set, any run of tokens that covers it will do.
+    # If the span has at most REACH tokens, any run of tokens that covers it will do.
     reach = np.minimum(firsts, len(kinds) - size)[:, None] + np.arange(size)
     weights = np.bincount(kinds)[kinds]
     widths = np.minimum(-((firsts - ends) // REACH) * REACH, len(kinds))
@@ -86,7 +87,7 @@ class Examples:
         self.vocabulary, self.features, self._shards = vocabulary, Features(vocabulary), shards
         self._starts = offsets_of([len(shard) for shard in shards])
         self.tokens = np.concatenate([np.diff(shard.token_offsets) for shard in shards])
-        # One lexicon for all shards lets a whole batch be spelled at once.
+        # With one lexicon for all shards, a whole batch can be split into pieces at once.
         merged = Lexicon()
         self._merged_numbers = [merged.numbers(shard.lexicon) for shard in shards]
         self._lexicon = SpelledLexicon(replace(shards[0], **merged.arrays()), vocabulary.split)

@@ -1,4 +1,4 @@
-"""Asks any model that writes words at tokens for bodies, under the stack machine's constraints."""
+"""Gets candidates from any pointing model, under the stack machine's constraints."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -16,7 +16,7 @@ class ConstrainedProposer:
     representation = COMPACT
 
     def __init__(self, model: SteppedModel, level: int) -> None:
-        """The model's vocabulary has been matched to the extension's schema."""
+        """The model's vocabulary must already be matched to the extension's schema."""
         self.model, self.level = model, level
         self._pieces = [(piece.codes, piece.ends_word) for piece in model.vocabulary.pieces]
 
@@ -27,7 +27,7 @@ class ConstrainedProposer:
         return search_pointing(self.model, sources, partial(self.machines, functions), beam)
 
     def machines(self, functions: Sequence[native.Function], numbers: list[int]) -> native.Machines:
-        """A stack machine for each of the numbered functions, which takes this model's pieces."""
+        """Makes a stack machine for each function in `numbers`, set up for this model's pieces."""
         return native.Machines([functions[number] for number in numbers], self._pieces)
 
     def right_and_all(self, examples: Sequence[Example]) -> list[tuple[int, int]]:

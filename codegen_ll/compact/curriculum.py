@@ -15,7 +15,8 @@ from codegen_ll.system.errors import InputError
 from codegen_ll.training.curriculum import BatchPlan
 from codegen_ll.training.settings import Settings
 
-# A longer target mostly spells out text, such as inline assembly, that the tokens do not show.
+# Examples with more steps than this are skipped. They mostly spell out text, such as inline
+# assembly, that the model cannot see in its input.
 _MOST_STEPS_PER_TOKEN, _SPARE_STEPS = 2, 32
 # Rank the functions by loss per step. The top ones, up to this share of all steps, are always in
 # the next pass. The others' chance of being in it is in proportion to their loss per step.
@@ -62,7 +63,7 @@ class PointingCurriculum:
         return random.permutation(self.usable[kept])
 
     def _with_sizes(self, queue: Array) -> Iterator[tuple[int, int, int]]:
-        """Each example with its tokens and steps, as Python's integers, which compare faster."""
+        """Yields (example, tokens, steps) as Python integers, which compare faster than numpy's."""
         for start in range(0, len(queue), 2 * _LOOKAHEAD):
             some = queue[start : start + 2 * _LOOKAHEAD]
             columns = some, self.examples.tokens[some], self.examples.steps[some]
@@ -105,7 +106,7 @@ class PointingCurriculum:
         return plan
 
     def forecast(self, step: int = 0, budget_used: float = 0) -> Iterator[BatchPlan]:
-        """The rest of this pass. The next one depends on losses that are not known yet."""
+        """The plans for the rest of this epoch. The next depends on losses not yet known."""
 
         def plans(queue: Array, epoch: int) -> Iterator[BatchPlan]:
             while len(queue):

@@ -1,4 +1,4 @@
-"""Steps the pointing model through a batch of functions, a row for each hypothesis."""
+"""Runs the pointer Transformer step by step on a batch, with a row for each hypothesis."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -38,7 +38,10 @@ class PointingModel:
 
 
 def _before_jump(source: Source[Array], schema: Schema) -> Array:
-    """Marks each `continue` and each end of a long block, and the two tokens before them."""
+    """Marks the tokens from which a long jump back is likely.
+
+    These are each `continue`, each end of a long block, and the two tokens before either.
+    """
     index = np.arange(len(source.links))
     closes = (source.links[source.links] == index) & (index - source.links > _LONG_JUMP)
     jumps = closes | is_one_of(source.features[:, 0], ["continue"], schema)
@@ -83,7 +86,7 @@ class Decoder(Stepper):
         self.caches.add(added)
 
     def _point_among(self, rows: Array, width: int) -> tuple[Array, Array, DeviceArray]:
-        """The `width` positions around each cursor, their log-probabilities, and the best logit."""
+        """The `width` positions nearest each cursor, their log-probabilities, and the top logit."""
         length = self.length[rows, None]
         width = min(width, length.max())
         positions = (self.cursor[rows, None] - width // 2).clip(

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from codegen_ll import native
 
 Program = Sequence[tuple[int, bytes]]
-# These operations read the token that they are written at. Any other means the same anywhere.
+# These operations depend on the token that they are written at. For the others, a different
+# position is no mistake.
 _READ_THEIR_TOKEN = frozenset((
     "sym", "folded", "declare", "param", "field", "bits", "quote", "type.of", "type.abi", "back",
     "bind", "var", "value", "offset", "ordinal", "length", "line", "phi.of", "from",
@@ -59,7 +60,7 @@ def _rest_of_word(operations: Sequence[_Operation], first: int) -> str:
 def first_divergence(
     function: native.Function, written: Program, clangs: Program
 ) -> Divergence | None:
-    """None if the two differ at most in where words end, and in positions that mean nothing."""
+    """Returns None if the two differ only in word boundaries and in irrelevant positions."""
     tokens = function.token_texts()
     own, right = _operations(written, tokens), _operations(clangs, tokens)
     for index, (one, other) in enumerate(zip(own, right, strict=False)):

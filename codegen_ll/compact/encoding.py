@@ -13,8 +13,8 @@ from codegen_ll.runtime import DeviceArray, Runtime
 # Short functions share a call of about this many tokens: few enough to stay in a CPU's cache, or
 # enough to keep a GPU busy.
 _TOKENS_PER_CALL, _TOKENS_PER_GPU_CALL = 512, 16384
-# A longer run of tokens than this many calls' worth is cut into chunks, as the encoder's
-# activations take ten times the memory of its result.
+# Input longer than this many calls is encoded in chunks, since the encoder's activations take ten
+# times the memory of its output.
 _CALLS_PER_CHUNK = 8
 
 
@@ -39,7 +39,7 @@ def _receptive_field(chunk: Array, links: Array, shape: Shape) -> Array:
 
 
 def _calls(links: Array, shape: Shape, longest: int) -> Iterator[tuple[Array, int, int]]:
-    """The tokens to encode in each call, and the range of them whose results are right."""
+    """Yields the tokens of each call, and the range of them that has its full context."""
     if len(links) <= longest:
         yield np.arange(len(links)), 0, len(links)
         return
@@ -52,7 +52,7 @@ def _calls(links: Array, shape: Shape, longest: int) -> Iterator[tuple[Array, in
 def encode(
     runtime: Runtime, shape: Shape, source: Source[Array], offsets: Array
 ) -> list[DeviceArray]:
-    """The fields of a `Memory`. `source` must have two windows of padding after its functions."""
+    """Returns a `Memory`'s fields. `source` must end with two windows of padding."""
     at_once = _TOKENS_PER_GPU_CALL if runtime.is_gpu else _TOKENS_PER_CALL
     total = int(offsets[-1])
     firsts = offsets[np.unique(offsets[:-1] // at_once, return_index=True)[1]].tolist()

@@ -1,4 +1,4 @@
-"""Lays functions end to end, as the Transformer reads them."""
+"""Concatenates functions into the arrays that the Transformer reads."""
 
 from collections.abc import Iterable, Sequence
 from typing import Generic, NamedTuple
@@ -14,7 +14,7 @@ _BRACKET_DEPTH = Column("bracket_depth", 8, is_count=True)
 
 class Source(NamedTuple, Generic[Table]):
     features: Table
-    """Rows of the embedding table, which are summed for each token. The first is its kind."""
+    """Embedding indices, whose vectors are summed for each token. The first is the token's kind."""
     coordinates: Table
     """A token's index, its depth in brackets and the number of its statement."""
     links: Table
@@ -24,7 +24,7 @@ class Source(NamedTuple, Generic[Table]):
 
 
 class EmbeddingTable:
-    """One table has a row for each value of each of several columns. A record's rows are summed."""
+    """Lays out several categorical columns in one embedding table, with a row for each value."""
 
     def __init__(self, columns: Sequence[Column]) -> None:
         self.columns = columns

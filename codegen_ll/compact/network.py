@@ -29,7 +29,7 @@ _RELATIONS = 5
 
 
 def _frequencies() -> Tensor:
-    """Each of the three coordinates rotates its own pairs of channels. Two pairs stay still."""
+    """Each of the three coordinates rotates its own channel pairs. Two pairs are not rotated."""
     frequencies = torch.zeros(3, HEAD_WIDTH // 2)
     frequencies[0, :9] = 1.5 * 0.5 ** torch.arange(9)
     frequencies[1, 9:12] = torch.tensor([1.3, 0.5, 0.2])

@@ -13,7 +13,7 @@ class Translation(nn.Module):
         self.network = network
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """Each step's negative log-likelihood, and whether the model would choose otherwise."""
+        """Returns each step's negative log-likelihood, and whether the top prediction is wrong."""
         network, reach = self.network, batch.reach
         memory = network.encode(batch.source)
         x = network.decode(batch.history, batch.functions, memory)

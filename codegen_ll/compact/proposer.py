@@ -1,4 +1,4 @@
-"""Asks the pointer Transformer for bodies."""
+"""Gets candidates from the pointer Transformer."""
 
 from pathlib import Path
 

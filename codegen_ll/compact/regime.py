@@ -23,7 +23,7 @@ class PointingRegime(Regime[PointingTransformer, Vocabulary]):
         if shape.head_width != HEAD_WIDTH:
             raise InputError(f"the compact representation needs heads of width {HEAD_WIDTH}")
         if plan.settings.tokens_per_batch % shape.window:
-            raise InputError(f"the tokens of a batch must be a multiple of {shape.window}")
+            raise InputError(f"--tokens-per-batch must be a multiple of {shape.window}")
 
     def learn_vocabulary(self, dataset: Dataset, plan: RunPlan) -> Vocabulary:
         most = plan.settings.vocabulary_words
@@ -33,7 +33,7 @@ class PointingRegime(Regime[PointingTransformer, Vocabulary]):
         self, earlier: PointingModel, dataset: Dataset, plan: RunPlan
     ) -> tuple[PointingTransformer, Vocabulary]:
         if earlier.level == dataset.manifest.level:
-            # The known words stay. A larger `vocabulary_words` than before adds the difference.
+            # Keep the known words. If `vocabulary_words` has grown, add that many new ones.
             known = earlier.vocabulary.matched_to(dataset.manifest.schema)
             room = plan.settings.vocabulary_words - earlier.training["settings"]["vocabulary_words"]
             shards = dataset.shards("train")

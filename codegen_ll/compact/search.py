@@ -15,8 +15,9 @@ Program = list[tuple[int, bytes]]
 # A function gets this many steps. After them the model is steered: it may choose only among the
 # words that lead to the end of the function.
 _STEPS_PER_TOKEN, _SPARE_STEPS = 2, 100
-# Steering starts early if a hypothesis has cost `_HOPELESS` nats and `Stepper.wandering` has passed
-# `_MOST_LOOKS_AFAR`. Such a search is lost, and each of its steps scores the whole function.
+# Steering starts early if a hypothesis's log-probability is below `-_HOPELESS` and
+# `Stepper.wandering` exceeds `_MOST_LOOKS_AFAR`. Such a search has lost its place, and is slow
+# because each step scores the whole function.
 _HOPELESS, _MOST_LOOKS_AFAR = 100, 300
 _MOST_PIECES_IN_A_WORD, _STEPS_TO_CLOSE = 100, 1000
 _MORE_POSITIONS = 12
@@ -25,7 +26,7 @@ _FREE_VISITS, _NATS_PER_VISIT = 12, 0.5
 
 
 class Constraints(Protocol):
-    """The state of each row, as `native.Machines` keeps it."""
+    """A stack machine for each row, such as `native.Machines`."""
 
     def attempt(self, rows: Array, positions: Array, pieces: Array, closing: Array, /) -> Array: ...
     def keep(self, attempts: Array, /) -> Array: ...
@@ -110,7 +111,8 @@ def search_hypotheses(
     `constrain` is given the numbers of the sources that are searched together.
     """
     found: list[list[Hypothesis]] = [[] for _ in sources]
-    # A word that is spelled piece by piece can come to a dead end. Whole words cannot.
+    # A word that is spelled piece by piece can reach a state with no valid continuation. So
+    # functions that got no result are searched again with whole words only.
     for spells in (True, False):
         waiting = [number for number, hypotheses in enumerate(found) if not hypotheses]
         for batch in model.batches([sources[number] for number in waiting]):

@@ -1,4 +1,4 @@
-"""What the search needs of a model that writes words at tokens, whatever its network is."""
+"""The interface between the search and any model that points at tokens and writes words."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ class Stepper(ABC):
         self.lengths = np.array([*map(len, sources)])
         self._visits = Rows([np.zeros((len(sources), self.lengths.max()), np.int32)])
         self.wandering = np.zeros(len(sources), int)
-        """For each function, up by one when a step must look far from the cursor, and else down."""
+        """For each function, rises when a step must score all its tokens, and else decays to 0."""
 
     @property
     def visits(self) -> Array:
@@ -36,7 +36,7 @@ class Stepper(ABC):
     def step(
         self, number: int, functions: Array, pieces: Array, cursor: Array, states: Array
     ) -> None:
-        """Takes what each row wrote last, and where, and the state that it led to."""
+        """Advances each row, given its last piece and position and the machine's new state."""
         self.functions, self.cursor = functions, cursor
         self.in_word = ~self.vocabulary.ends_word[pieces]
         self.visits[np.arange(len(cursor)), cursor] += (number > 0) & ~self.in_word

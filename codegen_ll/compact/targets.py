@@ -1,4 +1,4 @@
-"""A shard's words, as the pieces that a model is to write."""
+"""Splits a shard's words into the pieces that a model is trained to predict."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Target:
 
 
 class SpelledLexicon:
-    """A shard's words, in a vocabulary's pieces."""
+    """Maps each word of a shard's lexicon to a vocabulary's pieces."""
 
     def __init__(self, shard: Shard, split: Callable[[bytes], list[int]]) -> None:
         spellings = [split(word) for word in shard.lexicon]
@@ -51,7 +51,7 @@ class SpelledShard:
         span = slice(*self.shard.word_offsets[index : index + 2])
         words = self.shard.words[span]
         pieces, lengths = self.lexicon.spell(words), self.lexicon.lengths[words]
-        # Within a word, the state is the one from before it.
+        # Every piece of a word sees the machine's state from before that word.
         states = np.vstack([np.zeros_like(self.shard.states[:1]), self.shard.states[span][:-1]])
         return Target(
             pieces, np.repeat(self.shard.positions[span], lengths), np.repeat(states, lengths, 0)

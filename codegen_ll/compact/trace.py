@@ -1,4 +1,4 @@
-"""Replays the model's first choice for a function, to weigh each step against its rivals."""
+"""Replays the model's first choice for a function, to show each step's likeliest alternatives."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -22,7 +22,7 @@ class Choice(NamedTuple):
     position: int
     piece: str
     probability: float
-    """Of pointing at the position and writing the piece there, before any constraint."""
+    """The model's probability of this position and piece, before constraints are applied."""
 
 
 class TracedStep(NamedTuple):
@@ -31,7 +31,7 @@ class TracedStep(NamedTuple):
 
 
 def _target(proposer: ConstrainedProposer, function: native.Function, found: Hypothesis) -> Target:
-    """The search keeps no states, so a new machine runs the steps again."""
+    """Recomputes the machine's states by replaying the steps, as the search keeps none."""
     machine, vocabulary = proposer.machines([function], [0]), proposer.model.vocabulary
     positions, pieces = np.array(found.steps).T
     first, states = np.zeros(1, int), [np.zeros(len(vocabulary.schema.state_columns), int)]
@@ -64,7 +64,7 @@ def _weighed(decoder: Stepper, row: Array, position: int, piece: int) -> TracedS
 def trace(
     proposer: ConstrainedProposer, functions: Sequence[native.Function], beam: int
 ) -> list[tuple[Program, list[TracedStep]]]:
-    """Both are empty for a function that the search did not bring to an end."""
+    """Returns each function's program and steps. Both are empty if the search found none."""
     model, sources = proposer.model, [one.tokens() for one in functions]
     found = search_hypotheses(model, sources, partial(proposer.machines, functions), beam)
     traces: list[tuple[Program, list[TracedStep]]] = []

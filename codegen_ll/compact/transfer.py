@@ -34,13 +34,13 @@ def _piece_shares(known: Vocabulary, wanted: Vocabulary) -> Tensor:
 
 
 def _matched_rows(weights: Tensor, known: EmbeddingTable, wanted: EmbeddingTable) -> Tensor:
-    """A new column starts at zero, so it changes nothing until it is trained."""
+    """Copies embeddings by column name. A new column starts at zero, so it has no effect yet."""
     rows = weights.new_zeros(wanted.size, weights.shape[1])
     for column in known.columns:
         old, new = known.span(column.name), wanted.span(column.name)
         if new:
             rows[new[: len(old)]] = weights[old[: len(new)]]
-        else:  # Older data lacks the column. Every record gets its row for "nothing to say".
+        else:  # Older data lacks this column, so every input gets its embedding for 0.
             rows[wanted.span(wanted.columns[0].name)] += weights[old[0]]
     return rows
 
@@ -54,7 +54,7 @@ def with_vocabulary(
         weights[name] = shares @ weights[name]
     old, new = earlier.features, network.features
     source = _matched_rows(weights["source_embedding.weight"], old.source_table, new.source_table)
-    # The first row of the details is for those that training did not see.
+    # Row 0 is the embedding for details that were not seen in training.
     known_rows = {key: row for row, key in enumerate(known.details, 1)}
     details = np.array([0, *(known_rows.get(key, 0) for key in wanted.details)])
     source[new.source_table.span("detail")] = weights["source_embedding.weight"][

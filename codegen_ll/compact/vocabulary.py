@@ -1,4 +1,4 @@
-"""The pieces that a model writes, and the token details that it tells apart."""
+"""A model's output pieces, and the values of the `detail` column that it has embeddings for."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -56,7 +56,7 @@ def _common_details(shards: Sequence[Shard], schema: Schema) -> set[int]:
 @dataclass
 class Vocabulary:
     schema: Schema
-    """The layout of the tokens and states that are handed in, and the codes of the pieces."""
+    """The schema of the tokens and states given to the model, and of the pieces' opcodes."""
     pieces: list[Piece]
     details: list[int]
     """The sorted keys of the details that have an embedding."""
@@ -70,17 +70,17 @@ class Vocabulary:
         )
 
     def extended(self, shards: Sequence[Shard], words: Iterable[Piece]) -> "Vocabulary":
-        """With `words`, every operation of the schema, and the details that are common here."""
+        """Adds `words`, every single operation, and the details that are common in `shards`."""
         pieces = [*dict.fromkeys([*self.pieces, *_single_operations(self.schema), *words])]
         details = sorted(_common_details(shards, self.schema).union(self.details))
         return Vocabulary(self.schema, pieces, details, trained_with=self.schema)
 
     def unknown_words(self, shards: Sequence[Shard]) -> list[Piece]:
-        """The common words that this vocabulary would spell, the commonest first."""
+        """The common words that are not yet single pieces, the commonest first."""
         return [word for word in _common_words(shards) if word not in self._ids]
 
     def matched_to(self, schema: Schema) -> "Vocabulary":
-        """The same vocabulary in the codes of `schema`, less the pieces that it cannot spell."""
+        """Converts to the opcodes of `schema`, dropping pieces with operations that it lacks."""
         if schema == self.schema:
             return self
         known = set(schema.operations)
@@ -97,7 +97,7 @@ class Vocabulary:
         return np.array([piece.ends_word for piece in self.pieces])
 
     def split(self, word: bytes) -> list[int]:
-        """Single operations, until what is left is a common word.
+        """Splits single operations off the front of a word until the rest is a known piece.
 
         An operation that is newer than the model becomes START, which no model writes.
         """
@@ -108,7 +108,7 @@ class Vocabulary:
         return [*ids, self._ids.get(Piece(word), START)]
 
     def detail_ids(self, tokens: Array) -> Array:
-        """Zero for a detail that training did not see."""
+        """Each token's row among the details' embeddings; 0 for one not seen in training."""
         known = np.array([*self.details, -1])
         keys = _detail_keys(tokens, self.schema)
         found = np.searchsorted(known[:-1], keys)

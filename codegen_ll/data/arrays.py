@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Table = TypeVar("Table")
-"""A numpy array or a torch tensor, in a record that is used with both."""
+"""A numpy array or a torch tensor, for named tuples that can hold either."""
 
 
 def offsets_of(lengths: Sequence[int] | Array) -> Array:

@@ -1,10 +1,10 @@
-"""What makes two functions duplicates."""
+"""Fingerprints, by which duplicate functions are found."""
 
 import hashlib
 
 from codegen_ll.data.arrays import Array
 
-# The columns of format version 1. Stored fingerprints stay comparable when others are added.
+# Only the columns of format version 1 are hashed, so that adding one keeps old fingerprints valid.
 _COLUMNS = 6
 
 

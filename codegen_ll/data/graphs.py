@@ -12,14 +12,14 @@ from codegen_ll.data.shards import Arrays, Lexicon, Manifest, Shard, require_bel
 
 class Graph(NamedTuple):
     instructions: Sequence[bytes]
-    """A line of words each."""
+    """Each instruction as a line of words."""
     block_sizes: Sequence[int] | Array
     jumps: Sequence[tuple[int, int]] | Array
-    """Pairs of blocks."""
+    """The edges of the control-flow graph, as pairs of block numbers."""
 
     @classmethod
     def joined(cls, graphs: Sequence["Graph"]) -> "Graph":
-        """A program, from its functions."""
+        """Joins the graphs of a program's functions into one."""
         firsts = offsets_of([len(graph.block_sizes) for graph in graphs]).tolist()
         return cls(
             [line for graph in graphs for line in graph.instructions],
@@ -33,7 +33,7 @@ class Graph(NamedTuple):
 
 
 UNREADABLE = Graph([b"unreadable"], [1], [])
-"""Stands for a program that Clang refused, so that a test still counts it, as an error."""
+"""The placeholder for a program that Clang refused, so that scoring can count it as an error."""
 
 
 class FunctionGraph(NamedTuple):
@@ -42,17 +42,17 @@ class FunctionGraph(NamedTuple):
     line: int
     graph: Graph
     digest: int = 0
-    """Tells apart functions that have one name, file and line."""
+    """Tells apart functions that share a name, a file and a line."""
 
 
 @dataclass
 class GraphExample:
     forms: Sequence[Graph]
-    """One for each level of optimisation."""
+    """One graph for each optimisation level."""
     fingerprint: int
     label: bytes = b""
     source_words: Sequence[bytes] = ()
-    """What is to be recovered from the IR."""
+    """The source tokens, which the recovery objective predicts from the IR."""
 
     @property
     def size(self) -> int:
@@ -61,7 +61,7 @@ class GraphExample:
 
 @dataclass
 class GraphShard(Arrays):
-    """Each example has as many graphs as the data set has forms. Texts are indices of `lexicon`."""
+    """Examples with one graph for each level. Strings are stored as indices into `lexicon`."""
 
     instructions: Array
     instruction_offsets: Array
@@ -112,11 +112,11 @@ class GraphShard(Arrays):
             or self.block_sizes.min() < 1
             or ((self.jumps < 0) | (self.jumps >= blocks)).any()
         ):
-            raise ValueError("its blocks do not fit its instructions")
+            raise ValueError("its block sizes or jumps do not match its instructions")
 
     @property
     def sizes(self) -> Array:
-        """(example, form): the number of instructions."""
+        """The number of instructions, indexed by (example, form)."""
         return np.diff(self.instruction_offsets).reshape(len(self), -1)
 
     def example(self, index: int) -> GraphExample:

@@ -32,7 +32,7 @@ _LASTING = (
 
 
 class _Columns:
-    """The indices of the columns that are stored in a way of their own."""
+    """The indices of the columns that get a special encoding."""
 
     def __init__(self, schema: Schema) -> None:
         self.kind, self.identity = (schema.token_column[name] for name in ("kind", "identity"))
@@ -41,7 +41,10 @@ class _Columns:
 
 
 def _numbered(name: str, rows: Array) -> dict[str, Array]:
-    """The commonest rows take one byte. The numbers of the others go in a stream of their own."""
+    """Dictionary-codes the rows.
+
+    The 255 commonest take one byte, and the indices of the others go in a separate stream.
+    """
     whole = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}")[:, 0]
     _, first, numbers, uses = np.unique(
         whole, return_index=True, return_inverse=True, return_counts=True
@@ -66,7 +69,10 @@ def _rows(name: str, arrays: dict[str, Array]) -> Array:
 def _contexts(
     tokens: Array, token_offsets: Array, word_offsets: Array, positions: Array, columns: _Columns
 ) -> list[Array]:
-    """Keys to sort the steps by, the most significant last: nearby kinds, and the step's token."""
+    """Sort keys that put similar steps together, the most significant last.
+
+    They are the kinds of nearby tokens, and the columns of the step's own token.
+    """
     at = positions + np.repeat(token_offsets[:-1], np.diff(word_offsets))
     kinds = np.append(tokens[:, columns.kind], 0)
     return [
@@ -84,7 +90,11 @@ def _by_words(words: Array, contexts: list[Array], columns: _Columns) -> Array:
 
 
 def _changes(states: Array, columns: _Columns) -> Array:
-    """Counts become differences. A lasting column becomes 0, or its new value plus 1."""
+    """Delta-codes the states.
+
+    A count becomes its difference from the previous step. A column of `_LASTING` becomes 0 if it is
+    unchanged, and else its new value plus 1.
+    """
     before = np.vstack([np.zeros_like(states[:1]), states[:-1]])
     changes = states.copy()
     changes[:, columns.counts] -= before[:, columns.counts]
@@ -175,7 +185,7 @@ def pack(dataset: Dataset, path: Path) -> None:
 
 @contextmanager
 def opened(path: Path) -> Iterator[Dataset]:
-    """A data set's folder as it is; a packed one, unpacked into a temporary folder."""
+    """Opens a data set. A packed one is first unpacked into a temporary folder."""
     if not path.is_file():
         yield Dataset.open(path)
         return

@@ -19,17 +19,17 @@ class Column(NamedTuple):
     size: int
     """The number of distinct values."""
     is_count: bool = False
-    """A count may reach `size` and beyond, and then reads as `size - 1`."""
+    """Whether values of `size` or more are allowed, and clamped to `size - 1`."""
 
 
 @dataclass(frozen=True)
 class Schema:
     operations: tuple[str, ...]
-    """By code. A code that stands for no operation has an empty name."""
+    """The names, indexed by opcode. An unused opcode has an empty name."""
     token_columns: tuple[Column, ...]
     state_columns: tuple[Column, ...]
     token_kinds: dict[str, int]
-    """The values of the column `kind` that Python singles out, by their spelling in C."""
+    """The values of the column `kind` that Python code needs, keyed by their spelling in C."""
 
     @classmethod
     def from_json(cls, content: Mapping[str, Any]) -> "Schema":
@@ -93,7 +93,7 @@ class Schema:
 
 
 def require_within(table: "Array", columns: Sequence[Column]) -> None:
-    """Raises ValueError unless `table` has these columns, and each value is one of its column's."""
+    """Raises ValueError unless `table` has these columns, with every value in range."""
     if table.shape[1:] != (len(columns),):
         raise ValueError(f"a table does not have the schema's {len(columns)} columns")
     for column, least, most in zip(columns, table.min(0), table.max(0), strict=True):

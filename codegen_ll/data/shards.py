@@ -30,7 +30,7 @@ class Example:
     """A row for each word: the machine's state after it."""
     fingerprint: int
     source_words: Sequence[bytes] = ()
-    """A representation that is text has these, and no tokens, positions or states."""
+    """The source tokens of a text representation, which has no tokens, positions or states."""
 
     @property
     def size(self) -> int:
@@ -48,7 +48,7 @@ def require_offsets(offsets: Array, total: int, count: int | None = None, least:
         or (offsets[0], offsets[-1]) != (0, total)
         or np.diff(offsets.astype(np.int64)).min() < least
     ):
-        raise ValueError("its offsets do not fit its arrays")
+        raise ValueError("its offsets do not match its arrays")
 
 
 def require_below(indices: Array, limit: int) -> None:
@@ -57,7 +57,7 @@ def require_below(indices: Array, limit: int) -> None:
 
 
 class Lexicon:
-    """Numbers texts as it meets them."""
+    """Interns strings, numbering them in order of first appearance."""
 
     def __init__(self) -> None:
         self._numbers: dict[bytes, int] = {}
@@ -79,7 +79,7 @@ class Lexicon:
 
 @dataclass
 class Arrays:
-    """What every kind of shard has. Each field is a file."""
+    """The arrays that every kind of shard has. Each field is stored as one .npy file."""
 
     lexicon_codes: Array
     lexicon_offsets: Array
@@ -90,10 +90,10 @@ class Arrays:
         raise NotImplementedError
 
     def check(self) -> None:
-        """Raises ValueError where the arrays do not fit each other."""
+        """Raises ValueError if the arrays are inconsistent with each other."""
         require_offsets(self.lexicon_offsets, len(self.lexicon_codes))
         if self.lexicon_codes.dtype != np.uint8 or self.fingerprints.ndim != 1 or not len(self):
-            raise ValueError("its lexicon or its fingerprints are of the wrong form")
+            raise ValueError("its lexicon or its fingerprints have the wrong type or shape")
 
     @classmethod
     def open(cls, folder: Path) -> Self:
@@ -126,7 +126,7 @@ class Arrays:
 @dataclass
 class Shard(Arrays):
     tokens: Array
-    """Rows of features or, for text, of one index into `lexicon`."""
+    """A row of features for each token. For text, the row is one index into `lexicon`."""
     token_offsets: Array
     positions: Array
     words: Array
@@ -159,7 +159,7 @@ class Shard(Arrays):
         require_offsets(self.word_offsets, len(self.words), len(self), least=1)
         require_below(self.words, len(self.lexicon_offsets) - 1)
         if self.tokens.ndim != 2 or self.words.ndim != 1 or len(self.states) != len(self.positions):
-            raise ValueError("its arrays are of the wrong form")
+            raise ValueError("its arrays have the wrong shape")
         if not len(self.positions):
             require_below(self.tokens, len(self.lexicon_offsets) - 1)
         elif (
@@ -171,7 +171,7 @@ class Shard(Arrays):
                 >= np.diff(self.token_offsets)
             )
         ):
-            raise ValueError("a step is at no token")
+            raise ValueError("a step's position is not a token of its function")
 
 
 @dataclass
@@ -180,9 +180,9 @@ class Manifest:
     level: int
     llvm_version: str
     schema: Schema
-    """The extension's, when the data set was made."""
+    """The extension's schema at the time when the data set was made."""
     sources: str
-    """A digest of the list of files, so that a resumed build is the same build."""
+    """A digest of the list of files, to check that a resumed build has the same inputs."""
     files_done: int = 0
     complete: bool = False
     shards: dict[str, list[str]] = field(default_factory=lambda: {"train": [], "valid": []})
@@ -236,7 +236,7 @@ class Dataset:
                 sizes, known = np.diff(shard.lexicon_offsets), np.flatnonzero(schema.operations)
                 whole = sizes.all() and not (sizes % 2).any()
                 if not (whole and np.isin(shard.lexicon_codes.view(np.uint16), known).all()):
-                    raise ValueError("a word is not made of operations")
+                    raise ValueError("a word is empty or has an unknown operation")
         return shards
 
     def shards_of(self, kind: type[Kind], split: str) -> list[Kind]:
@@ -247,7 +247,7 @@ class Dataset:
         return np.concatenate([np.zeros(0, np.uint64), *(shard.fingerprints for shard in shards)])
 
     def add(self, split: str, shard: Arrays) -> None:
-        """The shard counts from the next `commit` on."""
+        """Saves a shard. It becomes part of the data set at the next `commit`."""
         names = self.manifest.shards.setdefault(split, [])
         name = f"{split}_{len(names):05}"
         shard.save(self.folder / name)

@@ -1,4 +1,4 @@
-"""EECS's objectives: classification, contrast between levels, and the recovery of source."""
+"""EECS's objectives: classification, contrast between optimisation levels, source recovery."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -29,17 +29,17 @@ _ROUND, _ROUND_ROWS = 256, 64
 
 class GraphBatch(NamedTuple):
     packed: Packed[Tensor]
-    """Each example's forms (its IR at each level), one example after another."""
+    """The examples in order, each with one graph (a "form") for each optimisation level."""
     functions: Tensor
     labels: Tensor
     """Each example's class; -1 where it is not known."""
     positives: Tensor
     """For each example, the form that the contrastive loss pairs with its first form."""
     rows: Tensor
-    """The instructions of the first form, for the examples whose source is to be recovered."""
+    """For each example whose source is recovered, the indices of its first form's instructions."""
     source: Tensor
     has_labels: bool
-    """Whether some label is known. The host says so, as asking a GPU would mean a wait."""
+    """Whether any label is known. It is computed on the host to avoid a GPU synchronisation."""
 
 
 class Objectives(nn.Module):
@@ -48,7 +48,7 @@ class Objectives(nn.Module):
         self.network, self.contrasts = network, settings.contrast
 
     def forward(self, batch: GraphBatch) -> tuple[Tensor, Tensor]:
-        """Each example's loss, and whether it is wrong by the first objective that applies."""
+        """Returns each example's summed loss, and whether it fails the first active objective."""
         network, own = self.network, batch.functions
         states, wholes = network(batch.packed)
         wholes = wholes.unflatten(0, (len(own), -1))
@@ -116,7 +116,10 @@ class GraphCurriculum:
 
     @cached_property
     def encode(self) -> Callable[[Sequence[bytes]], Array]:
-        """It is made on first use, when the trainer has moved the network to its device."""
+        """The instruction encoder.
+
+        It is built lazily, after the network has moved to its device.
+        """
         device = next(self.network.parameters()).device
         return instruction_encoder(self.vocabulary.design, str(device))
 
@@ -145,7 +148,7 @@ class GraphCurriculum:
         return plan
 
     def forecast(self, step: int, budget_used: float) -> Iterator[BatchPlan]:
-        """The rest of this pass."""
+        """The plans for the rest of this epoch."""
         epoch, batches = self.epoch, self.batches
 
         def plan(number: int) -> BatchPlan:
@@ -201,7 +204,8 @@ class GraphCurriculum:
         )
 
     def tensors(self, plan: BatchPlan, parts: int) -> Iterator[tuple[Array, GraphBatch]]:
-        # Three batches in four hide global names, or contrast would only teach matching names.
+        # Three batches in four hide global names. Otherwise the model could solve the contrastive
+        # task just by matching names.
         hides_names = not (self.has_labels or self.recovers or plan.seed % 4 == 1)
         for places in np.array_split(np.arange(len(plan.examples)), min(parts, len(plan.examples))):
             yield places, self.batch(plan.examples[places], hides_names, plan.seed)

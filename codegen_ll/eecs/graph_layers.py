@@ -1,4 +1,4 @@
-"""The graph networks that guide EECS's attention. Each instruction has an edge to itself."""
+"""The graph networks whose output biases EECS's attention. Every node has a self-loop."""
 
 import torch
 from torch import Tensor, nn
@@ -9,12 +9,13 @@ _LARGEST_SCORE = 15.0
 
 
 def _received(messages: Tensor, receivers: Tensor, like: Tensor) -> Tensor:
+    """Sums the messages that arrive at each node."""
     total = messages.new_zeros(like.shape[0], messages.shape[1])
     return total.scatter_add(0, receivers[:, None].expand_as(messages), messages)
 
 
 class Attention(nn.Module):
-    """One head, whose queries are its keys, with neither a residual nor a feed-forward part."""
+    """Graph attention with one head and tied queries and keys. It has no residual or MLP."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -25,7 +26,8 @@ class Attention(nn.Module):
         scores = (keys.index_select(0, senders) * keys.index_select(0, receivers)).sum(
             1, keepdim=True
         )
-        # Bounded scores need no maximum taken off. The norm after this layer divides by their sum.
+        # tanh bounds the scores, so exp cannot overflow. The softmax's division is left out,
+        # because the RMS norm after this layer cancels any scale.
         weights = (_LARGEST_SCORE * (scores * x.shape[1] ** -0.5 / _LARGEST_SCORE).tanh()).exp()
         return _received(weights * values.index_select(0, senders), receivers, x)
 
@@ -63,6 +65,6 @@ class GraphNetwork(nn.Module):
 
     def forward(self, x: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:
         x = norm(self.narrow(x).float())
-        for step in range(self.steps):  # a gated network uses one layer again and again
+        for step in range(self.steps):  # A gated network shares one layer across all steps.
             x = norm(self.layers[step % len(self.layers)](x, senders, receivers))
         return x

@@ -1,4 +1,4 @@
-"""Lays graphs end to end, as EECS reads them. Nothing here needs torch."""
+"""Concatenates graphs into the arrays that EECS reads. Nothing here needs torch."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -21,11 +21,11 @@ _REGISTERS = (b"SID-", b"BID-", b"%")
 
 class Packed(NamedTuple, Generic[Table]):
     distinct: Table
-    """For each distinct instruction, its rows of the light encoder, or its vector."""
+    """For each distinct instruction, its hashed embedding indices or its sentence-BERT vector."""
     instructions: Table
     """Indices into `distinct`."""
     places: Table
-    """An instruction's block, its place in the block, and its place in the graph."""
+    """An instruction's block number, its offset in the block, and its offset in the graph."""
     owners: Table
     """Which graph an instruction belongs to; -1 for padding."""
     senders: Table
@@ -40,7 +40,11 @@ def without_names(line: bytes) -> bytes:
 
 @lru_cache(1 << 19)
 def _hashed(line: bytes) -> bytes:
-    """Each word; each operand with the opcode and its place; and the whole, without registers."""
+    """Hashes the features of an instruction.
+
+    They are each word, each (opcode, position, operand) triple, and the whole line. The last two
+    omit register numbers, which optimisation changes.
+    """
     words = line.split()
     lasting = [word for word in words if not word.startswith(_REGISTERS)]
     opcode = crc32(words[0])
@@ -77,7 +81,7 @@ def pack_graphs(
     unit: int,
     hide_names: bool = False,
 ) -> Packed[Array]:
-    """The length is padded to a multiple of `unit`, which must be one of the window."""
+    """Pads the length to a multiple of `unit`, itself a multiple of the attention window."""
     lexicon = Lexicon()
     instructions = lexicon.numbers(line for graph in graphs for line in graph.instructions)
     count, index = len(instructions), np.arange(len(instructions))

@@ -29,11 +29,11 @@ from codegen_ll.text.network import TextTransformer, TextVocabulary, rotary_freq
 class EecsVocabulary:
     design: Design
     level: str
-    """The level that source is compiled at, unless another is asked for."""
+    """The default optimisation level for compiling source files."""
     raw_registers: bool
     classes: list[str]
     source: TextVocabulary | None
-    """For the recovery of source."""
+    """The vocabulary of the decoder that recovers source code, if the model has one."""
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {
@@ -77,14 +77,14 @@ class Eecs(ShapedNetwork):
     def _instructions(self, distinct: Tensor) -> Tensor:
         if self.design.instruction_encoder != LIGHT:
             return norm(distinct)
-        if torch.compiler.is_exporting():  # ONNX would make a loop of the bag
+        if torch.compiler.is_exporting():  # ONNX would export `embedding_bag` as a loop.
             return norm(((distinct > 0)[:, None].float() @ self.word_embedding(distinct))[:, 0])
         return norm(
             F.embedding_bag(distinct, self.word_embedding.weight, mode="sum", padding_idx=0)
         )
 
     def forward(self, packed: Packed[Tensor]) -> tuple[Tensor, Tensor]:
-        """A state for each instruction, and one for each graph."""
+        """Returns a hidden state for each instruction, and a pooled one for each graph."""
         blocks, offsets, index = packed.places.unbind(1)
         x = self._instructions(packed.distinct).index_select(0, packed.instructions)
         x = x + self.block_embedding(blocks) + self.offset_embedding(offsets)
@@ -105,6 +105,6 @@ class Eecs(ShapedNetwork):
         return F.normalize(self.projection(wholes).float())
 
     def read(self, states: Tensor, rows: Tensor) -> list[Attended]:
-        """For the decoder. `rows` has the instructions of each graph, and then -1."""
+        """Prepares cross-attention. `rows` indexes each graph's instructions, padded with -1."""
         assert self.recovery
         return self.recovery.attend_to(F.embedding(rows.clamp(min=0), states), rows >= 0)

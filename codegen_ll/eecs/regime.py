@@ -48,7 +48,7 @@ class EecsRegime(Regime[Eecs, EecsVocabulary]):
     def carried_over(
         self, earlier: EecsModel, dataset: Dataset, plan: RunPlan
     ) -> tuple[Eecs, EecsVocabulary]:
-        """Keeps the encoder and the source decoder, and the classifier if its classes stay."""
+        """Reuses the encoder and the source decoder, and the classifier if the classes match."""
         known, wanted = earlier.vocabulary, self.learn_vocabulary(dataset, plan)
         vocabulary = replace(
             wanted, design=known.design, source=wanted.source and (known.source or wanted.source)

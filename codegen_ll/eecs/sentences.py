@@ -14,7 +14,7 @@ _AT_ONCE, _MOST_PIECES = 128, 64
 
 class SentenceEncoder:
     def __init__(self, name: str, device: str) -> None:
-        """On the CPU it never asks about CUDA, as that would keep forked workers from using it."""
+        """Avoids querying CUDA on a CPU, since forked workers could then not initialise it."""
         self.device = device
         try:
             self.tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)

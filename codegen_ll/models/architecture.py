@@ -42,7 +42,7 @@ class Architecture(ABC, Generic[Network, Vocabulary]):
         return {}
 
     def traced_inputs(self, network: Network) -> dict[str, list[TracedInput]]:
-        """The inputs of each stage."""
+        """Example inputs for each stage, for the exporter to trace."""
         return {}
 
 

@@ -24,7 +24,7 @@ class Family:
     exclusive: tuple[str, ...] = ()
     """The presets and settings that no other family takes."""
     refusal: str = ""
-    """What to say when one of those is given with another family's data."""
+    """The error message for using one of those with another family's data."""
 
 
 FAMILIES = (

@@ -26,7 +26,7 @@ DESCRIPTION, WEIGHTS, FINGERPRINTS = "model.json", "model.safetensors", "trained
 DIGESTS = "digests.json"
 """Holds the CRC-32 of weights that have none in their header."""
 CHECKSUM_SLOT = {"crc32": "00000000"}
-"""The metadata of a safetensors file, for `write_checked` to fill."""
+"""Placeholder metadata for a safetensors file. `write_checked` fills in the checksum."""
 _CHECKSUM = re.compile(rb'"__metadata__":\{"crc32":"([0-9a-f]{8})"')
 SHIPPED = Path(__file__).parent.parent / "shipped"
 SHIPPED_EMBEDDER = SHIPPED / "eecs"
@@ -96,7 +96,10 @@ def write_checked(path: Path, data: bytes) -> None:
 
 
 def checked_bytes(path: Path) -> bytes:
-    """Raises ValueError for a safetensors file that has changed. Old files have no checksum."""
+    """Reads a safetensors file, and raises ValueError if it does not match its checksum.
+
+    A file from release 1 may have no checksum, and is then not checked.
+    """
     data, digests = path.read_bytes(), path.with_name(DIGESTS)
     if stored := _find_checksum(data):
         intact = stored[1].decode() == _crc32(data, stored.end(1))
@@ -109,7 +112,7 @@ def checked_bytes(path: Path) -> bytes:
 
 
 def load_weights(folder: Path) -> dict[str, Array]:
-    """In float32, whatever they are stored in."""
+    """Returns the weights in float32, whatever type they are stored in."""
     with damage_in(folder):
         stored = load(checked_bytes(folder / WEIGHTS))
         weights = {name: one.astype(np.float32, copy=False) for name, one in stored.items()}

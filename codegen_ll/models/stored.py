@@ -35,7 +35,7 @@ class Model(Generic[Network, Vocabulary]):
     level: int
     llvm_version: str
     training: dict[str, Any] = field(default_factory=dict)
-    """The settings and the projects that made it."""
+    """The settings and the projects that it was trained with."""
 
     def save(self, folder: Path, trained_on: Array) -> None:
         folder.mkdir(exist_ok=True)

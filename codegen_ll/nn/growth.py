@@ -19,7 +19,11 @@ def can_grow(small: Shape, large: Shape) -> bool:
 def _widened(
     weights: Tensor, axis: int, size: int, widths: tuple[int, int], writes: bool
 ) -> Tensor:
-    """The axis holds some blocks of the model's width, and then perhaps entries of a fixed size."""
+    """Widens one axis.
+
+    It consists of blocks of the model's width, perhaps followed by entries of a fixed size. New
+    channels copy old ones on an output axis (`writes`), and are zero on an input axis.
+    """
     old, new = widths
     blocks = (size - weights.shape[axis]) // (new - old)
     channels = torch.arange(new)

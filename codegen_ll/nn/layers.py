@@ -1,4 +1,4 @@
-"""Transformer layers. Attention runs in blocks: a sliding window, or one sequence a block."""
+"""Transformer layers. Attention is computed in blocks: sliding windows, or whole sequences."""
 
 from typing import NamedTuple
 
@@ -50,7 +50,7 @@ class Rotary(nn.Module):
 
 
 def rotate(x: Tensor, rotation: Tensor) -> Tensor:
-    """`x` is (token, heads, width). Each head's halves are the two sides of its pairs."""
+    """Applies rotary positions to (token, heads, width). Channel i pairs with i + width / 2."""
     cos, sin = rotation.chunk(2, -1)
     cos, sin = (torch.cat(one * x.shape[1], 1).view(x.shape) for one in ([cos, cos], [-sin, sin]))
     # Multiplying by a permutation swaps the halves faster than slicing such short rows does.
@@ -59,7 +59,7 @@ def rotate(x: Tensor, rotation: Tensor) -> Tensor:
 
 
 def _with_neighbours(blocks: Tensor, seen: int, axis: int, fill: int = 0) -> Tensor:
-    """Joins each block of keys with the previous one if `seen` is 2, and the next too if 3."""
+    """Gives each block `seen` blocks of keys: its own, the previous one, and if 3 the next."""
     if seen == 1:
         return blocks
     edge = torch.full_like(blocks[:1], fill)
@@ -69,6 +69,7 @@ def _with_neighbours(blocks: Tensor, seen: int, axis: int, fill: int = 0) -> Ten
 
 
 def window_mask(functions: Tensor, window: int, causal: bool) -> Tensor:
+    """The mask for sliding-window attention. No token attends to another function."""
     keys = _with_neighbours(functions.view(-1, window), 2 if causal else 3, 1, fill=-2)
     index = torch.arange(keys.shape[1], device=keys.device)
     behind = index[:window, None] + window - index
@@ -79,7 +80,10 @@ def window_mask(functions: Tensor, window: int, causal: bool) -> Tensor:
 def attend(
     query: Tensor, keys: Tensor, values: Tensor, visible: Tensor, dropout: nn.Dropout
 ) -> Tensor:
-    """All are (block, heads, length, width). On a CPU, torch's fused attention trains 5x slower."""
+    """Attention over tensors of shape (block, heads, length, width).
+
+    It is written out because torch's fused attention trains 5x slower on a CPU.
+    """
     scores = (query * query.shape[-1] ** -0.5) @ keys.mT
     weights = dropout((scores + torch.where(visible, 0.0, MASKED).to(scores.dtype)).softmax(-1))
     attended: Tensor = (weights @ values).transpose(1, 2)
@@ -101,7 +105,7 @@ class FeedForward(nn.Module):
 
 
 class Attended(NamedTuple):
-    """An encoded source, as one layer of a decoder reads it: (row, heads, length, width)."""
+    """One decoder layer's cross-attention keys and values: (row, heads, length, width)."""
 
     keys: Tensor
     values: Tensor
@@ -109,12 +113,12 @@ class Attended(NamedTuple):
 
 
 class Past(NamedTuple):
-    """The earlier steps of one layer of a decoder, in any order: (row, heads, step, width)."""
+    """One decoder layer's key-value cache, with steps in any order: (row, heads, step, width)."""
 
     keys: Tensor
     values: Tensor
     bias: Tensor
-    """0 for a step that is to be seen, and far below for one that is not."""
+    """Added to the attention scores: 0 for a visible step, very negative for a masked one."""
 
 
 class CrossAttention(nn.Module):
@@ -140,7 +144,11 @@ class CrossAttention(nn.Module):
 
 
 class Layer(nn.Module):
-    """With `linked`, each token also reads its link, however far. `cross` attends to a source."""
+    """A pre-norm Transformer layer, with cross-attention if `cross`.
+
+    With `linked`, each token also gets a value from one linked token, such as its matching bracket,
+    at any distance.
+    """
 
     def __init__(self, shape: Shape, *, linked: bool = False, cross: bool = False) -> None:
         super().__init__()
@@ -193,7 +201,7 @@ class Layer(nn.Module):
     def step(
         self, x: Tensor, rotation: Tensor, past: Past, source: Attended | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """One step for each row. Also returns the step's key and value, for the caller to keep."""
+        """Decodes one step for each row. Also returns its key and value, for the cache."""
         query, key, value = self._heads(x, rotation)
         query = query * self.head_width**-0.5
         earlier = (past.keys @ query[..., None])[..., 0] + past.bias

@@ -9,11 +9,11 @@ class Shape:
     encoder_layers: int = 6
     decoder_layers: int = 3
     window: int = 32
-    """How far a pointing model's encoder sees each way. Its decoder sees twice as far back."""
+    """The attention window each way. The compact model's decoder sees twice as far back."""
     head_width: int = 32
     expansion: int = 3
     gelu: bool = False
-    """In place of the squared ReLU."""
+    """Whether the activation is GELU instead of squared ReLU."""
     dropout: float = 0.0
 
 
@@ -22,13 +22,13 @@ LIGHT = "light"
 
 @dataclass(frozen=True)
 class Design:
-    """The choices for a model that reads graphs of instructions."""
+    """The hyperparameters that only EECS has."""
 
     instruction_encoder: str = LIGHT
-    """Or the name of a sentence-BERT model, which is not trained."""
+    """`light` for a sum of hashed word embeddings, or the name of a frozen sentence-BERT model."""
     buckets: int = 32768
-    """Rows of the light encoder, into which words are hashed."""
+    """The number of hash buckets in the light encoder's embedding table."""
     graph: str = "gat"
     graph_layers: int = 2
     first_instruction: bool = False
-    """Whether it stands for the whole, in place of a weighted sum of all."""
+    """Whether a graph's vector is its first instruction's, instead of a weighted sum of all."""

@@ -61,7 +61,11 @@ class Transformer(ShapedNetwork):
         caches: Sequence[Tensor],
         sources: Sequence[Attended] = (),
     ) -> list[Tensor]:
-        """`caches` has each layer's keys and values. Returns the output and their new entries."""
+        """Decodes one step.
+
+        `caches` has each layer's keys and values. Returns the output, followed by the new entry for
+        each cache.
+        """
         added = []
         for number, (layer, source) in enumerate(self._decoder_layers(sources)):
             past = Past(caches[2 * number], caches[2 * number + 1], bias)

@@ -4,4 +4,4 @@ COMPACT = "compact"
 PAPERS = ("original", "cleaned", "prefix", "prefix-global")
 NAMES = (COMPACT, *PAPERS)
 GRAPHS = "graphs"
-"""The embedding model's, which has no way back to IR."""
+"""The embedding model's representation. It cannot be decoded back to IR."""

@@ -1,4 +1,4 @@
-"""Typed C tokens in; words of stack-machine operations, each at a source token, out."""
+"""The compact representation: typed C tokens as input, stack-machine words as output."""
 
 from collections.abc import Sequence
 
@@ -9,12 +9,12 @@ from codegen_ll.data.fingerprint import fingerprint
 from codegen_ll.data.shards import Example
 from codegen_ll.representations.difference import difference
 
-# States are stored in bytes. Only a count can be larger, such as the depth of the stack.
+# Each state column is stored in one byte. Only counts, such as the stack's depth, can exceed it.
 _LARGEST_COUNT = 255
 
 
 class NotEncodable(Exception):
-    """The function's IR does not come back exactly from its words."""
+    """The function cannot be encoded so that decoding gives exactly its IR."""
 
 
 def encode(function: native.Function) -> Example:
@@ -36,5 +36,5 @@ def encode(function: native.Function) -> Example:
 
 
 def decode(function: native.Function, words: Sequence[tuple[int, bytes]]) -> native.Body:
-    """The extension's stack machine takes the words as they are."""
+    """Returns the words unchanged, since the extension's stack machine decodes them itself."""
     return words

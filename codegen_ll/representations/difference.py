@@ -58,20 +58,23 @@ def changes(wanted: Sequence[str], given: Sequence[str]) -> list[Change]:
 
 
 def _aligned(wanted: Sequence[str], given: Sequence[str]) -> Iterator[tuple[str, str, bool]]:
-    """Pairs of corresponding lines, and whether they are equal but for their numbers."""
+    """Yields corresponding lines, and whether they differ only in value numbers."""
     a = b = 0
     shapes = ([_NUMBER.sub("", line) for line in lines] for lines in (wanted, given))
     for old, new in [*changes(*shapes), (range(len(wanted), 0), range(len(given), 0))]:
         for pair in zip(wanted[a : old.start], given[b : new.start], strict=True):
             yield *pair, True
-        # What follows a change mostly uses its last value, so its lines are paired from the end.
+        # Later code mostly uses a change's last value, so changed lines are paired from the end.
         for one, other in zip(reversed(old), reversed(new), strict=False):
             yield wanted[one], given[other], False
         a, b = old.stop, new.stop
 
 
 def renumbered(reference: str, candidate: str) -> str:
-    """A value or block that has no counterpart in the reference is named `new1`, `new2`..."""
+    """Gives the candidate's values and blocks the numbers of their counterparts.
+
+    One that has no counterpart in the reference is named `new1`, `new2` and so on.
+    """
     votes: Counter[tuple[str, str]] = Counter()
     (wanted_header, *wanted_body), (given_header, *given_body) = (
         reference.split("\n"),
@@ -84,7 +87,8 @@ def renumbered(reference: str, candidate: str) -> str:
         if alike:
             pairs = [*zip(_NUMBER.findall(given), _NUMBER.findall(wanted), strict=False)]
             votes.update(pairs * 2)
-        # A definition outweighs one use. Allocas all look alike, so only their uses tell.
+        # Aligned definitions get an extra vote. Allocas lose one instead: they all look alike, so
+        # their uses are better evidence.
         if (old := _DEFINED.match(wanted)) and (new := _DEFINED.match(given)):
             votes[new[1] or new[2], old[1] or old[2]] += -1 if " = alloca " in given else 1
     names: dict[str, str] = {}

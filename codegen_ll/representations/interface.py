@@ -1,4 +1,4 @@
-"""What every representation can do."""
+"""The interface that all representations share."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -10,10 +10,10 @@ from codegen_ll.representations import COMPACT, compact, text
 
 class Representation(Protocol):
     def encode(self, function: native.Function) -> Example:
-        """Raises NotEncodable."""
+        """Makes a training example, or raises NotEncodable."""
 
     def decode(self, function: native.Function, words: Sequence[tuple[int, bytes]]) -> native.Body:
-        """The way back from words, each with its source position, to a body."""
+        """Turns (source position, word) pairs back into a function body."""
 
 
 def representation(name: str) -> Representation:

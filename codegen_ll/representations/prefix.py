@@ -1,7 +1,7 @@
 """Arrays and structs in prefix notation: `[3 x i32]` is `ARR 3 3 x i32`.
 
-The number counts the items that follow, without commas. As in the paper's figure 5, an array within
-counts as its own items do, and any other bracket as one.
+The number after the marker counts the items that follow, without commas. As in figure 5 of Guo &
+Moses, a nested array adds the count of its own items, and any other nested bracket adds one.
 """
 
 import re
@@ -36,7 +36,7 @@ def _count(items: list[_Item]) -> int:
 def _parse(
     tokens: Iterator[str], closer: str | None = None, count: float = float("inf")
 ) -> list[_Item]:
-    """Reads either notation. Whatever a model writes gives some tree."""
+    """Parses prefix or infix notation. It accepts malformed input, which a model may write."""
     items: list[_Item] = []
     while count > 0 and (token := next(tokens, closer)) != closer:
         assert token is not None
@@ -83,7 +83,10 @@ def _with_commas(items: list[_Item]) -> list[_Item]:
 
 
 def _mark(items: list[_Item]) -> None:
-    """Marks types and constants, but not a function's braces or the lists of `phi` and `switch`."""
+    """Marks aggregate types and constants for prefix notation.
+
+    A function's braces and the lists of `phi` and `switch` stay infix.
+    """
     for group in items:
         if isinstance(group, str):
             continue

@@ -1,6 +1,6 @@
-"""The paper's transforms of IR, each a function from tokens to tokens.
+"""Guo & Moses's transforms of IR, each a function from tokens to tokens.
 
-They take LLVM 19's `ptr` and the paper's typed pointers (`i32*`) alike.
+They accept both LLVM 19's `ptr` and the typed pointers (`i32*`) of their paper.
 """
 
 import re
@@ -52,7 +52,7 @@ def _next_comma(tokens: Sequence[str], index: int) -> int:
 
 
 def drop_hints(tokens: Tokens) -> Tokens:
-    """Attribute groups, metadata and `noundef`. None of it is needed on the way back."""
+    """Drops attribute groups, metadata and `noundef`. The IR is valid without them."""
     kept: Tokens = []
     for token in tokens:
         if token.startswith("!") and len(token) > 1:
@@ -65,7 +65,7 @@ def drop_hints(tokens: Tokens) -> Tokens:
 
 
 def drop_alignments(tokens: Tokens) -> Tokens:
-    """An atomic access keeps its alignment, as LLVM demands."""
+    """Drops `, align N`, except from atomic accesses, where LLVM requires it."""
     kept: Tokens = []
     for token in tokens:
         kept.append(token)
@@ -75,7 +75,7 @@ def drop_alignments(tokens: Tokens) -> Tokens:
 
 
 def _pointer_operands(tokens: Tokens) -> Iterator[tuple[Tokens, int]]:
-    """For each access, the type accessed, and where the pointer's own type goes."""
+    """Yields each access's value type, and the index where its pointer's type belongs."""
     for index, token in enumerate(tokens):
         if token in _ACCESSES:
             start = index + 1
@@ -105,7 +105,7 @@ def restore_pointer_types(tokens: Tokens, typed_pointers: bool = False) -> Token
 
 
 def inline_structs(tokens: Tokens, body_of: Callable[[str], Tokens | None]) -> Tokens:
-    """Writes out each named struct, unless it is opaque or has a typed pointer to itself."""
+    """Replaces each named struct by its body, unless it is opaque or refers to itself."""
 
     def expanded(token: str, within: tuple[str, ...]) -> Tokens | None:
         if token in within:
@@ -121,7 +121,7 @@ def inline_structs(tokens: Tokens, body_of: Callable[[str], Tokens | None]) -> T
 
 
 def hide_strings(tokens: Tokens, strings: Sequence[tuple[str, int]]) -> Tokens:
-    """`strings` holds the name and size of each of the source's. `@.str.7` becomes `STR 14`."""
+    """Replaces `@.str.7` by `STR 14`. `strings` has each source string's name and size."""
     sizes = {name: str(size) for name, size in strings if _STRING.fullmatch(f"@{name}")}
     hidden: Tokens = []
     for token in tokens:
@@ -131,7 +131,7 @@ def hide_strings(tokens: Tokens, strings: Sequence[tuple[str, int]]) -> Tokens:
 
 
 def fill_strings(tokens: Tokens, strings: Sequence[tuple[str, int]]) -> Tokens:
-    """Placeholders take the source's strings of their size, in order."""
+    """Replaces each `STR n` by the source's next string of size n."""
     waiting: dict[str, Tokens] = {}
     for name, size in strings:
         waiting.setdefault(str(size), []).append(_global_token(name))

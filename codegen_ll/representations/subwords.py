@@ -13,13 +13,14 @@ from codegen_ll.system.errors import InputError
 
 CONTINUES, _END = "@@", "</w>"
 ALPHABET = [chr(code) for code in range(ord("!"), ord("~") + 1)]
-# Spaces and all that is not ASCII, the escape itself, and what would read as a marker.
+# These bytes are escaped: spaces, control and non-ASCII bytes, the backtick that begins an escape,
+# and the start of anything that looks like a BPE marker (`@@`, `</w>`, `<s>`).
 _SPECIAL = re.compile(rb"[^!-~]|`|@(?=@|$)|<(?=/?[a-z]+>)")
 _ESCAPED = re.compile(rb"`([0-9A-F]{2})")
 
 
 def escape(token: bytes) -> str:
-    """A word of printable ASCII: no character can be unknown, and fastBPE takes it as it is."""
+    """Escapes a token to printable ASCII, so that fastBPE accepts it and no byte is unknown."""
     return _SPECIAL.sub(lambda found: b"`%02X" % found[0][0], token).decode()
 
 
@@ -44,7 +45,8 @@ class Codes:
 
     @classmethod
     def learn(cls, words: Mapping[str, int], count: int) -> "Codes":
-        # Ties go by the symbols' numbers, which are left to chance unless all are given beforehand.
+        # `tokenizers` breaks ties by symbol id, and assigns ids in a random order unless it is
+        # given all the symbols first.
         symbols = cls([]).symbols
         trainer = trainers.BpeTrainer(
             vocab_size=len(symbols) + count,
@@ -75,7 +77,10 @@ class Codes:
         return cls([(left, right) for left, right, _ in rows])
 
     def format(self) -> str:
-        """`tokenizers` does not tell how often a pair was seen, and fastBPE does not need it."""
+        """The text of fastBPE's codes file.
+
+        Its counts are 0: `tokenizers` does not report them, and fastBPE ignores them.
+        """
         return "".join(f"{left} {right} 0\n" for left, right in self.merges)
 
     @cached_property
@@ -93,7 +98,7 @@ class Codes:
         return models.BPE(numbers, self.merges, end_of_word_suffix=_END)
 
     def numbers(self, word: str) -> list[int]:
-        """Indices into `pieces`."""
+        """Splits a word, and returns indices into `pieces`."""
         return [token.id for token in self._model.tokenize(word)]
 
     def split(self, word: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""The paper's four representations: Clang's tokens in, LLLexer's tokens out."""
+"""Guo & Moses's four representations: Clang's tokens as input, LLLexer's tokens as output."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class Text:
     name: str
 
     def _has(self, stage: str) -> bool:
-        """Each representation adds to the one before it."""
+        """Whether this representation includes `stage`. Each includes all the earlier ones."""
         return PAPERS.index(self.name) >= PAPERS.index(stage)
 
     def encode(self, function: native.Function) -> Example:
@@ -68,5 +68,5 @@ class Text:
             if token.startswith("@") and steps.name_in(token) == function.name:
                 tokens[index] = f'@"{native.DRAFT_NAME}"'
                 break
-        # LLVM's parser knows neither the module's struct names nor its metadata.
+        # The text is parsed apart from its module, so it cannot refer to named structs or metadata.
         return " ".join(_with_structs_inlined(steps.drop_hints(tokens), function))

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from codegen_ll.data.arrays import Array
 
 DeviceArray = Any
-"""An array where the runtime computes: numpy's, or torch's on its device."""
+"""An array on the runtime's device: a numpy array or a torch tensor."""
 # Raise the number when a stage's inputs or outputs change. An older export is then ignored.
 EXPORT = "onnx-1"
 
@@ -23,12 +23,12 @@ class Device(Protocol):
         """Uploads the numpy arrays among these in one copy, and does not wait for it."""
 
     def fetch(self, array: DeviceArray) -> Array:
-        """Waits for all the work that the device has been given."""
+        """Copies an array to the host. This waits for all the work queued on the device."""
 
 
 class Runtime(Device, Protocol):
     def run(self, stage: str, *inputs: DeviceArray) -> Sequence[DeviceArray]:
-        """The family's `Architecture.stages` says what goes in and comes out."""
+        """Runs one stage. The family's `Architecture.stages` defines its inputs and outputs."""
 
 
 def graph_file(folder: Path, stage: str) -> Path:
@@ -36,7 +36,7 @@ def graph_file(folder: Path, stage: str) -> Path:
 
 
 def load_runtime(folder: Path, stages: Sequence[str], device: str = "cpu") -> Runtime:
-    """torch serves a GPU, and a model that has not been exported."""
+    """Uses ONNX Runtime for an exported model on a CPU, and torch otherwise."""
     if device == "cpu" and all(graph_file(folder, stage).is_file() for stage in stages):
         from codegen_ll.runtime.exported import Exported
 

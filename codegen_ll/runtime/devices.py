@@ -9,12 +9,12 @@ import torch
 from codegen_ll.system.errors import InputError
 
 _OLDEST_DRIVER = {12: 525, 13: 580}
-"""For each major version of CUDA, from NVIDIA's table of minor version compatibility."""
+"""The oldest driver for each major version of CUDA, from NVIDIA's compatibility table."""
 _BUILDS = "pytorch.org/get-started lists the builds"
 
 
 def _driver_version() -> str | None:
-    """None where there is no NVIDIA GPU that this process is meant to use."""
+    """Returns None if there is no NVIDIA GPU, or if CUDA_VISIBLE_DEVICES hides it."""
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not shutil.which("nvidia-smi"):
         return None
     query = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"]
@@ -23,7 +23,7 @@ def _driver_version() -> str | None:
 
 
 def why_gpu_is_unusable() -> str | None:
-    """Where torch finds no CUDA device: what to do about it, or None if there is no GPU."""
+    """Explains why torch finds no CUDA device. Returns None if the machine has no GPU."""
     if not (driver := _driver_version()):
         return None
     build = f"torch {torch.__version__}"

@@ -23,7 +23,7 @@ _OPSET = 23  # the first with RMSNormalization
 
 
 def _write_graph(module: nn.Module, inputs: Sequence[TracedInput], path: Path, digest: str) -> None:
-    """The stage `module` has its weights in `module.network`."""
+    """Exports one stage, whose weights must be in `module.network`."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     shapes = tuple(dict.fromkeys(one.free_axes, torch.export.Dim.DYNAMIC) for one in inputs)
     with warnings.catch_warnings(action="ignore"):
@@ -39,7 +39,7 @@ def _write_graph(module: nn.Module, inputs: Sequence[TracedInput], path: Path, d
     graph = program.model.graph
     for number, value in enumerate(graph.inputs):
         value.name = str(number)
-    # As inputs, the weights are safe from being folded into constants.
+    # The weights become inputs for now, so that the optimiser cannot fold them into constants.
     stored = [name for name in module.state_dict() if name in graph.initializers]
     weights = [graph.initializers.pop(name) for name in stored]
     tensors = [value.const_value for value in weights]
@@ -64,7 +64,7 @@ def _write_graph(module: nn.Module, inputs: Sequence[TracedInput], path: Path, d
         *weights,
         *(one for node in graph for one in node.outputs),
     ):
-        holder.metadata_props.clear()  # stack traces, with the paths of this machine
+        holder.metadata_props.clear()  # These hold stack traces with local paths.
     graph.doc_string = digest
     path.parent.mkdir(exist_ok=True)
     with replacing(path) as partial:
@@ -84,6 +84,6 @@ def export(folder: Path) -> None:
     architecture = architecture_of(model.representation)
     stages, digest = architecture.stages(model.network), Description.load(folder).digest
     if not stages:
-        raise InputError(f"the model in {folder} writes text, which only torch runs")
+        raise InputError(f"the model in {folder} is a text model, which cannot be exported")
     for name, inputs in architecture.traced_inputs(model.network).items():
         _write_graph(stages[name], inputs, graph_file(folder, name), digest)

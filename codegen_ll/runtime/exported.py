@@ -1,4 +1,4 @@
-"""The stages on ONNX Runtime, which starts and steps several times as fast as torch."""
+"""Runs a model's stages on ONNX Runtime, which starts and steps several times as fast as torch."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,12 +12,12 @@ from codegen_ll.runtime import graph_file
 
 
 class Graph:
-    """An exported graph holds no weights, so it stays right while a run goes on training."""
+    """One exported stage. Its file holds no weights, so it stays valid as training goes on."""
 
     def __init__(self, path: Path, weights: dict[str, Array], digest: str) -> None:
         graph = path.read_bytes()
         options = ort.SessionOptions()
-        # These matrices are too small to share among threads. Processes share out the files.
+        # The matrices are too small to gain from threads. Files run in parallel processes instead.
         options.intra_op_num_threads, options.enable_mem_pattern = 1, False
         options.log_severity_level = 4
         names = [name for name in weights if f"<{name}>".encode() in graph]
@@ -45,10 +45,8 @@ class Exported:
             }
 
     def __reduce__(self) -> tuple[type["Exported"], tuple[Path, list[str]]]:
-        return Exported, (
-            self.folder,
-            [*self.graphs],
-        )  # a job on another node opens its own sessions
+        # Sessions cannot be pickled, so a job on another node opens its own.
+        return Exported, (self.folder, [*self.graphs])
 
     def run(self, stage: str, *inputs: Array) -> Sequence[Array]:
         return self.graphs[stage](*inputs)

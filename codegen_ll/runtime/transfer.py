@@ -67,7 +67,7 @@ class Bundle:
         return Bundle(self.buffer.pin_memory(), self.layout)
 
     def to(self, device: torch.device) -> Any:
-        """The tuples, with tensors on `device`. From pinned memory the copy is only queued."""
+        """Rebuilds the tuples on `device`. From pinned memory, the copy is asynchronous."""
         buffer = self.buffer.to(device, non_blocking=True)
         return map_leaves(
             self.layout,

@@ -1,4 +1,4 @@
-"""Keeps the best hypotheses of each function, whatever kind of model extends them."""
+"""Batched beam search, independent of the kind of model."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -9,7 +9,7 @@ import numpy as np
 from codegen_ll.data.arrays import Array
 
 START = 0
-"""The number of the piece that begins every sequence, in every vocabulary."""
+"""The id of the start-of-sequence piece, in every vocabulary."""
 # A hypothesis this many nats behind its function's best is dropped. Most steps then keep just one.
 MARGIN = 5.0
 REFUSED, ALLOWED, FINISHED = range(3)
@@ -19,7 +19,7 @@ Steps = list[tuple[int, int]]
 
 
 class Steered(list[tuple[int, bytes]]):
-    """A program that ended only because the search allowed nothing but words that end it."""
+    """A program whose ending was forced: the search allowed only words that lead to an end."""
 
 
 class Options(NamedTuple):
@@ -45,7 +45,7 @@ class Options(NamedTuple):
 
 
 def _in_their_parents_rows(parents: Array) -> Array:
-    """Orders the children so that as many as possible keep their parent's row and its cache."""
+    """Orders the children so that most stay in their parent's row, and need no cache copy."""
     order = np.full(len(parents), -1)
     fitting = np.flatnonzero(parents < len(parents))
     order[parents[fitting]] = fitting
@@ -57,7 +57,7 @@ def _in_their_parents_rows(parents: Array) -> Array:
 
 class Beam(ABC):
     def __init__(self, limits: Array, size: int) -> None:
-        """`limits` has the most steps for each function."""
+        """`limits` has each function's maximum number of steps, and `size` is the beam width."""
         self.limits, self.size = limits, size
         rows, zeros = np.arange(len(limits)), np.zeros(len(limits), int)
         self.alive = Options(rows, rows, zeros, zeros + START, zeros.astype(float), rows)
@@ -72,18 +72,22 @@ class Beam(ABC):
 
     @abstractmethod
     def choices(self, rows: Array, wide: bool) -> tuple[Array, Array, Array, Array]:
-        """Returns rows, positions, each such pair's log-probability, and each piece's given it.
+        """Returns candidate (row, position) pairs and their scores, as four arrays.
 
-        With `wide`, unlikely positions are included too.
+        These are the rows, the positions, log P(position), and log P(piece | position) for every
+        piece. With `wide`, unlikely positions are included too.
         """
 
     @abstractmethod
     def attempt(self, options: Options) -> Array:
-        """Whether each is REFUSED, ALLOWED or FINISHED."""
+        """Returns REFUSED, ALLOWED or FINISHED for each option."""
 
     @abstractmethod
     def follow(self, children: Options, moved: Array) -> None:
-        """Makes `children` the hypotheses. `moved` has those that left their parent's row."""
+        """Makes `children` the live hypotheses, in row order.
+
+        `moved` lists the rows whose parent was in another row, so that its cache must be copied.
+        """
 
     def _options(self, rows: Array, wide: bool) -> Options:
         rows, positions, pointed, chosen = self.choices(rows, wide)
@@ -103,7 +107,7 @@ class Beam(ABC):
         return options if self._outcomes[-1].all() else options.at(self._outcomes[-1] != REFUSED)
 
     def _way_out(self, function: int) -> Options:
-        """For a function whose likely steps were all refused: the best allowed unlikely ones."""
+        """Finds the best allowed steps for a function whose likely steps were all refused."""
         options = self._options(np.flatnonzero(self.alive.function == function), wide=True)
         start, end = 0, 32
         while not len((found := self._allowed(options.at(slice(start, end)))).row) and end < len(
@@ -165,7 +169,7 @@ class Beam(ABC):
 
 
 def by_length(lengths: Sequence[int], most_rows: int, most_tokens: int) -> Iterator[list[int]]:
-    """Batches of functions of about one length."""
+    """Yields batches of indices of functions of similar length, longest first."""
     waiting = sorted(range(len(lengths)), key=lengths.__getitem__)
     while waiting:
         count = min(most_rows, max(1, most_tokens // lengths[waiting[-1]]))

@@ -1,4 +1,4 @@
-"""What a search keeps for each hypothesis from step to step."""
+"""The state that a search keeps for each hypothesis, such as its key-value cache."""
 
 from collections.abc import Sequence
 
@@ -25,7 +25,7 @@ class Rows:
         return self._device.put(*indices) if self._device else indices
 
     def follow(self, parents: Array, moved: Array) -> None:
-        """Row `n` takes over from row `parents[n]`. `moved` has each `n` where the two differ."""
+        """Copies row `parents[n]` to row `n`. `moved` lists each `n` where the two differ."""
         if len(parents) > len(self._storage[0]):
             (sources,) = self._indices(np.resize(parents, len(parents) * 3 // 2))
             self._storage = [array[sources] for array in self.now]
@@ -50,7 +50,10 @@ class KeysAndValues:
         self.rows = Rows(arrays, self._device)
 
     def read(self) -> tuple[Array, list[DeviceArray]]:
-        """An attention bias that masks empty slots and the one about to be reused; the caches."""
+        """Returns an attention bias and the caches.
+
+        The bias masks empty slots, and the one that is about to be overwritten.
+        """
         bias = np.zeros(self._capacity, np.float32)
         bias[self._steps :] = bias[self._steps % self._capacity] = _MASKED
         return bias, self.rows.now

@@ -1,1 +1,1 @@
-"""Tasks that train and then score: fine-tuning, and the three of the EECS paper."""
+"""Tasks that train a model and then score it: fine-tuning, and the three of Liu et al. (EECS)."""

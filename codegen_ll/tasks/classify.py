@@ -1,4 +1,4 @@
-"""Scores a classifier of programs on the test part of its data set."""
+"""Scores a classifier of programs on the test split of its data set."""
 
 from typing import Any
 

@@ -24,7 +24,7 @@ from codegen_ll.system.errors import CompileError, InputError
 from codegen_ll.system.files import reading
 
 GPUS = ("amd", "nvidia")
-_FOLDS, _SEED = 10, 204  # DeepTune's, which later papers keep
+_FOLDS, _SEED = 10, 204  # These are DeepTune's values, which later papers also use.
 _COMPONENTS = 32
 
 
@@ -48,7 +48,7 @@ class Measurements:
 
 
 def kernel_vectors(embedder: Embedder, kernels: Sequence[str]) -> Array:
-    """A kernel that Clang refuses still counts, with its dynamic inputs alone."""
+    """Embeds the kernels. Those that Clang refuses share a placeholder, so they still count."""
     graphs = []
     with TemporaryDirectory(prefix="codegen-ll-") as scratch:
         read = partial(Reader(Path(scratch), embedder.raw_registers).read, level=embedder.level)
@@ -64,7 +64,7 @@ def kernel_vectors(embedder: Embedder, kernels: Sequence[str]) -> Array:
 def _accuracy(vectors: Array, measured: Measurements, folds: Any) -> float:
     right = 0
     for train, test in folds:
-        # So few kernels cannot tell which of many coordinates matter.
+        # There are too few kernels to learn from every dimension without overfitting.
         narrowed = (
             PCA(min(_COMPONENTS, len(train)), svd_solver="full")
             .fit(vectors[train])
@@ -87,7 +87,8 @@ def score(folder: Path, embed: Callable[[Sequence[str]], Array]) -> dict[str, An
         groups = np.array([distinct[text] for text in measured.kernels])
         if len(distinct) < _FOLDS or np.bincount(measured.on_gpu, minlength=2).min() < _FOLDS:
             raise InputError(
-                f"{_FOLDS} folds need as many kernels, and as many rows for each device"
+                f"{_FOLDS}-fold cross-validation needs at least {_FOLDS} distinct kernels, "
+                f"and at least {_FOLDS} rows for each of CPU and GPU"
             )
         vectors = embed([*distinct])[groups]
         usual = StratifiedKFold(_FOLDS, shuffle=True, random_state=_SEED).split(

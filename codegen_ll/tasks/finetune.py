@@ -60,11 +60,15 @@ class Comparison(NamedTuple):
 
 
 def compare(run: Run) -> Comparison | None:
-    """For a run with `validates_first`. None if nothing was held out."""
+    """Compares a run's first and last validation, if it has `validates_first`.
+
+    Returns None if nothing was held out.
+    """
     scored = [record for record in run_folder.records(run.folder) if "valid_loss" in record]
     if not scored or scored[0]["step"]:
         return None
     before = [record for record in scored if not record["step"]][-1]
-    # The run's fingerprints include the starting model's, and none of its own held-out functions.
+    # The run's fingerprints cover its own training split and the starting model's. So a held-out
+    # function among them was seen by the starting model.
     seen = np.isin(Dataset.open(run.data).fingerprints("valid"), load_fingerprints(run.folder))
     return Comparison(before, scored[-1], int(seen.sum()))

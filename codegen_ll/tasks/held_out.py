@@ -1,4 +1,4 @@
-"""A trained EECS model, and the test part of a data set."""
+"""A trained EECS model, with the test split of a data set."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,7 +18,7 @@ class HeldOut:
         self.model = Model[Eecs, EecsVocabulary].load(model)
         shards = Dataset.open(data).shards_of(GraphShard, "test")
         if not shards:
-            raise InputError("no program is left to test on; a tenth of them go there")
+            raise InputError("the test split is empty; it gets about a tenth of the programs")
         longest = self.model.training["settings"]["longest_function"]
         settings = replace(
             PRESETS["eecs"],

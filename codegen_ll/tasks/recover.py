@@ -21,7 +21,7 @@ def _text(words: Any) -> str:
 def score(test: HeldOut, beam: int) -> dict[str, Any]:
     network, vocabulary = test.model.network, test.model.vocabulary.source
     if not (network.recovery and vocabulary):
-        raise InputError("the model has no decoder of source")
+        raise InputError("the model was not trained to recover source code")
     written, wanted = [], []
     for examples, batch in test.batches():
         sources = network.read(network(batch.packed)[0], batch.rows)

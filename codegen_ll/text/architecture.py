@@ -1,4 +1,4 @@
-"""How a stored text model is rebuilt. It runs on torch alone, so it has no stages."""
+"""Rebuilds a stored text model. It runs only on torch, so it has no stages to export."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""XLM's stages: MLM pretraining, then translation beside denoising and back-translation."""
+"""XLM's stages: MLM pretraining, then translation mixed with denoising and back-translation."""
 
 import itertools
 from collections import Counter
@@ -41,7 +41,7 @@ def word_counts(shards: Sequence[Shard]) -> Counter[str]:
 
 
 class Pairs:
-    """Each function's pieces in both languages, with an END after them."""
+    """Each function's BPE pieces in both languages, followed by END."""
 
     def __init__(self, shards: Sequence[Shard], vocabulary: TextVocabulary) -> None:
         self.vocabulary = vocabulary
@@ -56,7 +56,7 @@ class Pairs:
             for lexicon, sides in zip(self._lexicons, self._sides, strict=True)
         ]
         self.lengths = np.hstack(counts) + 1
-        """(language, function)"""
+        """The number of pieces, indexed by (language, function)."""
 
     def pieces(self, example: int, language: int) -> Array:
         shard = np.searchsorted(self._starts, example, side="right") - 1
@@ -109,7 +109,10 @@ def _languages(objective: str) -> list[int]:
 
 
 class TextCurriculum:
-    """An objective is named as in `mt c-llvm`. A stage's batches take its objectives in turn."""
+    """Cycles through the objectives of the current stage, one for each batch.
+
+    An objective is named by its kind and its languages, as in `mt c-llvm`.
+    """
 
     awaits_losses = False
 
@@ -129,7 +132,10 @@ class TextCurriculum:
         self.pretrains = bool(settings.objectives.named("mlm"))
 
     def _batch_plan(self, objective: str, weight: float, seed: int) -> BatchPlan:
-        """Picks a function with a chance in proportion to its length, and others nearly as long."""
+        """Draws a batch of functions of similar length, so that it needs little padding.
+
+        The length is that of a random function, drawn in proportion to its length.
+        """
         random = np.random.default_rng([self.settings.seed, seed])
         last = int(np.searchsorted(self.ends, random.integers(self.ends[-1]), side="right"))
         count = max(1, self.settings.tokens_per_batch // self.sizes[last])
@@ -153,7 +159,7 @@ class TextCurriculum:
         )
 
     def _due(self, step: int) -> list[tuple[str, float]]:
-        """The objectives that take turns, each with its weight."""
+        """The objectives that are active at this step, each with its weight."""
         objectives = self.settings.objectives
         kinds = ("mlm",) if self.pretrains else ("mt", "ae", "bt")
         weights = {kind: objectives.weight(kind, step - self.pretraining_steps) for kind in kinds}
@@ -179,7 +185,7 @@ class TextCurriculum:
         return plan
 
     def forecast(self, step: int, budget_used: float) -> Iterator[BatchPlan]:
-        """It holds until the stage changes, or a weight reaches 0."""
+        """The coming plans. They stay valid until the stage changes or a weight reaches 0."""
         if self._ends_pretraining(budget_used):
             return iter(())
         due = self._due(step)

@@ -1,4 +1,4 @@
-"""The Transformer of the paper's representations: one encoder and decoder for both languages."""
+"""The Transformer of Guo & Moses: one encoder and one decoder, shared by both languages."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -47,6 +47,7 @@ class TextVocabulary:
 
 
 def in_rows(sequences: Sequence[Array], fill: int = PAD, unit: int = 1) -> Tensor:
+    """Pads the sequences to one length, which is a multiple of `unit`."""
     rows = np.full((len(sequences), -(-max(map(len, sequences)) // unit) * unit), fill, np.int64)
     for row, sequence in zip(rows, sequences, strict=True):
         row[: len(sequence)] = sequence
@@ -69,7 +70,7 @@ class TextTransformer(Transformer):
         return self.dropout(x), self.rotary(places[:, None])
 
     def encode(self, pieces: Tensor, language: int) -> Tensor:
-        """(row, length) in; (row, length, width) out."""
+        """Maps pieces of shape (row, length) to states of shape (row, length, width)."""
         mask = (pieces != PAD)[:, None, None].expand(-1, 1, pieces.shape[1], -1)
         return self.run_encoder(*self._embed(pieces, language), mask).unflatten(0, pieces.shape)
 
@@ -101,6 +102,6 @@ class TextTransformer(Transformer):
         )
 
     def start_decoder_from_encoder(self) -> None:
-        """After pretraining. Only the attention to the source stays as it was made."""
+        """Copies the pretrained encoder into the decoder, except for its cross-attention."""
         for layer, pretrained in zip(self.decoder, self.encoder, strict=False):
             layer.load_state_dict(pretrained.state_dict(), strict=False)

@@ -1,4 +1,4 @@
-"""How the text objectives spoil their input. Both keep the last piece, which ends the function."""
+"""Input noise for MLM and denoising. Both keep the last piece, which ends the function."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ _DROPPED, _BLANKED, _SHUFFLE_DISTANCE = 0.1, 0.1, 3
 
 
 def masked(pieces: Array, vocabulary_size: int, random: np.random.Generator) -> tuple[Array, Array]:
-    """For MLM: the input, and which of its pieces are to be predicted."""
+    """Returns MLM's masked input, and a mask of the pieces that are to be predicted."""
     predicted = np.zeros(len(pieces), bool)
     predicted[random.choice(len(pieces) - 1, predicted_count(len(pieces)), replace=False)] = True
     luck = random.random(len(pieces))
@@ -25,7 +25,7 @@ def predicted_count(length: int) -> int:
 
 
 def noisy(pieces: Array, random: np.random.Generator) -> Array:
-    """For DAE: shuffled a little, then with some pieces dropped and some masked."""
+    """The denoising autoencoder's input: locally shuffled, with some pieces dropped or masked."""
     body = pieces[:-1]
     body = body[np.argsort(np.arange(len(body)) + random.uniform(0, _SHUFFLE_DISTANCE, len(body)))]
     body = body[random.random(len(body)) >= _DROPPED]

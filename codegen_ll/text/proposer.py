@@ -1,4 +1,4 @@
-"""Asks a text model for bodies. It is no use past the length that it was trained on."""
+"""Gets candidates from a text model. A source longer than it was trained on gets none."""
 
 from collections.abc import Sequence
 from itertools import compress

@@ -24,7 +24,7 @@ class TextRegime(Regime[TextTransformer, TextVocabulary]):
             _read_codes(plan.codes)
 
     def learn_vocabulary(self, dataset: Dataset, plan: RunPlan) -> TextVocabulary:
-        """Also writes it to the run's folder in fastBPE's formats."""
+        """Learns or reads the BPE codes, and writes them to the run's folder as fastBPE would."""
         words, merges = word_counts(dataset.shards("train")), plan.settings.vocabulary_words
         codes = _read_codes(plan.codes) if plan.codes else Codes.learn(words, merges)
         write_text(plan.folder / "codes", codes.format())

@@ -1,4 +1,4 @@
-"""Search with a decoder of text, which has no constraints."""
+"""Unconstrained beam search for a text model."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ _ROWS_PER_BATCH, _TOKENS_PER_BATCH = 64, 8192
 
 
 class TextBeam(Beam):
-    """Writes `language`, from sources that are encoded. An output is ended after `limit` pieces."""
+    """Decodes encoded sources into `language`. It forces END after `limit` pieces."""
 
     def __init__(
         self,

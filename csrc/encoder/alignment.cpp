@@ -58,6 +58,7 @@ class Aligner {
     return locate(scope_, reference_, instruction);
   }
 
+  // Whether this is a conversion that the source does not spell, such as an integer promotion.
   bool isImplicit(const Instruction &instruction, int position) const {
     StringRef name = stem(instruction);
     if (name == "arraydecay") return true;
@@ -68,6 +69,7 @@ class Aligner {
            scope_.tokens[position].kind != Cast;
   }
 
+  // Whether this jumps to a last block that Clang reused as the return block without renaming it.
   bool borrowsBlock(const Instruction &instruction) const {
     auto *jump = dyn_cast<BranchInst>(&instruction);
     const BasicBlock *last = &reference_.body->back();
@@ -90,7 +92,7 @@ class Aligner {
       });
       if (field >= 0) position = field;
     }
-    // `a.b += 1` reads at the member, which may be all that tells the type.
+    // Place the load of `a.b += 1` at `b`, which may be the only token that has its type.
     if (scope_.isOptimised() && isa<LoadInst>(instruction) && position > extent.first &&
         !scope_.symbolAt(position) && scope_.symbolAt(position - 1) &&
         scope_.symbolAt(position - 1)->kind == Symbol::Field)
@@ -105,8 +107,8 @@ class Aligner {
     result_.position[&instruction] = cursor_ = position;
   }
 
-  // Clang locates a call, a subscript or a condition at its first token. The model, walking from
-  // left to right, has reached the last by then.
+  // Clang locates a call, a subscript or a condition at its first token. Move it to the last, which
+  // the model has reached by then as it goes from left to right.
   int moved(const Instruction &instruction, int origin) {
     auto takeEnd = [&](std::map<int, std::vector<int>> &ends, bool consume) {
       std::vector<int> &waiting = ends[origin];
@@ -210,7 +212,7 @@ class Aligner {
 
   const Scope &scope_;
   const Reference &reference_;
-  Landmarks marks_;  // used up as the walk goes
+  Landmarks marks_;  // a copy, since entries are removed as they are matched
   int last_, cursor_ = 0, lastCase_ = -1;
   Alignment result_;
 };
@@ -220,7 +222,8 @@ class Aligner {
 int locate(const Scope &scope, const Reference &reference, const Instruction &instruction) {
   int position = reference.landmarks.tokenOf(instruction);
   if (position >= 0 || isa<PHINode>(instruction)) return position;
-  // The optimiser takes the location from an instruction that it moves or merges.
+  // The optimiser drops the debug location of an instruction that it moves or merges. Fall back on
+  // a token whose expression had this value.
   for (int mention : reference.mentions.lookup(&instruction))
     if (!scope.symbolAt(mention) || !scope.symbolAt(mention)->isVariable()) return mention;
   return -1;

@@ -29,7 +29,7 @@ void BlockWriter::pushLabel(const BasicBlock &block) {
   } else if (known == labelOf_.end()) {
     bool returns = kind == labelKind("return");
     if (kind == labelKind("label") || (returns && std::exchange(returnLabelMade_, true)))
-      throw Unsupported("two blocks with one name");
+      throw Unsupported("a block whose label clashes with another or is not in the source");
     write(returns ? Op::Open : Op::New, 0);
   } else if (!begun_.contains(&block)) {
     write(Op::Open, out_.machine.rankOfLabel(known->second));

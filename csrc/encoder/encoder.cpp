@@ -49,17 +49,18 @@ class Encoder {
   }
 
  private:
+  // One operand of one instruction.
   struct Leaf : Operand {
     Site site;
     Origins origins;
-    bool onStack = false;  // a result that waits there for this use
+    bool onStack = false;  // whether it is an earlier result that stays on the stack for this use
     bool pushed = false;
   };
   struct Plan {
     const Instruction *instruction;
     std::vector<Leaf> operands;
     int field = -1;
-    size_t start = 0;          // the first instruction of the tree that this one ends
+    size_t start = 0;          // the first instruction of the expression tree rooted at this one
     std::deque<Leaf *> early;  // operands of later instructions, pushed before this one
   };
 
@@ -111,6 +112,7 @@ class Encoder {
       }
   }
 
+  // Decides which operands to push early, so that they lie below the results computed after them.
   void plan() {
     planInstructions();
     std::optional<DominatorTree> dominators;
@@ -133,7 +135,7 @@ class Encoder {
           if (size_t fork = order_[node->getIDom()->getBlock()->getTerminator()]; fork < index)
             plan.start = std::min(plan.start, plans_[fork].start);
       }
-      // Nothing may come before a phi but phis.
+      // Phis must come first in a block, so no operand may be pushed early among them.
       if (scope_.isOptimised() && isa<PHINode>(plan.instruction))
         plan.start = order_[plan.instruction->getParent()->getFirstNonPHI()];
     }
@@ -250,12 +252,12 @@ class Encoder {
     stack_.push_back(&leaf);
   }
 
-  // The key of an operand in `stack_`. All uses of a result share one; any other operand has its
-  // own.
+  // An operand's key in `stack_`. All uses of a result share a key, and other operands do not.
   const void *itemOf(const Leaf &leaf) const {
     return leaf.onStack ? static_cast<const void *>(leaf.value) : &leaf;
   }
 
+  // The number of leading operands that are already on top of the stack, in order.
   size_t operandsInPlace(const Plan &plan) const {
     auto inPlace = [&](const Leaf &leaf, const void *item) {
       return item == itemOf(leaf) &&
@@ -269,6 +271,7 @@ class Encoder {
     return count;
   }
 
+  // Pushes an operand, or moves or copies it to the top if it is already on the stack.
   void bring(Leaf &leaf) {
     if (!leaf.onStack && !leaf.pushed) return pushLeaf(leaf);
     bool lastUse = !leaf.onStack || --usesLeft_[leaf.value] == 0;
@@ -281,7 +284,7 @@ class Encoder {
     stack_.push_back(nullptr);
   }
 
-  // Brings the operands that are not in place, and writes the instruction itself.
+  // Puts the remaining operands on top of the stack, and writes the instruction itself.
   void operate(Plan &plan, const Site &site, size_t inPlace) {
     const Instruction &instruction = *plan.instruction;
     for (Leaf &leaf : drop_begin(plan.operands, inPlace)) bring(leaf);
@@ -331,7 +334,8 @@ class Encoder {
   void settle(const Instruction &instruction) {
     const Recaller::Binding *binding = recaller_.bindingOf(instruction);
     recaller_.noteNewest(instruction);
-    // The model must see whether the instruction repeats another before it goes on.
+    // End the word here. The machine's state then tells the model whether the instruction repeats
+    // an earlier one, before it chooses the next operation.
     if (scope_.isOptimised() && !isa<CallInst, PHINode>(instruction)) out_.endWord();
     if (binding && isa<PHINode>(instruction)) return;
     if (binding) out_.moveTo(binding->position);

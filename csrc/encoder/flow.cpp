@@ -21,6 +21,7 @@ Numbering numbered(const auto &blocks) {
   return numbers;
 }
 
+// Sorts the blocks topologically, ignoring back edges, and keeps the layout's order where it can.
 std::vector<const BasicBlock *> inOrder(const Function &function, const LoopInfo &loops) {
   auto blocks = to_vector(make_pointer_range(function));
   Numbering layout = numbered(blocks), waitsFor;
@@ -57,6 +58,7 @@ bool onlyReturns(const BasicBlock &block) {
          });
 }
 
+// Names a block's place in the graph after the block that Clang would put there at -O0.
 std::string_view kindOf(const BasicBlock &block, const Numbering &written, const LoopInfo &loops) {
   if (pred_empty(&block)) return "bb";
   auto sooner = [&](const BasicBlock *one, const BasicBlock *other) {

@@ -8,6 +8,8 @@
 namespace codegen_ll {
 using namespace llvm;
 
+// Finds a matching token for an operand, and marks it as used. It prefers unused tokens of the
+// instruction's own expression. `reach` says whether used ones, or any in the function, will do.
 int OriginFinder::claim(const Site &site, Test matches, Reach reach) {
   auto [user, own, extent] = site;
   bool forwards = scope_.tokens[extent.first].kind == LBrace;  // an initialiser list
@@ -88,7 +90,7 @@ bool OriginFinder::addBitFieldPart(const Site &site, const ConstantInt &number, 
     if (literal >= 0) origins.of[&number] = {literal, {Op::Sym}, field};
     return literal >= 0;
   }
-  // Where two parts are equal, the instruction tells which one is meant.
+  // Two of a bit-field's shifts and masks may be equal, so the opcode decides which this is.
   bool masks = user.getOpcode() == Instruction::And, left = user.getOpcode() == Instruction::Shl;
   bool stores = any_of(user.users(), [](const User *next) { return stem(*next) == "bf.set"; });
   BitsPart part = masks ? (stores && name == "bf.clear" ? BitsPart::Hole : BitsPart::Mask)
@@ -105,7 +107,7 @@ bool OriginFinder::addBitFieldPart(const Site &site, const ConstantInt &number, 
   return true;
 }
 
-// A number that the code generator or the optimiser worked out of one that the source has.
+// Matches a number that the compiler derived from a literal, such as the 3 in `shl 3` for `x * 8`.
 bool OriginFinder::addDerivedNumber(const Site &site, const ConstantInt &number, Origins &origins) {
   const Instruction &user = *site.user;
   auto give = [&](Test matches, std::vector<Op> ops) {
@@ -143,7 +145,7 @@ ArrayRef<int> OriginFinder::positionsOf(const Constant &number) {
   return positions_[&number];
 }
 
-// The optimiser carries a number from where it is assigned or returned to where it is used.
+// Finds the literal of a constant that the optimiser propagated from an assignment or a `return`.
 int OriginFinder::movedNumber(const Site &site, const Constant &number) {
   namespace tok = clang::tok;
   // As `nearestToken`, among the tokens that hold the number.
@@ -178,8 +180,7 @@ bool OriginFinder::addNumber(const Site &site, const Constant &number, Origins &
   const Instruction &user = *site.user;
   auto *integer = dyn_cast<ConstantInt>(&number);
   if (integer && addBitFieldPart(site, *integer, origins)) return true;
-  // Clang made the zero or the truth value of these instructions; it is not a literal of the
-  // source.
+  // Clang generates these zeros and booleans itself, so no literal in the source matches them.
   if ((stem(user).starts_with("tobool") || stem(user) == "arraydecay") &&
       user.getNumOperands() > 1 && &number == user.operands().end()[-1])
     return false;
@@ -198,7 +199,7 @@ bool OriginFinder::addNumber(const Site &site, const Constant &number, Origins &
   }
   int position = claim(
       site, [&](int at) { return holds(at, number); }, scope_.isOptimised() ? Extent : Unclaimed);
-  // In `a = b = 0`, the inner store has claimed it.
+  // In `a = b = 0`, the inner store has already claimed the literal.
   for (int at = site.extent.last; position < 0 && isa<StoreInst>(user) && at > site.position; at--)
     if (holds(at, number)) position = at;
   if (position < 0 && integer && addDerivedNumber(site, *integer, origins)) return true;

@@ -17,7 +17,7 @@ static Path walk(const Scope &scope, int start, const Declared *target,
   for (int at = start; at < end; at++) {
     uint16_t kind = scope.tokens[at].kind;
     if (kind == RParen) continue;
-    // Past a pointer, the path would go on from another address.
+    // A field reached through a pointer is relative to another address, so the path ends here.
     if (!path.empty() && !target->type->isAggregateType()) break;
     const Symbol *symbol = scope.symbolAt(kind == LSquare ? at + 1 : at);
     if (symbol && symbol->kind == Symbol::Field && kind != LSquare) {
@@ -45,7 +45,7 @@ Path pathFrom(const Scope &scope, int start, const Declared *target, int64_t off
   return walk(scope, start, target, [&](uint64_t sum, int) { return sum == uint64_t(offset); });
 }
 
-// The fields that end at `position`, after a path that ends an earlier assignment.
+// Finds a path split by a variable: after `p = &a->b;`, the offset of `p->c` is `b`'s plus `c`'s.
 static Path throughVariable(const Scope &scope, int position, const Declared *target,
                             int64_t offset) {
   auto isField = [&](int at) {

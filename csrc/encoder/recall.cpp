@@ -41,7 +41,7 @@ void Recaller::bindNear(const Value &value, int position, function_ref<bool(int)
   variablesOf_[&value].push_back(scope_.tokens[token].symbol);
 }
 
-// For a value that the optimiser made out of several assignments.
+// Chooses a variable for a value that has no single assignment in the source, such as a phi.
 void Recaller::planBinding(const Instruction &instruction) {
   auto isVariable = [&](int at) {
     return scope_.symbolAt(at) && scope_.symbolAt(at)->isVariable();
@@ -49,7 +49,7 @@ void Recaller::planBinding(const Instruction &instruction) {
   int position = alignment_.position.lookup(&instruction);
   StringRef name = instruction.getName().split('.').first;
   if (isa<AllocaInst>(instruction)) return;
-  if (name == "indvars") {  // a widened counter: its step lies beside its variable
+  if (name == "indvars") {  // IndVarSimplify's widened counter: find its variable by its step.
     if (auto *phi = dyn_cast<PHINode>(&instruction))
       for (const Value *step : phi->incoming_values())
         if (step->getName().starts_with("indvars.iv.next"))
@@ -93,6 +93,8 @@ void Recaller::copyBefore(int position, const Instruction &next) {
   }
 }
 
+// Where the source repeats an expression that the optimiser computed once, writes the expression
+// again, followed by `same`.
 bool Recaller::pushRepeat(const Instruction &instruction, const Site &site) {
   const auto &stack = out_.machine.stack();
   bool inPhi = !stack.empty() && stack.back().kind == Machine::Entry::Edge;
@@ -102,7 +104,8 @@ bool Recaller::pushRepeat(const Instruction &instruction, const Site &site) {
     const Symbol *symbol = scope_.symbolAt(mention);
     bool isRead = symbol && symbol->isVariable() && own >= 0 &&
                   scope_.tokens[mention].symbol != scope_.tokens[own].symbol;
-    // A load's value may have come from a store; only the same expression reads as this one.
+    // A load's value may have been forwarded from a store, so only a token of the same kind counts
+    // as a repeat of the expression.
     if (mention != own && own >= 0 && !isRead &&
         scope_.tokens[mention].kind == scope_.tokens[own].kind && site.extent.first <= mention &&
         mention <= site.extent.last && (repeat < 0 || repeat < out_.position()))

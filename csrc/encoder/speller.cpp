@@ -44,7 +44,8 @@ void Speller::type(Type *type) {
   write(Op::TypeOf, levelAt(position));
 }
 
-// Points at a record, in place of spelling the pair of registers that it is passed in.
+// Writes the pair of registers in which the ABI passes a record by pointing at that record's token,
+// which is shorter than spelling the type.
 bool Speller::registerType(Type *type) {
   if (scope_.isOptimised() || !isa<StructType>(type)) return false;
   int position = nearestToken(scope_, position_, [&](int at) {
@@ -82,7 +83,7 @@ void Speller::structuralType(Type *type) {
 void Speller::mainType(Op op, Type *wanted) {
   const Declared *implied = machine.impliedType(op);
   if (implied && implied->type == wanted) return;
-  // A member at offset 0 may make no instruction, but it does say what lies at the address.
+  // A member at offset 0 may need no getelementptr, but its token still gives the type.
   const Symbol *here = scope_.symbolAt(position_);
   if ((op == Op::Load || op == Op::Store) && here && here->kind == Symbol::Field &&
       here->declared->type == wanted)
@@ -162,8 +163,8 @@ void Speller::constant(const Value &value, const Origins &origins, Type *adopted
     typed(Op::As);
 }
 
-// A table of relative addresses refers to itself, so one that is being filled is copied on the
-// stack.
+// Writes a constant that the optimiser made. A table of relative addresses refers to itself, and
+// such a reference copies the unfinished table from the stack.
 void Speller::table(const GlobalVariable &global, const Origins &origins) {
   auto [open, isNew] = beingFilled_.try_emplace(&global, machine.stack().size());
   if (!isNew) return write(Op::Copy, machine.stack().size() - 1 - open->second);
@@ -191,7 +192,7 @@ void Speller::assembly(const InlineAsm &value) {
   write(Op::Text);
   append(value.getAsmString(), at);
   write(Op::Text);
-  std::vector<int> strings;  // of the statement, after its template
+  std::vector<int> strings;  // the asm statement's strings after its template
   for (int depth = 1; at >= 0 && depth && ++at < int(scope_.tokens.size());) {
     depth += (scope_.tokens[at].kind == LParen) - (scope_.tokens[at].kind == RParen);
     if (depth == 1 && textAt(at)) strings.push_back(at);

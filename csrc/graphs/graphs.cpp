@@ -66,7 +66,7 @@ class Describer {
   }
 
  private:
-  // A struct is known by its size, never by its name.
+  // A struct is printed by its size, so that the embedding does not depend on its name.
   void type(Type *type, raw_ostream &out) const {
     if (auto *function = dyn_cast<FunctionType>(type)) {
       this->type(function->getReturnType(), out);
@@ -86,7 +86,8 @@ class Describer {
     }
   }
 
-  // Where a value comes from, in a form that optimisation seldom changes: `arg0+8*` is `p->next`.
+  // Prints where a value comes from, in a form that optimisation seldom changes. For example,
+  // `p->next` is `arg0+8*`: the first argument, plus 8 bytes, loaded.
   void origin(const Value *value, unsigned depth) {
     APInt offset(64, 0);
     if (value->getType()->isPointerTy() && layout_.getIndexTypeSizeInBits(value->getType()) == 64)
@@ -163,7 +164,8 @@ class Describer {
   bool raw_;
   raw_string_ostream out_;
   DenseMap<const Value *, unsigned> numbers_;
-  DenseMap<const Value *, const Value *> onlyValue_;  // of an address that is stored to just once
+  // The value stored at each address; null if there is more than one store.
+  DenseMap<const Value *, const Value *> onlyValue_;
 };
 
 }  // namespace

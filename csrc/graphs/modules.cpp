@@ -23,7 +23,8 @@ namespace codegen_ll {
 using namespace clang;
 namespace {
 
-// Clang leaves out a static function that nothing calls, or that it has inlined everywhere.
+// Marks each definition as used. Otherwise Clang drops a static function that nothing calls, or
+// that it has inlined everywhere.
 struct KeepDefinitions : ASTConsumer {
   bool HandleTopLevelDecl(DeclGroupRef group) override {
     for (Decl *decl : group) {
@@ -39,8 +40,9 @@ struct KeepDefinitions : ASTConsumer {
 
 using Digests = std::map<std::pair<std::string, unsigned>, uint64_t>;  // by file and line
 
-// Macros and typedefs can make different functions of the same lines of a header. The IR cannot
-// tell, because the optimiser specialises one and the same function to each module's callers.
+// Hashes each definition's AST, since macros and typedefs can turn the same lines of a header into
+// different functions. Hashing the IR would not do: the optimiser specialises one function
+// differently in each module.
 struct DigestDefinitions : ASTConsumer {
   explicit DigestDefinitions(Digests &digests) : digests(digests) {}
 
@@ -68,7 +70,7 @@ struct DigestDefinitions : ASTConsumer {
     llvm::raw_string_ostream stream(text);
     function->getType().print(stream, policy);
     function->getBody()->printPretty(stream, nullptr, policy);
-    // __FILE__ is the path by which the header was reached, and is no part of the function.
+    // Skip __FILE__, which depends on the path by which the header was included.
     std::string fileName = llvm::sys::path::filename(place.getFilename()).str();
     uint64_t &digest = digests[{place.getFilename(), place.getLine()}];
     for (StringRef part : llvm::split(text, '"'))
@@ -90,7 +92,7 @@ struct ModuleAction : EmitLLVMOnlyAction {
   using EmitLLVMOnlyAction::EmitLLVMOnlyAction;
 
   std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance &clang, StringRef file) override {
-    targetMachine();  // the optimiser asks the target for costs
+    targetMachine();  // This registers the target, whose cost model the optimiser needs.
     limitInput(clang.getPreprocessor());
     std::vector<std::unique_ptr<ASTConsumer>> consumers;
     consumers.push_back(std::make_unique<KeepDefinitions>());
@@ -153,7 +155,7 @@ std::vector<Graph> graphsOfIR(const std::string &path, const std::string &conten
     problems = toString(read.takeError());
   }
   llvm::raw_string_ostream stream(problems);
-  bool brokenDebugInfo;  // asked for, so that it is no error
+  bool brokenDebugInfo;  // With this argument, the verifier tolerates broken debug information.
   if (problems.empty() && !llvm::verifyModule(*module, &stream, &brokenDebugInfo)) problems.clear();
   if (!problems.empty()) throw CompileError(problems);
   std::vector<Graph> graphs;
@@ -164,7 +166,7 @@ std::vector<Graph> graphsOfIR(const std::string &path, const std::string &conten
     if (llvm::raw_string_ostream name(graph.name); !function.hasName())
       function.printAsOperand(name, false, slots);
     if (function.getSubprogram()) graph.file = pathOf(*function.getSubprogram());
-    // C++ gives all the destructors of a class one demangled name.
+    // All variants of a C++ destructor share a demangled name, so hash the mangled one.
     graph.digest = llvm::xxh3_64bits(function.getName().str() + '\n' + graph.instructions);
   }
   return graphs;

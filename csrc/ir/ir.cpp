@@ -14,7 +14,8 @@
 namespace codegen_ll {
 using namespace llvm;
 
-// parseAssemblyString aborts on some invalid modules, as it upgrades their debug information.
+// This calls LLParser directly, because parseAssemblyString upgrades debug information, which
+// aborts on some invalid modules.
 std::string parseInto(const std::string &text, Module &module) {
   std::string problems;
   raw_string_ostream stream(problems);

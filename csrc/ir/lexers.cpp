@@ -38,7 +38,8 @@ const char *kindName(lltok::Kind kind) {
   }
 }
 
-// LLLexer tells where a token starts, so its text runs to the next one, comments included.
+// LLLexer reports only where each token starts. This finds its end, by cutting the space and
+// comments before the next token.
 size_t lengthWithoutTrivia(StringRef upToNext) {
   bool quoted = false;
   for (auto [length, character] : enumerate(upToNext)) {
@@ -48,7 +49,7 @@ size_t lengthWithoutTrivia(StringRef upToNext) {
   return upToNext.size();
 }
 
-// A backslash at the end of a line may fall within a word.
+// Removes line continuations, which may fall within an identifier or a keyword.
 std::string spliced(StringRef written, const clang::LangOptions &language) {
   std::string word;
   for (const char *next = written.begin(); next < written.end();) {

@@ -33,7 +33,11 @@ class Expressions(Builtins):
     def statement_expression(self, last: Callable[[], Expression]) -> Expression: ...
 
     def value(self, of: Type, depth: int) -> Expression:
-        """A pointer or a record has exactly this type; a number only has its kind."""
+        """A random expression.
+
+        A pointer or a record has exactly the type `of`. A number has any type of the same kind,
+        such as any integer type.
+        """
         if depth < 0 and _IS_INTEGER(of):
             return self.literal() if self.random.random() < 0.3 else self._plain_integer()
         own = {
