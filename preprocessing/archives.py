@@ -67,7 +67,8 @@ def _tar_members(path: Path) -> Iterator[_Member]:
                 yield _Member(info.name, same_as=info.linkname)
             elif info.isfile():
                 yield _Member(info.name, info.size, archive.extractfile(info))
-        # tarfile takes a cut or garbled header for the end. The true end is blocks of zeros.
+        # tarfile treats a truncated or garbled header as the end, so check for the real end's
+        # zeros.
         stream = archive.fileobj
         if stream.tell() - archive.offset < tarfile.BLOCKSIZE or any(
             stream.read(tarfile.BLOCKSIZE)
@@ -127,7 +128,7 @@ def _members(path: Path) -> Iterator[_Member] | None:
 
 
 def unpack(archive: Path, folder: Path) -> bool:
-    """Returns False if the file is no archive."""
+    """Unpacks into `folder`. Returns False if the file is not an archive."""
     with reading(f"the archive {archive}"):
         members = _members(archive)
         if members is None:

@@ -148,7 +148,7 @@ class _Builder:
 
 
 def _build_anew(folder: Path, plan: _Plan, executor: Executor) -> Dataset:
-    """The empty manifest is written first, so a kill leaves a data set that is only unfinished."""
+    """Builds from scratch. The empty manifest goes first, so a killed build can be resumed."""
     folder.mkdir(parents=True, exist_ok=True)
     dataset = Dataset(folder, plan.manifest)
     dataset.commit()
@@ -196,7 +196,7 @@ def _is_newer_than(dataset: Dataset, files: SourceFiles) -> bool:
 
 
 def _refresh_under_run(dataset: Dataset, plan: _Plan, executor: Executor, reason: str) -> Dataset:
-    """A run resumes only on the functions that it began with, so those are never thrown away."""
+    """Rebuilds a run's data set, keeping the old one if the training functions would change."""
     folder = dataset.folder
     with TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
         fresh = _build_anew(Path(scratch, "fresh"), plan, executor)

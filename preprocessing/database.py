@@ -1,7 +1,7 @@
 """Reads a compile_commands.json: which files a build compiles, and with which flags.
 
-A flag either holds, or has no bearing on what the C means, or is refused by name. What holds is
-chosen by an allow-list, so no flag of a database can run a program, load code or write a file.
+Each flag is kept, dropped as irrelevant to the C's meaning, or refused. An allow-list decides what
+is kept, so no flag of a database can run a program, load code or write a file.
 """
 
 import json
@@ -18,7 +18,7 @@ from codegen_ll.native import Flag
 from codegen_ll.system.errors import InputError
 from codegen_ll.system.files import reading
 
-# A set holds the names of flags and of Clang's groups of flags. A tuple holds beginnings of names.
+# Below, sets hold the names of flags and of Clang's option groups, and tuples hold name prefixes.
 _HELD = {
     "<Preprocessor group>", "<f group>", "<f (clang-only) group>", "<m group>", "-std=", "-ansi",
     "-pthread", "-undef", "-stdlib=", "--target=", "--sysroot=", "--gcc-toolchain=",
@@ -63,7 +63,7 @@ class Entry:
 
 
 def _holds(flag: Flag) -> bool:
-    """Raises InputError for a flag that can neither hold nor be left out."""
+    """Whether to keep the flag. Raises InputError if it can be neither kept nor dropped."""
     kinds = {flag.name, *flag.groups}
     if flag.name == "<unknown>":
         raise InputError(f"Clang does not know the flag {flag.written}")
@@ -78,7 +78,7 @@ def _holds(flag: Flag) -> bool:
 
 
 def _portable_words(flag: Flag, directory: Path) -> list[str]:
-    """The flag as it must be spelled outside `directory`."""
+    """The flag with its path made absolute, so that it works outside `directory`."""
     if flag.name not in _TAKE_A_PATH:
         return flag.words
     (value,) = flag.values
@@ -126,7 +126,7 @@ def _meaningful_flags(flags: Sequence[Flag], directory: Path) -> list[str]:
 
 
 def _check_compiler(arguments: Sequence[str], flags: Sequence[Flag], file: str) -> None:
-    """A compiler's name can choose the target, the language and the syntax of the flags."""
+    """Refuses an entry whose compiler's name or `-x` implies another target, language or syntax."""
     expected = _LANGUAGES.get(Path(file).suffix)
     language = "".join(values_of(flags, "-x")[-1:]).removesuffix("-header")
     if expected and language not in ("", "none", expected):
@@ -161,7 +161,7 @@ def _read_entry(entry: dict[str, Any], home: Path) -> Entry:
 
 
 def read_database(database: Path, suffixes: tuple[str, ...]) -> Iterator[Entry]:
-    """The entries of files with these suffixes. A bad entry costs only itself."""
+    """The entries of files with these suffixes. A bad entry fails only its own file."""
     home = database.resolve().parent
     with reading(str(database)):
         entries = json.loads(database.read_bytes())

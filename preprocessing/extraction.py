@@ -38,9 +38,9 @@ class Recipe:
     longest: int | None = None
     """The most LLLexer tokens in the reference of a function that is kept."""
     reading: Reading | None = None
-    """For graphs."""
+    """For graphs: how the files are read."""
     hold_out_every: int | None = None
-    """Where no project is held out, every Nth function is, beginning with the second."""
+    """If no project is held out, every Nth function is held out, beginning with the second."""
 
 
 @dataclass
@@ -51,7 +51,7 @@ class Extracted:
     not_encodable: list[str] = field(default_factory=list)
     failure: Failure | None = None
     dependencies: dict[str, str] = field(default_factory=dict)
-    """The state of each path that this file was the first in its worker to depend on."""
+    """A digest of each path that Clang looked at, unless this worker has already reported it."""
 
 
 # A header's functions recur in each file that includes it. Each worker encodes them only once.
@@ -113,7 +113,7 @@ def _extract_each(sources: Sequence[SourceFile], recipe: Recipe, scratch: Path) 
 
 
 def _failed(failure: Failure, source: SourceFile, recipe: Recipe) -> Extracted:
-    """A task keeps a program that Clang fails on, so that its test counts it as a wrong answer."""
+    """The result for a failed file. A task's data keeps it, to be scored as a wrong answer."""
     if recipe.reading and recipe.reading.whole_files:
         with suppress(CompileError):
             return Extracted([unreadable_program(source, recipe.reading)])

@@ -64,7 +64,7 @@ class _FilePairs:
 
 
 class _Repeats:
-    """Held-out projects come first, so what both splits have is left out of `train`."""
+    """Filters duplicates. Held-out projects come first, so `train` loses what both splits have."""
 
     def __init__(self, keeps_repeats: bool) -> None:
         self._keeps_repeats = keeps_repeats
@@ -83,7 +83,7 @@ class _Repeats:
 
 
 def _module_of(alone: StandAlone) -> str:
-    """The reference with the types, declarations and data that it uses. The unit is used up."""
+    """The reference with the types, declarations and data that it uses. Consumes the unit."""
     alone.function.strip_for_pair()
     for function in alone.unit.functions:
         if function.name != alone.function.name:

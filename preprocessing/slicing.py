@@ -19,7 +19,7 @@ _NOISE = re.compile(
     rb"|(GCC|clang) +(diagnostic|system_header|poison|warning))\b.*)?\n",
     re.MULTILINE,
 )
-# Old C relies on these. We allow them, but Clang makes errors of them unless it is told not to.
+# Old C relies on these, which we allow and Clang 19 treats as errors by default.
 _LENIENCIES = (
     "implicit-function-declaration",
     "implicit-int",
@@ -40,7 +40,7 @@ class NotSeparable(Exception):
 class StandAlone:
     c: str
     flags: Sequence[str]
-    """Those of the build without which `c` would mean something else, such as -fwrapv."""
+    """The build's flags that change the meaning of `c`, such as -fwrapv."""
     unit: native.Unit
     function: native.Function
     """Compiled from `c`."""
@@ -57,7 +57,7 @@ def _language_flags(flags: Sequence[str]) -> list[str]:
 
 
 def _as_text(c: bytes) -> str:
-    """Bytes that are not UTF-8 can only be left in literals, where an escape means the same."""
+    """Escapes bytes that are not UTF-8. They occur only in literals, where that is harmless."""
     text = c.decode(errors="surrogateescape")
     return _UNDECODED_BYTE.sub(lambda byte: f"\\{ord(byte[0]) & 0xFF:o}", text)
 
@@ -88,7 +88,7 @@ class Slicer:
         return native.outline_c(CFile(self._file.path, self._build_flags, text))
 
     def stand_alone(self, function: native.Function) -> StandAlone:
-        """The smallest slice that is compiled and found to have the function's reference."""
+        """The smallest slice of the file that compiles to the function's reference."""
         wanted, problem = _comparable(function), "its definition was not found"
         for c in self._slices(function.name):
             for flags in self._flags_to_try():
@@ -138,7 +138,7 @@ class Slicer:
         return StandAlone(c, flags, unit, function)
 
     def _compiled_as_clang_does(self, c: str, flags: Sequence[str]) -> tuple[str, native.Unit]:
-        """Also returns `c`, after a pragma for each leniency that it needs."""
+        """Compiles `c` strictly, and returns it with a pragma for each leniency that it needs."""
 
         def compiled(errors: Sequence[str]) -> native.Unit | CompileError:
             strict = [f"-Werror={error}" for error in errors]

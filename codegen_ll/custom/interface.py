@@ -9,7 +9,7 @@ from torch import Tensor
 
 
 class Steps(NamedTuple):
-    """What the model is told before each step. Before the first, all of it is the start."""
+    """The decoder's inputs at each step. At the first step, they hold start values."""
 
     pieces: Tensor
     """(B, S): the piece that it wrote last."""

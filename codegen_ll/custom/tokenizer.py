@@ -1,4 +1,4 @@
-"""Numbers a model's inputs and outputs. It is learned from a data set, and saved with the model."""
+"""Maps a model's inputs and outputs to ids. It is learned from data, and saved with the model."""
 
 import json
 from collections.abc import Sequence
@@ -46,7 +46,10 @@ class Tokenizer:
 
     @classmethod
     def learn(cls, data: AnyPath, most_words: int = 2000) -> "Tokenizer":
-        """The commonest words of the training split become pieces. Any other word is spelled."""
+        """The commonest training words become pieces.
+
+        Others are spelled one operation at a time.
+        """
         dataset = open_compact(data)
         vocabulary = Vocabulary.learn(dataset.shards("train"), dataset.manifest.schema, most_words)
         return cls(vocabulary, dataset.manifest.level)
@@ -63,7 +66,7 @@ class Tokenizer:
             return cls(Vocabulary.from_json(content), content["level"])
 
     def reading_from(self, schema: Schema, source: str) -> "Tokenizer":
-        """The same numbering, for the tokens and words of another version of codegen_ll."""
+        """A tokenizer with the same ids, for data from another version of codegen_ll."""
         if unknown := schema.lacks(self.vocabulary.schema):
             raise InputError(f"{source} is older than the tokenizer: it lacks {', '.join(unknown)}")
         return Tokenizer(self.vocabulary.matched_to(schema), self.level)

@@ -38,7 +38,7 @@ def _read_stdin() -> bytes:
 
 
 class _Job:
-    """A command of the driver's. Only those of `clang -cc1` have their flags read."""
+    """One job that Clang's driver planned. Flags are parsed only for `clang -cc1` jobs."""
 
     def __init__(self, command: Sequence[str]) -> None:
         self.program = command[0]
@@ -65,7 +65,7 @@ class _Job:
 
 
 def _flags_for_reference(job: _Job, level: int) -> list[str]:
-    """Makes Clang's bodies like those that a model of this level learned, and changes no macro."""
+    """Flags that make the reference match the model's level, without changing any macro."""
     if level == 1:
         optimises = any("<O group>" in flag.groups and flag.name != "-O0" for flag in job.flags)
         return [] if optimises else ["-O1", "-fno-inline", "-U__OPTIMIZE__"]
@@ -79,7 +79,8 @@ def _run_back_end(job: _Job, ir: str, source: str, text: bytes | None) -> int:
         status = job.run(
             [*arguments, "-Wno-unknown-warning-option", "-x", "ir", "-"], ir.encode(), messages
         )
-        # An error here, as in inline assembly, would point into the IR. Clang's own names the line.
+        # An error here, as in inline assembly, would point into the IR. So compile the C with
+        # Clang, whose message names the source line.
         if status and job.run(
             [*job.without("<input>", "-o"), "-w", "-o", os.devnull, source], text
         ):

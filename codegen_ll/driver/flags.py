@@ -7,7 +7,7 @@ from pathlib import Path
 from codegen_ll import native
 from codegen_ll.native import Flag
 
-# The names of both the driver's flags and the front end's, by their beginnings.
+# Prefixes of flag names, for both the driver and the front end.
 _INSTRUMENTING = (
     "-fsanitize=", "-fsanitize-coverage", "-fprofile-generate", "-fprofile-instr", "-fprofile-use",
     "-fprofile-arcs", "-fcs-profile", "-fmemory-profile", "-fcoverage-mapping", "-ftest-coverage",

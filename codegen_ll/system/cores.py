@@ -11,7 +11,7 @@ _MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def _quotas() -> Iterator[int]:
-    """In cores, for this process's control group and each group above it (see cgroups(7))."""
+    """The CPU quota, in cores, of this process's cgroup and of each ancestor (see cgroups(7))."""
     for line in _MEMBERSHIP.read_text().splitlines():
         _, controllers, name = line.split(":", 2)
         if not controllers:
@@ -30,7 +30,7 @@ def _quotas() -> Iterator[int]:
 
 @cache
 def usable_cores() -> int:
-    """A container's CPU limit is a quota, which the affinity mask does not show."""
+    """The least of the affinity mask and any cgroup quota, which is how containers are limited."""
     limits = [len(os.sched_getaffinity(0))]
     with suppress(OSError):
         limits += _quotas()

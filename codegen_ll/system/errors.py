@@ -34,7 +34,7 @@ def missing_extra(module: str) -> InputError | None:
 
 
 def require_extra(name: str) -> None:
-    """For a command that would otherwise find out only after its work."""
+    """Raises InputError if the extra is missing, so that a command fails before its work."""
     for module in EXTRAS[name]:
         if not find_spec(module) and (error := missing_extra(module)):
             raise error

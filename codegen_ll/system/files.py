@@ -17,7 +17,10 @@ STDOUT = Path("/dev/stdout")
 
 @contextmanager
 def _spooled_to_stdout() -> Iterator[Path]:
-    """Opening /dev/stdout by name would truncate a file that the shell appends to."""
+    """Yields a temporary file, and then copies it to stdout.
+
+    Opening /dev/stdout by name would truncate a file that the shell appends to.
+    """
     with NamedTemporaryFile(prefix="codegen-ll-") as spool:
         yield Path(spool.name)
         with suppress(BrokenPipeError), open(1, "wb", closefd=False) as stdout:

@@ -13,8 +13,8 @@ from codegen_ll.system.files import STDOUT
 _SOURCE_SUFFIXES = (
     ".c", ".h", ".i", ".cpp", ".cc", ".cxx", ".c++", ".hpp", ".hh", ".ii", ".cl", ".java",
 )  # fmt: skip
-# These files are named like results but are inputs. Each has a text near its start that tells it
-# from a result of the same name.
+# These inputs have the suffixes of results. Each is recognised by its name and by this text near
+# its start.
 _STORED = {
     "compile_commands.json": b"",
     "dataset.json": b'"representation"',

@@ -13,7 +13,7 @@ _GIGABYTES_PER_PROCESS = 2
 
 
 def cluster_for(name: str, resources: Resources) -> Cluster:
-    """Its folder is a new one under the working folder, which the nodes must share."""
+    """A cluster whose logs go in a new subfolder of the working folder, which nodes must share."""
     folder = Path(f"codegen-ll-{name}-{uuid4().hex[:8]}")
     processes = 1 + (resources.cpus_per_task or 1)  # the workers, and their parent
     needs = Needs(1, 1, _GIGABYTES_PER_PROCESS * processes)

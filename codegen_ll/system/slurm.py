@@ -75,7 +75,7 @@ class Resources:
         return asked or bool(self.gpus_per_node)
 
     def parameters(self, needs: Needs) -> dict[str, Any]:
-        """In submitit's terms."""
+        """These resources as parameters for submitit."""
         extra = self._extra_options
         cores = extra.pop("cpus_per_task", None) or self.cpus_per_task
         if not cores and "cpus_per_gpu" not in extra:
@@ -220,7 +220,7 @@ def last_job(folder: Path) -> str | None:
 
 
 def _address_of(node: str) -> str:
-    """SLURM's name for a node need not be a name that DNS knows."""
+    """The node's network address, since DNS may not know SLURM's name for it."""
     found = re.search(r"NodeAddr=(\S+)", _ask("scontrol", "show", "node", node).stdout)
     return found[1] if found else node
 
@@ -240,7 +240,7 @@ def export_rank() -> None:
 
 
 def requeue_own_job() -> None:
-    """Does nothing to a cancelled job, which is no longer RUNNING and must not come back."""
+    """Requeues this job, unless it is no longer RUNNING, as after a cancellation."""
     job_id = os.environ["SLURM_JOB_ID"]
     if job_state(job_id) == "RUNNING":
         print(_ask("scontrol", "requeue", job_id).stderr, end="", file=sys.stderr)

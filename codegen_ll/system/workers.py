@@ -145,7 +145,7 @@ class Executor:
 
 @dataclass(frozen=True)
 class JobArray(Executor):
-    """Each part of the jobs goes to a node, and the results come back in the same order."""
+    """Splits the jobs over a SLURM job array, and returns the results in the jobs' order."""
 
     cluster: "Cluster" = field(kw_only=True)
     parts: int = field(kw_only=True)

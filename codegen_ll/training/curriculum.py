@@ -51,7 +51,7 @@ class Curriculum(Protocol):
         """
 
     def validation(self, batches: int) -> list[BatchPlan]:
-        """Plans for at most so many batches. A new curriculum always gives the same ones."""
+        """Plans for at most `batches` batches. A new curriculum always gives the same ones."""
 
     def tensors(self, plan: BatchPlan, parts: int) -> Iterator[tuple[Array, Tensors]]:
         """Builds the batch in about `parts` pieces, each with its indices into `plan.examples`."""

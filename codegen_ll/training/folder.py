@@ -24,7 +24,7 @@ def _holds_our_model(folder: Path) -> bool:
 
 
 def is_run(folder: Path) -> bool:
-    """Runs of version 1 have no marker. A file's name alone does not make a folder ours."""
+    """Whether the folder has the marker or, as in release 1, a checkpoint beside our model."""
     saved = (folder / CHECKPOINT).exists() and _holds_our_model(folder)
     return saved or (folder / _MARKER).exists()
 
@@ -42,7 +42,7 @@ def refuse_if_foreign(folder: Path) -> None:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """The system frees the lock when its holder dies, however that happens."""
+    """Locks a run's folder. The kernel frees the lock when its holder dies."""
     refuse_if_foreign(folder)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _MARKER).touch()

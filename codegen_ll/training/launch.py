@@ -83,7 +83,7 @@ def _start_rank(rank: int, count: int, scratch: Path) -> "subprocess.Popen[bytes
 
 
 def _wait_for(ranks: Sequence["subprocess.Popen[bytes]"], stop: Event) -> list[int | None]:
-    """Returns the exit statuses. Ranks that outlive a failed one get None."""
+    """Returns the exit statuses, with None for a rank still running after another has failed."""
     deadline, forwarded = float("inf"), False
     while None in (statuses := [rank.poll() for rank in ranks]) and time.monotonic() < deadline:
         if any(statuses):
@@ -96,7 +96,7 @@ def _wait_for(ranks: Sequence["subprocess.Popen[bytes]"], stop: Event) -> list[i
 
 
 def _cause(statuses: Sequence[int | None], scratch: Path) -> Exception:
-    """The other ranks fail too once one is gone, so bad input and kills are the likelier causes."""
+    """Picks the root cause. One failure makes all ranks fail, so bad input and kills go first."""
     failed = {rank: status for rank, status in enumerate(statuses) if status}
     rank = min(failed, key=lambda one: (failed[one] != _BAD_INPUT, failed[one]))
     if failed[rank] < 0:

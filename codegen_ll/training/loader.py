@@ -51,7 +51,7 @@ class _Batches(Dataset[Any]):
 
 
 class _Orders:
-    """A DataLoader's sampler is fixed, and this one can be pointed at a new forecast."""
+    """A sampler whose contents can be replaced, since a DataLoader cannot change its sampler."""
 
     upcoming: Iterator[_Order]
 
@@ -86,7 +86,7 @@ class Loader:
             pin_memory=self.pinned,
             worker_init_fn=_ignore_stop_signals,
             multiprocessing_context="fork",
-            generator=torch.Generator(),  # leaves the generator of dropout alone
+            generator=torch.Generator(),  # so as not to consume dropout's random numbers
             persistent_workers=True,
         )
 

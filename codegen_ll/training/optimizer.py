@@ -59,7 +59,7 @@ class Optimizer:
 
     @torch.no_grad()
     def step(self, scale: float, finite: Tensor) -> None:
-        """Changes nothing unless `finite`. The device tests it, so the host need not wait."""
+        """Updates the weights if `finite`. The device tests it, so the host need not wait."""
         rate = self.settings.learning_rate * scale
         for group in self.adam.param_groups:
             group["lr"] = rate * group["share"]

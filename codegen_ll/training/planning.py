@@ -51,7 +51,7 @@ class Run:
     folder: Path
     preset: str | None = None
     changes: Mapping[str, Any] = field(default_factory=dict)
-    """To the preset: `layers`, `heads`, or any field of Settings, Shape, Objectives or Design."""
+    """Overrides `layers`, `heads`, or any field of Settings, Shape, Objectives or Design."""
     start_from: Path | str | None = None
     """A model's folder, or "shipped"."""
     max_steps: int | None = None

@@ -124,5 +124,5 @@ def joined(device_name: str | None) -> Iterator[Ranks]:
         backend = "nccl" if ranks.device.type == "cuda" else "gloo"
         dist.init_process_group(backend, store=store, world_size=count, rank=own, timeout=_TIMEOUT)
     yield ranks
-    # Not after an exception: the others may be in a collective, and NCCL would wait for them.
+    # This is skipped after an exception: NCCL would wait for ranks that are still in a collective.
     dist.destroy_process_group()

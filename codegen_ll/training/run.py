@@ -66,7 +66,8 @@ class _Loop:
     def _save(self) -> None:
         if not all(weights.isfinite().all() for weights in self.model.network.parameters()):
             raise InputError("the weights are no longer finite; the last checkpoint is kept")
-        # The model goes first. A run whose checkpoint has no steps left never saves again.
+        # The model is saved before the checkpoint. Otherwise a kill between the two could leave a
+        # finished run, which never saves again, with stale weights.
         self.model.save_weights(self.folder)
         state = {
             "format_version": torch.tensor(FORMAT_VERSION),

@@ -1,4 +1,4 @@
-"""What a training run is told, and the presets."""
+"""The settings of a training run, and the presets."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -68,12 +68,12 @@ class Settings:
 
     shape: Shape = field(default_factory=Shape)
     tokens_per_batch: int = 4096
-    """Source tokens; for text, the longer side's; for graphs, instructions."""
+    """Counts source tokens for compact, the longer side for text, and instructions for graphs."""
     batches_per_step: int = 2
     """Shared among the ranks, so a run goes on with any number of ranks that divides it."""
     longest_function: int = 2048
     vocabulary_words: int = 900
-    """Whole words; for text, BPE's merges."""
+    """How many words become single pieces. For text, the number of BPE merges."""
     objectives: Objectives = field(default_factory=Objectives)
     design: Design = field(default_factory=Design)
     contrast: bool = True
@@ -81,7 +81,7 @@ class Settings:
     recovered_share: float = 1.0
     """For EECS: the share of a labelled batch whose source is recovered, as an auxiliary task."""
     optimizer: str = "muon"
-    """Or `adam`, whose rate decays as the inverse square root of the step."""
+    """`muon`, or `adam`, whose learning rate decays as the inverse square root of the step."""
     learning_rate: float = 0.01
     """With Muon, the rates of embeddings and heads are multiples of it."""
     weight_decay: float = 0.02
@@ -123,7 +123,7 @@ class Budget:
     max_steps: int | None = None
     minutes: float | None = None
     patience: int | None = None
-    """Validations in a row without a new best."""
+    """The number of validations in a row without a new best loss that ends the run."""
 
     def used(self, steps: int, seconds: float) -> float:
         by_steps = steps / self.max_steps if self.max_steps else 0.0

@@ -36,7 +36,7 @@ def _train_in_job(run: Run) -> None:
             slurm.requeue_own_job()
         return finished
 
-    with listen_for_stop():  # from before torch is imported, which takes a while on a cluster
+    with listen_for_stop():  # Listen before importing torch, which is slow on a cluster.
         slurm.export_rank()
         run_as_rank(work, lambda problem: print(f"codegen-ll: {problem}", file=sys.stderr))
 

@@ -63,7 +63,7 @@ class Trainer:
         """Setting the event on any rank makes `stopping` true on all of them, at the same step."""
         self.losses: list[float] = []
         self.tokens = 0
-        """With `losses`, counts the steps that have been read back since the caller reset both."""
+        """This and `losses` cover the steps read back since the caller last reset them."""
         self._in_flight: deque[tuple[Sequence[BatchPlan], Download]] = deque()
         self._clock: float | None = None
 
@@ -74,7 +74,7 @@ class Trainer:
         bundles: Iterable[Bundle],
         weight: float | None,
     ) -> Tensor:
-        """Each example's loss and number of wrong predictions. With a weight, adds gradients."""
+        """Each example's loss and count of wrong predictions. Backpropagates if given a weight."""
         device = self.ranks.device
         figures = torch.zeros(2, len(plan.examples) + 1, dtype=torch.float64, device=device)
         if self.settings.shape.dropout:
@@ -119,7 +119,7 @@ class Trainer:
         return plans
 
     def _with_clock_and_stop(self, figures: Tensor, began: float) -> Tensor:
-        """Appends what else the ranks must agree on, so that one exchange carries it all."""
+        """Appends the elapsed time and the stop flag, so that one all-reduce carries everything."""
         self._clock = time.monotonic()
         own = (self._clock - began) / self.ranks.count, self.stop_request.is_set()
         return torch.cat([figures[0], *(figures.new_full((1,), one) for one in own)])
@@ -175,7 +175,7 @@ class Trainer:
         """`valid_exact` is the share of functions whose every word is the model's first choice."""
 
         def work(plan: BatchPlan) -> Tensor:
-            # The objective is not the compiled one, which would be compiled again for no_grad.
+            # Use the uncompiled objective, since torch would recompile the other for no_grad.
             bundles = build(held_out, plan, self.parts, self.loader.pinned)
             return self._run_batch(held_out.objective, plan, bundles, None)
 

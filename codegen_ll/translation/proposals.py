@@ -23,7 +23,7 @@ class Proposer(Protocol):
         """For each function, up to `beam` candidates, the model's first choice first."""
 
     def right_and_all(self, examples: Sequence[Example]) -> list[tuple[int, int]]:
-        """How many pieces of each the model gets right, given all the right ones before them."""
+        """For each example, the pieces predicted rightly under teacher forcing, and the total."""
 
 
 def load_proposer(folder: Path, device: str = "cpu") -> Proposer:

@@ -27,7 +27,7 @@ class Check(StrEnum):
 
     EXACT = "exact"
     TESTED = "tested"
-    """It behaves as Clang's does on generated inputs, which proves nothing for the others."""
+    """It behaves as Clang's does on generated inputs. Other inputs may still differ."""
     NONE = "none"
 
 

@@ -61,9 +61,8 @@ class Machines {
       pieces_.emplace_back(unpack(0, codes).ops, endsWord);
   }
 
-  // Each step is made on a copy of its row's machine. The copies are numbered on from the last
-  // call's.
-  // One that is `closing` must bring its function nearer to an end.
+  // Tries each step on a copy of its row's machine. The copies are numbered consecutively across
+  // calls, for `keep`. A step that is `closing` must bring its function nearer to an end.
   py::array_t<int8_t> attempt(const Indices &rows, const Indices &positions, const Indices &pieces,
                               const Indices &closing) {
     for (const UnitFunction &function : functions_)
@@ -86,7 +85,7 @@ class Machines {
     return outcomes;
   }
 
-  // These copies become the rows. Returns their states.
+  // Makes the numbered copies from `attempt` the new rows, and returns their states.
   py::array_t<int64_t> keep(const Indices &attempts) {
     std::vector<MachineState> states;
     rows_.clear();

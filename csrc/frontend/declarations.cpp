@@ -190,8 +190,8 @@ std::array<uint16_t, 3> Declarations::typeFeatures(QualType type) const {
   return levels;
 }
 
-// Asking Clang for an address counts as a use, which makes a weak reference strong. So it is only
-// asked for what the module lacks, which is what only dead code names.
+// Asking Clang for an address counts as a use, which makes a weak reference strong. So look in the
+// module first. A global is missing from it only if nothing but dead code names it.
 llvm::Constant *Declarations::addressOf(GlobalDecl global) {
   const Decl &decl = *global.getDecl();
   if (auto *function = dyn_cast<FunctionDecl>(&decl); function && function->isMultiVersion())
@@ -314,7 +314,8 @@ Symbol Declarations::string(const clang::StringLiteral &literal) {
   return {Symbol::Data, "", type, global};
 }
 
-// Only the letters. Whether the operand is an output, or passed by its address, is for the model.
+// Keeps only a constraint's letters. The model must decide whether the operand is an output, or is
+// passed by address.
 Symbol Declarations::constraint(const GCCAsmStmt &statement, StringRef written) const {
   std::string terminated = written.str(), text;
   for (const char *letter = terminated.c_str(); *letter; letter++) {
@@ -358,12 +359,14 @@ llvm::GlobalVariable *Declarations::emitInitializer(const VarDecl &decl) {
 Symbol Declarations::initialData(const VarDecl &decl) {
   Symbol symbol{Symbol::Data, "", declared(decl.getType())};
   symbol.address = names.globalOf(&decl);
-  // Clang has no such data where it chose `memset` and stores, and the model may choose otherwise.
+  // Clang emits no constant where it chose `memset` and stores, but the model may choose to copy
+  // one.
   if (!symbol.address) symbol.address = emitInitializer(decl);
   return symbol;
 }
 
-// Clang's evaluator sees through more than its code generator does (constant tables, say).
+// A syntactic test, because Clang's evaluator folds more than its code generator does, such as a
+// read from a constant table.
 bool Declarations::looksConstant(const Expr *expr) const {
   if (isa<IntegerLiteral, FloatingLiteral, CharacterLiteral, UnaryExprOrTypeTraitExpr, OffsetOfExpr,
           TypeTraitExpr, ConstantExpr, SourceLocExpr, CXXBoolLiteralExpr, CXXNullPtrLiteralExpr>(

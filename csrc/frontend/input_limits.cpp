@@ -68,7 +68,8 @@ class Limits : public PPCallbacks {
       check(++branches_, MostBranches, "`else` and `case` in one function");
   }
 
-  // Clang parses `case 1: case 2: ...` in a loop, so the tokens of a whole label stop counting.
+  // Clang parses `case 1: case 2: ...` without recursion, so a finished label does not count
+  // towards the limit on an expression's tokens.
   void discountCaseLabel(tok::TokenKind kind) {
     Level &level = levels_.back();
     if (kind == tok::kw_case) level.runBeforeCase = level.run - 1, level.colonsToEndCase = 1;

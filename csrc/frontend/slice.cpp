@@ -45,7 +45,7 @@ class SliceWriter {
   }
 
  private:
-  // A tag that is first mentioned in a parameter list or a block would be local to it.
+  // Declares tags up front, as one first mentioned in a parameter list or a block is local to it.
   void declareTags() {
     std::map<int, std::pair<StringRef, bool>> mentions;
     for (int index : kept_)

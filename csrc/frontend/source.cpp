@@ -30,7 +30,7 @@ uint16_t valueClass(const Literal &literal) {
   return integer->getValue().isPowerOf2() ? 5 : integer->getValue().isMask() ? 6 : 4;
 }
 
-// What decides whether a call of `printf` and its like can be a simpler one.
+// The properties of a string that decide whether LLVM simplifies a `printf` and its like.
 uint16_t stringClass(const Symbol &symbol) {
   StringRef text = symbol.string().value_or("");
   return text.contains('%') | text.ends_with("\n") << 1 | (text.size() <= 1) << 2 |
@@ -248,7 +248,7 @@ class SourceReader {
     return number ? number->literal.number->isNullValue() : isa<ImplicitValueInitExpr>(value);
   }
 
-  // Returns whether the children are dealt with.
+  // Returns true if the children need no visit.
   bool visitExpression(const Expr &expr) {
     // A constant keeps its own type: the model converts it.
     auto *implicit = dyn_cast<ImplicitCastExpr>(&expr);
@@ -332,7 +332,7 @@ class SourceReader {
     visit(base);
   }
 
-  // Each element of a record's list gets the name of its field, written or not.
+  // Gives each element of a record's initialiser list a token for its field, designated or not.
   void visitInitializers(const InitListExpr &list) {
     if (const InitListExpr *written = list.getSyntacticForm())
       for (const Expr *part : written->inits())

@@ -5,8 +5,8 @@
 namespace codegen_ll {
 using namespace llvm;
 
-// A declaration would not do: LLVM takes any two variables or functions to be distinct objects.
-// Of a weak alias it assumes nothing.
+// Imports an alias as a weak one, about which LLVM assumes nothing. A declaration would not do:
+// LLVM takes any two variables or functions to be distinct objects.
 static GlobalAlias *opaqueAlias(const GlobalAlias &original, Module &destination) {
   Type *byte = Type::getInt8Ty(destination.getContext());
   auto *target = new GlobalVariable(destination, byte, false, GlobalValue::WeakAnyLinkage,

@@ -194,8 +194,8 @@ void optimizeAlone(Reference &reference, DenseSet<const Value *> &madeGlobals) {
     if (auto *variable = dyn_cast<GlobalVariable>(original))
       variable->setAlignment(cast<GlobalVariable>(imported)->getAlign());
   }
-  // The header stays as declared. What the optimiser inferred is true of Clang's body only, and
-  // the model's body will take its place.
+  // Keep the declared attributes. Those that the optimiser inferred hold only for Clang's body,
+  // which the model's will replace.
   AttributeList declared = function.getAttributes();
   GlobalValue::UnnamedAddr addressMatters = function.getUnnamedAddr();
   function.dropAllReferences();

@@ -257,7 +257,7 @@ MachineState Machine::state() const {
   auto openKind = [&](size_t rank) -> uint16_t {
     return rank < open_.size() ? labels_[open_[open_.size() - 1 - rank]].kind + 1 : 0;
   };
-  uint16_t awaited = 0;                  // the parameter that the top of the stack would be
+  uint16_t awaited = 0;                  // the parameter that the top entry would be passed as
   constexpr size_t MostArguments = 256;  // a long `switch.list` or phi lies on the stack too
   for (size_t depth = 0; depth < std::min(stack_.size(), MostArguments) && !awaited; depth++) {
     if (peek(depth).kind != Entry::Callee) continue;

@@ -121,7 +121,7 @@ void Machine::runLabel(Op op) {
   size_t rank = number(), seen = 0;
   for (int label : reverse(op == Op::Ago ? placed_ : open_))
     if (labels_[label].kind == kind && seen++ == rank) return pushLabel(label);
-  // A function has one return block, so its first mention need not be told from the others.
+  // A function has only one return block, so `open` also serves for its first mention.
   require(op == Op::Open && kind == labelKind("return") && rank == 0, "no such label");
   pushLabel(newLabel(kind));
 }

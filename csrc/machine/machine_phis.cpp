@@ -96,7 +96,7 @@ void Machine::runPhiList() {
   emitPhi(type, incoming, target, variable);
 }
 
-// The number is the rank of the hole to fill. Where there is no such hole, the value goes last.
+// The operation's number says which hole to fill. If there is no such hole, the value is appended.
 void Machine::runFeed() {
   size_t hole = number();
   const PlacedPhi *phi = awaitingPhi(peek(1));

@@ -20,7 +20,7 @@ def program(seed: int) -> str:
 
 
 def generate(folder: Path, functions: int) -> Path:
-    """Writes at least so many functions. A folder that has more from before loses them."""
+    """Writes at least `functions` functions, and deletes extra files from an earlier call."""
     folder.mkdir(parents=True, exist_ok=True)
     names = [f"generated_{seed:06}.c" for seed in range(-(-functions // FUNCTIONS_PER_FILE))]
     for seed, name in enumerate(names):

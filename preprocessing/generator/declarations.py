@@ -25,8 +25,8 @@ _INTEGERS = {
     "unsigned long long": 3, "unsigned char": 9, "signed char": 1, "short": 4,
     "unsigned short": 5, "_Bool": 3, "enum choice": 2,
 }  # fmt: skip
-# The chance that a file is rich in each. `loose` is old C, and code whose declarations were
-# inferred: integers stand for pointers, and functions have no prototypes.
+# The probability that a file uses each feature heavily. `loose` imitates old C and code whose
+# declarations were inferred: integers stand for pointers, and functions have no prototypes.
 _SPECIALITIES = {
     "real": 0.25, "records": 0.25, "loose": 0.15, "bits": 0.12, "unions": 0.2, "volatile": 0.06,
     "atomic": 0.04, "long double": 0.03, "wide": 0.02, "complex": 0.02,

@@ -112,7 +112,7 @@ class Expressions(Builtins):
         return self.called(self.fitted(callee, POSTFIX), *arguments)
 
     def assignment(self, wanted: Wanted, depth: int) -> Expression | None:
-        """Also a compound assignment, an increment or a decrement."""
+        """A plain or compound assignment, an increment or a decrement."""
         if not (found := self.place(wanted, depth)):
             return None
         (place, of), chance = found, self.random.random()
@@ -131,7 +131,7 @@ class Expressions(Builtins):
         return self.prefixed(f"({of.name})", operand)
 
     def _pair(self, of: Type, operators: str, depth: int) -> Expression:
-        """Operands differ in depth, so that chains as well as trees come about."""
+        """A binary expression. Its operands differ in depth, to give chains as well as trees."""
         left, right = self.random.sample([depth - 1, self.random.randrange(-1, max(depth, 0))], 2)
         return self.binary(self.value(of, left), operators, self.value(of, right))
 

@@ -42,7 +42,7 @@ class Places(Syntax, ABC):
         )
 
     def _route(self, of: Type, wanted: Wanted) -> list[Variable] | None:
-        """Members to select, and steps to a pointee or an element, which have no name."""
+        """A path to a wanted type: members, and unnamed steps that dereference or subscript."""
         route: list[Variable] = []
         while len(route) < _MOST_HOPS:
             if wanted(of) and (of.kind not in ("pointer", "record") or self.random.random() < 0.7):
@@ -83,7 +83,7 @@ class Places(Syntax, ABC):
         return place, of
 
     def place(self, wanted: Wanted, depth: int = 0) -> Place | None:
-        """It starts at a variable or, given some depth, at any expression of a pointer type."""
+        """An lvalue that starts at a variable or, if `depth` > 0, at any pointer expression."""
         random = self.random
         for _ in range(_TRIES):
             if depth > 0 and random.random() < 0.12:
