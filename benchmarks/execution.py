@@ -8,7 +8,6 @@ import random
 import re
 from collections import Counter
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 
 from sets import sample
@@ -79,7 +78,7 @@ def measure(source: SourceFile) -> tuple[Counter[str], list[str]]:
     file = replace(source.file, flags=[*source.file.flags, *SAME_HEADERS])
     units = [native.compile_c(file, level) for level in (0, 1)]
     modules = [module_of(file, level) for level in (0, 1)]
-    for body_level, level in product((0, 1), repeat=2):
+    for body_level, level in ((0, 0), (1, 0), (1, 1)):
         bodies = native.ForeignModule(units[level], modules[body_level])
         pairing = f"-O{body_level} bodies judged at -O{level}"
         for function in units[level].functions:

@@ -3,10 +3,10 @@ from collections import defaultdict
 from string import Template
 
 import pytest
-from conftest import EXAMPLE, PROGRAMS, compiled
+from conftest import EXAMPLE, PROGRAMS, compiled, output_of
 
 from codegen_ll import native
-from codegen_ll.translation import CFile, Check, Translator
+from codegen_ll.translation import CFile, Check, Mode, Translator
 
 PRELUDE = """
 struct s { int a, b; struct s *next; };
@@ -428,3 +428,15 @@ def test_accept_tested_takes_and_labels_a_body_that_is_not_exact(tmp_path):
     file = CFile(tmp_path / "a.c", ["-fwrapv"], b"int f(char a, char b) { return a + b; }")
     (function,) = Translator(accept_tested=True).translate(file).functions
     assert function.check is Check.TESTED
+
+
+def test_accept_tested_keeps_what_a_program_does_with_nan_and_volatile(tmp_path):
+    source, module = tmp_path / "a.c", tmp_path / "a.ll"
+    source.write_text("""int printf(const char *, ...);
+        int unordered(float x, float y) { return !(x >= y); }
+        int poll(volatile long *status) { *status; return 1; }
+        int main(void) { volatile float z = 0; printf("%d", unordered(z / z, 0)); return 0; }""")
+    translation = Translator(level=1, accept_tested=True).translate(source, Mode.FALLBACK)
+    module.write_text(translation.ir)
+    assert output_of(module, tmp_path) == b"1"
+    assert "load volatile i64" in translation.ir
