@@ -8,12 +8,16 @@ from pathlib import Path
 from codegen_ll import native
 from codegen_ll.data.graphs import UNREADABLE, FunctionGraph, Graph, GraphExample
 from codegen_ll.eecs.inputs import without_names
-from codegen_ll.embedding.reading import IR_SUFFIXES, SUFFIXES, Reader
+from codegen_ll.embedding.reading import IR_SUFFIXES, JAVA_SUFFIXES, SUFFIXES, Reader
 from codegen_ll.preprocessing.fragments import mended
 from codegen_ll.preprocessing.sources import SourceFile
 
 FUNCTIONS, CLASSES, PAIRS = "functions", "classes", "pairs"
-_SUFFIXES = {FUNCTIONS: SUFFIXES, CLASSES: (*SUFFIXES, ".txt"), PAIRS: (*IR_SUFFIXES, ".c")}
+_SUFFIXES = {
+    FUNCTIONS: SUFFIXES,
+    CLASSES: (*(suffix for suffix in SUFFIXES if suffix not in JAVA_SUFFIXES), ".txt"),
+    PAIRS: (*IR_SUFFIXES, *JAVA_SUFFIXES, ".c"),
+}
 TARGET_SUFFIX = ".cpp"
 
 
@@ -54,12 +58,16 @@ def _reader(scratch: Path, raw_registers: bool) -> Reader:
 
 def program_graph(functions: list[FunctionGraph]) -> Graph:
     """`main` comes first, as a long program is cut short."""
-    ordered = sorted(functions, key=lambda one: one.name != "main")
+    ordered = sorted(functions, key=lambda one: one.name != "main" and ".main(" not in one.name)
     return Graph.joined([one.graph for one in ordered]) if functions else UNREADABLE
 
 
 def graph_examples(source: SourceFile, reading: Reading, scratch: Path) -> list[GraphExample]:
     reader, file = _reader(scratch, reading.raw_registers), source.file
+    if file.path.suffix in JAVA_SUFFIXES and reading.whole_files:
+        from codegen_ll.embedding.java.jdk import find_javac
+
+        find_javac()  # Without a JDK, a task would train on programs that are all unreadable.
     if not reading.whole_files:
         by_name = [
             {one.name: one.graph for one in reader.read(file, level)} for level in reading.levels
@@ -75,7 +83,8 @@ def graph_examples(source: SourceFile, reading: Reading, scratch: Path) -> list[
     def read(whole: native.CFile, language: str | None = None) -> list[Graph]:
         return [program_graph(reader.read(whole, level, language)) for level in reading.levels]
 
-    forms = read(file) if file.path.suffix in (*IR_SUFFIXES, ".cl") else mended(file, read)
+    needs_no_mending = file.path.suffix in (*IR_SUFFIXES, *JAVA_SUFFIXES, ".cl")
+    forms = read(file) if needs_no_mending else mended(file, read)
     return [_program(source, reading, forms)]
 
 

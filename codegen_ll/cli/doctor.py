@@ -42,6 +42,16 @@ def _embeds() -> str:
     return f"vectors of {vectors.shape[1]} numbers"
 
 
+def _java() -> str:
+    from codegen_ll.embedding import CFile, Embedder
+    from codegen_ll.embedding.java.jdk import find_javac
+
+    javac = find_javac()
+    sample = b"package doctor; class A { int next(int n) { return n + 1; } }"
+    Embedder().embed(CFile(Path("doctor.java"), text=sample))
+    return str(javac)
+
+
 def _clang() -> str:
     from codegen_ll.driver import clang_program
 
@@ -82,6 +92,7 @@ _OPTIONAL: dict[str, Callable[[], str]] = {
         _front_end, b"#include <stdio.h>\n", "install libc6-dev or glibc-devel"
     ),
     "cc": _clang,
+    "Java": _java,
     **{f"extra: {name}": partial(_extra, name) for name in EXTRAS},
     "GPU": _gpu,
     "--slurm": partial(_program, "sbatch", "submit from a cluster's login node"),

@@ -1,4 +1,4 @@
-"""Embed each function of C, C++, OpenCL, .ll or .bc files.
+"""Embed each function of C, C++, OpenCL, Java (.java, .class, .jar) or IR (.ll, .bc) files.
 
 example: codegen-ll embed examples/sort.c -o sort.npz
 """

@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "source",
         type=Path,
         metavar="PAIRS",
-        help="a folder with NAME.cpp beside each NAME.ll, NAME.bc or NAME.c",
+        help="a folder with NAME.cpp beside each NAME.java, .class, .jar, .ll, .bc or .c",
     )
     parser.add_argument(
         "--beam",

@@ -1,4 +1,4 @@
-"""The Python API for embeddings: files of C, C++, OpenCL or IR in, a vector a function out."""
+"""The Python API for embeddings: C, C++, OpenCL, Java or IR in, a vector a function out."""
 
 from codegen_ll.embedding.embedder import Embedder, Embeddings
 from codegen_ll.native import CFile

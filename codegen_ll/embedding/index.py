@@ -26,6 +26,15 @@ def _without_dots(file: str) -> str:
     return short if os.path.realpath(short) == real else real
 
 
+def _spellings(name: str) -> Iterator[str]:
+    """`a.B.f(int)` is also `a.B.f`, `B.f(int)`, `B.f`, `f(int)` and `f`."""
+    bare, bracket, types = name.partition("(")
+    parts = bare.split(".") if bracket else [bare]
+    for start in range(len(parts)):
+        ending = ".".join(parts[start:])
+        yield from (ending + bracket + types, ending)
+
+
 @dataclass(frozen=True)
 class Index:
     names: list[str]
@@ -103,10 +112,13 @@ class Index:
         return place if self._rows_at[place] == 1 else f"{place} (in {self.modules[row]})"
 
     def find(self, wanted: str) -> int:
-        """By NAME, FILE:NAME or FILE:LINE. FILE is a path's end; a C++ NAME needs no types."""
+        """By NAME, FILE:NAME or FILE:LINE. FILE is a path's end.
+
+        A C++ or Java NAME needs no types, and a Java NAME needs no package or class.
+        """
 
         def fits(name: str, file: str, line: int) -> bool:
-            for own in (name, name.partition("(")[0], str(line)):
+            for own in (*_spellings(name), str(line)):
                 place = wanted.removesuffix(f":{own}")
                 if wanted == own or (
                     place != wanted and f"/{file}".endswith(f"/{place.lstrip('/')}")

@@ -4,17 +4,24 @@ import hashlib
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from codegen_ll import LEVELS, native
 from codegen_ll.data.graphs import FunctionGraph
 from codegen_ll.native import CFile
 from codegen_ll.system.errors import CompileError, InputError
 
+if TYPE_CHECKING:
+    from codegen_ll.embedding.java.jdk import Jdk
+
 IR_SUFFIXES = (".ll", ".bc")
+JAVA_SUFFIXES = (".java", ".class", ".jar")
 LANGUAGES = {".c": "c", ".h": "c", ".i": "cpp-output", ".cl": "cl"} | dict.fromkeys(
     native.CPP_SUFFIXES, "c++"
 )
-SUFFIXES = tuple(suffix for suffix in (*LANGUAGES, *IR_SUFFIXES) if suffix not in (".h", ".hpp"))
+SUFFIXES = tuple(
+    suffix for suffix in (*LANGUAGES, *IR_SUFFIXES, *JAVA_SUFFIXES) if suffix not in (".h", ".hpp")
+)
 _STANDARDS = {"c++": "gnu++17", "cl": "CL1.2"}
 _COMMENT, _INCLUDE = rb"//(?:\\\r?\n|[^\n])*+|/\*.*?\*/", rb"#[ \t]*include[ \t]*<([^>\n]+)>"
 _IN_PREAMBLE = re.compile(rb"\s*+(?:%b|%b)" % (_COMMENT, _INCLUDE), re.DOTALL)
@@ -31,12 +38,18 @@ def _preamble(text: bytes) -> tuple[list[bytes], int]:
     return headers, end
 
 
+def _check_level(level: str) -> None:
+    if level not in LEVELS:
+        raise InputError(f"the level is one of {', '.join(LEVELS)}, not {level!r}")
+
+
 @dataclass
 class Reader:
     scratch: Path
-    """For precompiled headers. Processes may share it."""
+    """For precompiled headers and class files. Processes may share it."""
     raw_registers: bool = False
     _met: set[str] = field(default_factory=set)
+    _jdk: "Jdk | None" = None
 
     def _with_headers_precompiled(self, file: CFile, language: str) -> CFile:
         """Precompiles the leading system headers once a second file begins with the same ones."""
@@ -64,15 +77,29 @@ class Reader:
         flags = [*file.flags, "-Xclang", "-fno-validate-pch", "-include-pch", str(compiled)]
         return CFile(file.path, flags, b"\n" * text.count(b"\n", 0, end) + text[end:])
 
+    def _read_java(self, file: CFile, level: str) -> list[FunctionGraph]:
+        # Imported here so that reading C does not wait for them.
+        from codegen_ll.embedding.java.graphs import graphs_of_class
+        from codegen_ll.embedding.java.jdk import Jdk
+
+        _check_level(level)
+        self._jdk = self._jdk or Jdk(self.scratch)
+        return [
+            graph
+            for owner in self._jdk.classes(file)
+            for graph in graphs_of_class(owner, file.path, level, self.raw_registers, self.scratch)
+        ]
+
     def read(self, file: CFile, level: str, language: str | None = None) -> list[FunctionGraph]:
         """IR is taken as it is, whatever the level."""
         if file.path.suffix in IR_SUFFIXES:
             return native.graphs_of_ir(file, self.raw_registers)
+        if file.path.suffix in JAVA_SUFFIXES:
+            return self._read_java(file, level)
         return native.graphs_of_source(self.for_clang(file, level, language), self.raw_registers)
 
     def for_clang(self, file: CFile, level: str, language: str | None = None) -> CFile:
-        if level not in LEVELS:
-            raise InputError(f"the level is one of {', '.join(LEVELS)}, not {level!r}")
+        _check_level(level)
         language = language or LANGUAGES.get(file.path.suffix)
         if not language:
             raise CompileError(
