@@ -208,6 +208,7 @@ def test_a_change_of_behaviour_is_caught(kind):
         "int f(struct s *p) { return p ? 1 + f(p->next) : 0; }",
         "double pow(double, double); double f(double x) { return -(pow(x, 2) * 3); }",
         "int f(_Bool *p) { return *p + 1; }",
+        "int f(double x) { return __builtin_isnan(x) + 2 * __builtin_isinf(x); }",
         "struct t { int x; }; void f(volatile struct t *p, struct t *q) { *q = *p; }",
     ],
 )

@@ -109,6 +109,14 @@ bool Interpreter::intrinsic(const Call &call) {
     case Intrinsic::threadlocal_address:
       std::copy_n(&call[0], call.step.result.size(), call.result);
       return true;
+    case Intrinsic::is_fpclass:
+      for (size_t lane = 0; lane < call.step.result.size(); lane++) {
+        const Scalar &value = (&call[0])[lane];
+        bool holds = toAPFloat(value.bits, call.step.operands[0].lane()).classify() &
+                     FPClassTest(call[1].bits);
+        call.result[lane] = {holds && !value.unset, bool(value.unset), value.poison, value.origin};
+      }
+      return true;
     case Intrinsic::load_relative: {
       // The table holds distances from itself in 32 bits, and these addresses are further apart.
       auto *table = dyn_cast<GlobalVariable>(call.site.getArgOperand(0));
