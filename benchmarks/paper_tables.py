@@ -46,6 +46,8 @@ def split(source: Path, folder: Path) -> dict[str, Path]:
             path = str(one.file.path.resolve())
             arguments = ["cc", *one.file.flags, path]
             entries[part].append({"directory": ".", "file": path, "arguments": arguments})
+    if len(entries) < 3:
+        sys.exit(f"{source} has too few files to split in {PARTS} parts")
     databases = {part: folder / part / "compile_commands.json" for part in entries}
     for part, database in databases.items():
         database.parent.mkdir(parents=True, exist_ok=True)

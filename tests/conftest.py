@@ -81,3 +81,12 @@ def untrained(data, tmp_path_factory):
     arguments = ["--preset", "tiny", "--max-steps", "1", "--learning-rate", "1e-9"]
     assert main(["train", str(data), "-o", str(folder), *arguments]) == 0
     return folder
+
+
+QUICK = {"beam", "compact", "difference", "exact", "explain", "identity", "lexers", "slicing"}
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.stem.removeprefix("test_") in QUICK:
+            item.add_marker(pytest.mark.quick)

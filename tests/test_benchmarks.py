@@ -16,7 +16,7 @@ def test_the_papers_table_from_drivers_to_figures(tmp_path):
     for number in range(100):
         sum_of = " + ".join("a" * (number % 10 + 1)) + " * b" * (number // 10)
         function = f"int f(int a, int b) {{ return {sum_of}; }}"
-        (tmp_path / "drivers" / f"{number}.c").write_text(
+        (tmp_path / "drivers" / f"f{number}.c").write_text(
             f"head\n// -- //\n{function}\n// -- //\nmain"
         )
     benchmark("sets.py", "angha", tmp_path / "drivers", tmp_path / "angha")
