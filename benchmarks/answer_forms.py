@@ -13,6 +13,7 @@ import sys
 from pathlib import Path
 
 from codegen_ll.evaluation import score
+from codegen_ll.levels import Level, level_named
 
 _POINTER = re.compile(r'("[^"]*")|(?<![-\w$.%@!])ptr\b(?![-$.:])( addrspace\(\d+\))?')
 
@@ -43,7 +44,7 @@ def forms(pair: dict) -> dict[str, str]:
     }
 
 
-def failure(pair: dict, level: int) -> str:
+def failure(pair: dict, level: Level) -> str:
     for form, answer in forms(pair).items():
         options = {"name": pair["name"], "flags": pair["flags"], "executes": False}
         if not (result := score(pair["c"], answer, level, **options)).exact:
@@ -54,7 +55,7 @@ def failure(pair: dict, level: int) -> str:
 def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pairs", type=Path)
-    parser.add_argument("-O", dest="level", type=int, default=0)
+    parser.add_argument("-O", dest="level", type=level_named, default=0)
     options = parser.parse_args(arguments)
     total = failed = 0
     with options.pairs.open() as lines:

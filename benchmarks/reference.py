@@ -11,15 +11,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from codegen_ll import native
+from codegen_ll.levels import Level
 from codegen_ll.preprocessing.sources import listed
 from codegen_ll.system.errors import CompileError
 
 
-def outcomes(file: native.CFile, level: int) -> Iterator[tuple[str, str]]:
+def outcomes(file: native.CFile, level: Level) -> Iterator[tuple[str, str]]:
     """The name of each function, and how Clang's module compares with its reference."""
     unit = native.compile_c(replace(file, with_unused=False), level)
     # At -O0, the only pass inlines `always_inline` functions, which the reference keeps.
-    passes = [f"-O{level}"] if level else ["-O0", "-Xclang", "-disable-llvm-passes"]
+    passes = ["-O1"] if level == 1 else ["-O0", "-Xclang", "-disable-llvm-passes"]
     command = [str(native.CLANG_PATH), "-std=gnu17", *file.flags, *passes, "-Wno-everything"]
     command += ["-S", "-emit-llvm", "-o", "-", str(file.path)]
     module = native.ForeignModule(unit, subprocess.check_output(command))
@@ -36,7 +37,7 @@ def outcomes(file: native.CFile, level: int) -> Iterator[tuple[str, str]]:
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sources", nargs="+", type=Path)
-    parser.add_argument("-O", dest="level", type=int, default=0)
+    parser.add_argument("-O", dest="level", type=int, choices=(0, 1), default=0)
     parser.add_argument("--every", type=int, default=1, help="take every Nth file")
     parser.add_argument("--list", action="store_true", help="name each function that is not exact")
     options = parser.parse_args(arguments)

@@ -18,6 +18,7 @@ from codegen_ll import native
 from codegen_ll.evaluation import score
 from codegen_ll.evaluation.metrics import SHORT
 from codegen_ll.evaluation.sandbox import alone_file
+from codegen_ll.levels import Level, level_named
 
 
 def clocks() -> list[int]:
@@ -45,7 +46,7 @@ def answers(ir: str) -> dict[str, str]:
     }
 
 
-def is_short(pair: dict, level: int) -> bool:
+def is_short(pair: dict, level: Level) -> bool:
     unit = native.compile_c(alone_file(pair["c"], pair["flags"].split()), level)
     return native.length_of(unit.functions[-1]) <= SHORT and "\n  ret " in pair["ir"]
 
@@ -53,7 +54,7 @@ def is_short(pair: dict, level: int) -> bool:
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pairs", type=Path)
-    parser.add_argument("-O", dest="level", type=int, default=0)
+    parser.add_argument("-O", dest="level", type=level_named, default=0)
     parser.add_argument("--count", type=int, default=300)
     options = parser.parse_args(arguments)
     lines = options.pairs.read_bytes().splitlines()

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from codegen_ll.data.schema import Column, Schema
+from codegen_ll.levels import Level, check_level
 from codegen_ll.system.errors import CompileError, InputError
 
 if TYPE_CHECKING:
@@ -58,6 +59,12 @@ _SIGNS_OF_CPP = re.compile(
     rb"|template\s*<|namespace \w+|class \w+\s*[:{])|\bstd::",
     re.MULTILINE,
 )
+_NAME_OF_LEVEL: dict[Level, str] = {0: "O0", "ssa": "SSA", 1: "O1"}
+_FLAGS_OF_LEVEL: dict[Level, list[str]] = {
+    0: ["-O0"],
+    "ssa": ["-O0", "-Xclang", "-disable-O0-optnone"],
+    1: ["-O1"],
+}
 
 Body = Sequence[tuple[int, bytes]] | str | ForeignModule
 """A candidate: words of the compact representation, text, or a module that holds the function."""
@@ -123,18 +130,17 @@ def _diagnosed(advice: Callable[[], str] = str) -> Iterator[None]:
         raise CompileError(advice() + str(error).rstrip()) from None
 
 
-def _c_flags(file: CFile, level: int) -> list[str]:
-    return ["-std=gnu17", f"-O{level}", *file.flags]
+def _c_flags(file: CFile, level: Level) -> list[str]:
+    return ["-std=gnu17", *_FLAGS_OF_LEVEL[level], *file.flags]
 
 
-def compile_c(file: CFile, level: int = 0, *, for_training: bool = False) -> Unit:
+def compile_c(file: CFile, level: Level = 0, *, for_training: bool = False) -> Unit:
     """Runs Clang's front end. For training, it also notes the token behind each instruction."""
-    if level not in [one.value for one in _native.Level.__members__.values()]:
-        raise InputError(f"the level is 0 or 1, not {level!r}")
+    native_level = _native.Level.__members__[_NAME_OF_LEVEL[check_level(level)]]
     if "-cc1" in file.flags[:1]:
         job = _native.Input(os.fsencode(file.path), file.read(), _encoded(file.flags), False)
         with _diagnosed():
-            return _native.compile(job, _native.Level(level), file.with_unused)
+            return _native.compile(job, native_level, file.with_unused)
     text, is_cpp = file.read(), f"{file.path}: error: this is C++, and only C is translated"
     if file.path.suffix in CPP_SUFFIXES:
         raise CompileError(f"{is_cpp}; a C file's name ends in .c, not {file.path.suffix}")
@@ -142,7 +148,7 @@ def compile_c(file: CFile, level: int = 0, *, for_training: bool = False) -> Uni
     flags = ["-fno-discard-value-names", *_c_flags(file, level), "-x", language]
     with _diagnosed(lambda: f"{is_cpp}\n" if _SIGNS_OF_CPP.search(_COMMENT.sub(b"", text)) else ""):
         return _native.compile(
-            _input(file.path, text, flags, for_training), _native.Level(level), file.with_unused
+            _input(file.path, text, flags, for_training), native_level, file.with_unused
         )
 
 
@@ -202,14 +208,14 @@ def why_unreadable(ir: bytes) -> str:
     return f"LLVM {LLVM_VERSION} cannot read this IR"
 
 
-def try_compiling(file: CFile, level: int = 0) -> Unit | CompileError:
+def try_compiling(file: CFile, level: Level = 0) -> Unit | CompileError:
     try:
         return compile_c(file, level)
     except CompileError as error:
         return error
 
 
-def preprocess_c(file: CFile, level: int = 0) -> bytes:
+def preprocess_c(file: CFile, level: Level = 0) -> bytes:
     with _diagnosed():
         flags = [*_c_flags(file, level), "-x", "c"]
         return _native.preprocess(_input(file.path, file.read(), flags))

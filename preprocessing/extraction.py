@@ -13,6 +13,7 @@ from codegen_ll import native
 from codegen_ll.data.fingerprint import fingerprint
 from codegen_ll.data.graphs import GraphExample
 from codegen_ll.data.shards import Example
+from codegen_ll.levels import Level
 from codegen_ll.preprocessing.graph_extraction import (
     PAIRS,
     TARGET_SUFFIX,
@@ -33,7 +34,7 @@ _BYTES_PER_BATCH, _FILES_PER_BATCH = 50_000, 32
 @dataclass(frozen=True)
 class Recipe:
     representation: str
-    level: int
+    level: Level
     time_limit: float
     longest: int | None = None
     """The most LLLexer tokens in the reference of a function that is kept."""

@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from codegen_ll import native
 from codegen_ll.data.fingerprint import fingerprint
+from codegen_ll.levels import Level
 from codegen_ll.preprocessing.extraction import file_batches
 from codegen_ll.preprocessing.identity import function_id, portable
 from codegen_ll.preprocessing.slicing import NotSeparable, Slicer, StandAlone
@@ -39,7 +40,7 @@ class Pair:
 
 @dataclass(frozen=True)
 class Selection:
-    level: int = 0
+    level: Level = 0
     held_out: Collection[str] = ()
     longest: int | None = None
     keeps_repeats: bool = False

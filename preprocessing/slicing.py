@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from codegen_ll import native
+from codegen_ll.levels import Level
 from codegen_ll.native import CFile, Detail, Rendering
 from codegen_ll.representations.difference import HEADING, difference
 from codegen_ll.system.errors import CompileError
@@ -74,7 +75,7 @@ def _comparable(function: native.Function) -> str:
 class Slicer:
     """For the functions of one file, at one level."""
 
-    def __init__(self, file: CFile, level: int) -> None:
+    def __init__(self, file: CFile, level: Level) -> None:
         self._file, self._level = file, level
         self._flags_that_sufficed: list[list[str]] = [[]]
 

@@ -11,8 +11,8 @@ from codegen_ll.models.folder import SHIPPED
 PACKAGE = ROOT / "codegen_ll"
 # A room may import its own modules and those of the rooms listed before it.
 SHARED = [
-    "__init__", "system", "data", "_native", "native", "representations", "nn", "models", "runtime",
-    "search", "training",
+    "__init__", "system", "levels", "data", "_native", "native", "representations", "nn", "models",
+    "runtime", "search", "training",
 ]  # fmt: skip
 FAMILY_ROOMS = ["compact", "text", "eecs"]
 ROOMS = [

@@ -311,5 +311,5 @@ def test_an_interrupt_does_not_mix_up_replies():
 
 
 def test_an_unknown_level_is_an_error_and_not_a_wrong_answer():
-    with pytest.raises(InputError, match="the level is 0 or 1, not 2"):
+    with pytest.raises(InputError, match="the level is 0, 'ssa' or 1, not 2"):
         score("void f(void) {}", "define void @f() {\n ret void\n}", level=2)

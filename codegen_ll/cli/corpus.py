@@ -27,9 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="FILE.toml",
         help="another list of packages; its commands are run",
     )
-    parser.add_argument(
-        "-O", dest="level", type=int, choices=(0, 1), default=0, help="the level of the IR"
-    )
+    options.add_level(parser, 0)
     parser.add_argument(
         "--generated",
         type=int,

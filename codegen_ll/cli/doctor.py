@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from codegen_ll.levels import Level
 from codegen_ll.system.errors import EXTRAS, InputError, require_extra
 
 _SAMPLE = b"#include <stddef.h>\nsize_t next(size_t n) { return n + 1; }\n"
@@ -27,7 +28,7 @@ def _front_end(text: bytes = _SAMPLE, advice: str = "install codegen_ll again") 
     return f"LLVM {native.LLVM_VERSION}"
 
 
-def _translates(level: int) -> str:
+def _translates(level: Level) -> str:
     from codegen_ll.translation import CFile, Translator
 
     if not Translator(level=level).translate(CFile(Path("doctor.c"), text=_SAMPLE)).ok:

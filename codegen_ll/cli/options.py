@@ -1,12 +1,13 @@
 """Options that several commands share."""
 
 import math
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ActionsContainer
 from collections.abc import Callable
 from pathlib import Path, PosixPath
 from typing import TypeVar
 
 from codegen_ll import DEFAULT_BEAM, LEVELS, representations
+from codegen_ll.levels import LADDER, Level
 from codegen_ll.system.cores import usable_cores
 from codegen_ll.system.files import STDOUT
 
@@ -53,19 +54,27 @@ def paths_in(arguments: Namespace) -> tuple[list[Path], list[Path]]:
     return outputs, [path for path in paths if not isinstance(path, OutputFile)]
 
 
+def add_level(parser: _ActionsContainer, default: Level | None) -> None:
+    by_name = {str(level): level for level in LADDER}
+    parser.add_argument(
+        "-O",
+        dest="level",
+        type=lambda name: by_name.get(name, name),
+        choices=LADDER,
+        default=default,
+        help="the level of the IR",
+    )
+
+
 def add_compiler_flags(
-    parser: ArgumentParser, default_level: int | None = None, *, any_level: bool = False
+    parser: ArgumentParser, default_level: Level | None = None, *, any_level: bool = False
 ) -> None:
     """Gathers `flags`, in the order given, and `level`."""
     group = parser.add_argument_group("compiler flags")
-    group.add_argument(
-        "-O",
-        dest="level",
-        type=str if any_level else int,
-        choices=LEVELS if any_level else (0, 1),
-        default=default_level,
-        help="the level of the IR",
-    )
+    if any_level:
+        group.add_argument("-O", dest="level", choices=LEVELS, help="the level of the IR")
+    else:
+        add_level(group, default_level)
     for flag, name, meaning in (
         ("-I", "DIR", "search this folder for headers"),
         ("-isystem", "DIR", "search this folder for system headers"),

@@ -9,13 +9,14 @@ from codegen_ll.compact.search import search_pointing
 from codegen_ll.compact.stepper import SteppedModel
 from codegen_ll.compact.targets import SpelledShard
 from codegen_ll.data.shards import Example, Shard
+from codegen_ll.levels import Level
 from codegen_ll.representations import COMPACT
 
 
 class ConstrainedProposer:
     representation = COMPACT
 
-    def __init__(self, model: SteppedModel, level: int) -> None:
+    def __init__(self, model: SteppedModel, level: Level) -> None:
         """The model's vocabulary must already be matched to the extension's schema."""
         self.model, self.level = model, level
         self._pieces = [(piece.codes, piece.ends_word) for piece in model.vocabulary.pieces]

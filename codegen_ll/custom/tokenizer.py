@@ -14,6 +14,7 @@ from codegen_ll.compact.vocabulary import Vocabulary
 from codegen_ll.data.arrays import Array
 from codegen_ll.data.schema import Schema
 from codegen_ll.data.shards import Dataset
+from codegen_ll.levels import Level
 from codegen_ll.representations import COMPACT
 from codegen_ll.system.errors import InputError
 from codegen_ll.system.files import check_format, reading, write_json
@@ -35,7 +36,7 @@ def stacked(arrays: Sequence[Array]) -> Tensor:
 
 
 class Tokenizer:
-    def __init__(self, vocabulary: Vocabulary, level: int) -> None:
+    def __init__(self, vocabulary: Vocabulary, level: Level) -> None:
         self.vocabulary, self.level, self._features = vocabulary, level, Features(vocabulary)
         self.token_rows = self._features.source_table.size
         """The size of the embedding table for tokens."""

@@ -13,6 +13,7 @@ import numpy as np
 
 from codegen_ll.data.arrays import Array, offsets_of
 from codegen_ll.data.schema import Schema, require_within
+from codegen_ll.levels import Level
 from codegen_ll.system.errors import InputError
 from codegen_ll.system.files import check_format, reading, write_json
 
@@ -177,7 +178,7 @@ class Shard(Arrays):
 @dataclass
 class Manifest:
     representation: str
-    level: int
+    level: Level
     llvm_version: str
     schema: Schema
     """The extension's schema at the time when the data set was made."""

@@ -13,6 +13,7 @@ from typing import IO, TYPE_CHECKING
 from codegen_ll import native
 from codegen_ll.driver.flags import is_unsupported, values_of, words_of
 from codegen_ll.driver.tally import Tally
+from codegen_ll.levels import Level
 from codegen_ll.native import CFile, Flag
 from codegen_ll.system.errors import CompileError, InputError
 from codegen_ll.system.guard import check_outputs
@@ -64,12 +65,12 @@ class _Job:
         return subprocess.run(command, input=stdin, stderr=stderr, close_fds=False).returncode
 
 
-def _flags_for_reference(job: _Job, level: int) -> list[str]:
+def _flags_for_reference(job: _Job, level: Level) -> list[str]:
     """Flags that make the reference match the model's level, without changing any macro."""
     if level == 1:
         optimises = any("<O group>" in flag.groups and flag.name != "-O0" for flag in job.flags)
         return [] if optimises else ["-O1", "-fno-inline", "-U__OPTIMIZE__"]
-    return ["-disable-lifetime-markers"]
+    return ["-disable-lifetime-markers", *["-disable-O0-optnone"] * (level == "ssa")]
 
 
 def _run_back_end(job: _Job, ir: str, source: str, text: bytes | None) -> int:

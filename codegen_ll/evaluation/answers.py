@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from codegen_ll.evaluation.lines import json_lines
+from codegen_ll.levels import Level
 from codegen_ll.preprocessing.sources import SourceFile
 from codegen_ll.system.errors import InputError
 
@@ -36,7 +37,7 @@ class AnswerFile:
     """By the function's id, in the order of the file."""
 
     @classmethod
-    def read(cls, path: Path, level: int) -> "AnswerFile":
+    def read(cls, path: Path, level: Level) -> "AnswerFile":
         samples = defaultdict(list)
         for line in json_lines(path, {"id": str, "answer": str | None}):
             # Ids are the same at every level, so only a copy of the pair's field can reveal this.
@@ -60,7 +61,7 @@ class AnswerFile:
 Answers = ModuleFolder | AnswerFile
 
 
-def open_answers(path: Path, level: int) -> Answers:
+def open_answers(path: Path, level: Level) -> Answers:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     if path.suffix == ".ll" and path.is_file():

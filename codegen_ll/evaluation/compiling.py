@@ -4,6 +4,7 @@ import os
 
 from codegen_ll import native
 from codegen_ll.evaluation.limits import confined
+from codegen_ll.levels import Level
 
 _SECONDS_PER_MODULE = 120
 
@@ -32,7 +33,7 @@ def _compile_together(unit: native.Unit, bodies: dict[int, native.Body]) -> bool
 
 
 def compiling(
-    file: native.CFile, level: int, unit: native.Unit, bodies: dict[int, native.Body]
+    file: native.CFile, level: Level, unit: native.Unit, bodies: dict[int, native.Body]
 ) -> set[int]:
     """The bodies must pass the verifier. `unit` cannot be used afterwards.
 

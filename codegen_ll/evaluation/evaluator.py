@@ -17,6 +17,7 @@ from codegen_ll.evaluation.answers import AnswerFile, Answers, open_answers
 from codegen_ll.evaluation.metrics import FunctionScore
 from codegen_ll.evaluation.records import record_of, recording
 from codegen_ll.evaluation.scoring import Scored, Subject
+from codegen_ll.levels import Level
 from codegen_ll.models.folder import load_fingerprints
 from codegen_ll.preprocessing.sources import listed
 from codegen_ll.system.errors import InputError
@@ -120,7 +121,7 @@ class Evaluator:
         *,
         candidates: AnyPath | None = None,
         only_answered: bool = False,
-        level: int | None = None,
+        level: Level | None = None,
         beam: int = DEFAULT_BEAM,
         device: str = "cpu",
         executes: bool = True,

@@ -10,6 +10,7 @@ from codegen_ll import DEFAULT_BEAM, native
 from codegen_ll.compact.constrained import ConstrainedProposer
 from codegen_ll.compact.divergence import Divergence, first_divergence
 from codegen_ll.compact.trace import Choice, TracedStep, trace
+from codegen_ll.levels import Level
 from codegen_ll.representations.compact import NotEncodable, encode
 from codegen_ll.system.errors import InputError
 from codegen_ll.translation import Translator
@@ -76,7 +77,7 @@ def explain(
     function: str | None = None,
     model: str | PathLike[str] | None = None,
     *,
-    level: int | None = None,
+    level: Level | None = None,
     beam: int = DEFAULT_BEAM,
 ) -> list[Explanation]:
     """Explains the function of that name, or else each one that the file itself defines."""

@@ -9,6 +9,7 @@ from functools import partial
 
 from codegen_ll.evaluation.limits import SECONDS_PER_ANSWER
 from codegen_ll.evaluation.sandbox import Request, alone_file, judge_answer
+from codegen_ll.levels import Level
 from codegen_ll.system.cores import usable_cores
 from codegen_ll.system.errors import InputError
 
@@ -28,7 +29,7 @@ class Score:
 def score(
     c: str,
     answer: str,
-    level: int = 0,
+    level: Level = 0,
     *,
     name: str | None = None,
     flags: str | Sequence[str] = (),
@@ -63,7 +64,7 @@ def score(
 def score_batch(
     cs: Iterable[str],
     answers: Iterable[str],
-    level: int = 0,
+    level: Level = 0,
     *,
     flags: str | Sequence[str] = (),
     executes: bool = True,

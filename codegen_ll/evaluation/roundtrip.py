@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from codegen_ll import native
 from codegen_ll.evaluation.compiling import compiling
 from codegen_ll.evaluation.judging import judge
+from codegen_ll.levels import Level
 from codegen_ll.preprocessing.sources import SourceFile
 from codegen_ll.representations.compact import NotEncodable
 from codegen_ll.representations.interface import representation
@@ -17,7 +18,7 @@ class Roundtrip:
     inexact: list[str] = field(default_factory=list)
 
 
-def roundtrip(source: SourceFile, name: str, level: int) -> Roundtrip:
+def roundtrip(source: SourceFile, name: str, level: Level) -> Roundtrip:
     """The words are decoded in a unit that was compiled as `translate` compiles it."""
     codec, unit = representation(name), native.compile_c(source.file, level)
     teachers = native.compile_c(source.file, level, for_training=True).functions

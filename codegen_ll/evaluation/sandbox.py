@@ -21,6 +21,7 @@ from typing import Any
 
 from codegen_ll.evaluation.judging import Behaviour, Verdict
 from codegen_ll.evaluation.limits import SECONDS_PER_ANSWER
+from codegen_ll.levels import Level
 from codegen_ll.native import CFile
 from codegen_ll.system.errors import CompileError, InputError
 
@@ -36,7 +37,7 @@ def alone_file(c: str, flags: Sequence[str]) -> CFile:
 @dataclass(frozen=True)
 class Request:
     file: CFile
-    level: int
+    level: Level
     answer: str
     names: Sequence[str] | None = None
     """The functions to judge; by default those that the file itself defines."""

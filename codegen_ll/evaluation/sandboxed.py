@@ -12,17 +12,18 @@ from codegen_ll.evaluation.judging import Verdict, judge
 from codegen_ll.evaluation.limits import confined
 from codegen_ll.evaluation.prose import ir_within
 from codegen_ll.evaluation.sandbox import Request
+from codegen_ll.levels import Level
 from codegen_ll.system.errors import CompileError, InputError
 
 _NO_IR = "the answer holds no definition of a function in LLVM IR"
 
 
 @lru_cache(maxsize=1)
-def _compile_once(file: native.CFile, level: int) -> native.Unit:
+def _compile_once(file: native.CFile, level: Level) -> native.Unit:
     return native.compile_c(file, level)
 
 
-def _unit(file: native.CFile, level: int) -> native.Unit:
+def _unit(file: native.CFile, level: Level) -> native.Unit:
     """Successive samples for one C share its unit, unless a header could have changed meanwhile."""
     if file.text is None or b"#" in file.text or file.flags:
         return native.compile_c(file, level)
@@ -59,7 +60,7 @@ def _replies(request: Request) -> Iterator[object]:
         return
     names = [function.name for function in functions]
     yield {"names": names}
-    for function in functions if request.level else ():
+    for function in functions if request.level != 0 else ():
         function.reference()  # The time to optimise it is not the answer's.
     with confined(request.seconds):
         ir = ir_within(request.answer.removeprefix("\ufeff"), names).encode(errors="replace")

@@ -15,6 +15,7 @@ from codegen_ll.evaluation.limits import SECONDS_PER_ANSWER
 from codegen_ll.evaluation.metrics import PAPER_LIMIT, FunctionScore, Samples, bleu_counts
 from codegen_ll.evaluation.mistakes import kind_of_mistake
 from codegen_ll.evaluation.sandbox import Reply, Request, alone_file, judge_answer
+from codegen_ll.levels import Level
 from codegen_ll.native import Rendering
 from codegen_ll.preprocessing.identity import function_id, portable
 from codegen_ll.preprocessing.slicing import NotSeparable, Slicer
@@ -37,7 +38,7 @@ _NO_OBJECT = "LLVM's code generator refuses the function"
 class Subject:
     """What is being scored. With neither a model nor answers, every function is a miss."""
 
-    level: int
+    level: Level
     model: Proposer | None = None
     beam: int = 1
     answers: Answers | None = None

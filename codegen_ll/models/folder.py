@@ -16,6 +16,7 @@ import numpy as np
 from safetensors.numpy import load
 
 from codegen_ll.data.arrays import Array
+from codegen_ll.levels import Level, check_level
 from codegen_ll.models.families import FAMILY_OF
 from codegen_ll.nn.shape import Shape
 from codegen_ll.system.errors import InputError
@@ -32,10 +33,8 @@ SHIPPED = Path(__file__).parent.parent / "shipped"
 SHIPPED_EMBEDDER = SHIPPED / "eecs"
 
 
-def shipped_folder(level: int) -> Path:
-    if level not in (0, 1):
-        raise InputError(f"the models that come with codegen_ll write -O0 and -O1, not -O{level}")
-    return SHIPPED / f"O{level}"
+def shipped_folder(level: Level) -> Path:
+    return SHIPPED / f"O{check_level(level)}"
 
 
 def damage_in(folder: Path) -> AbstractContextManager[None]:
@@ -45,7 +44,7 @@ def damage_in(folder: Path) -> AbstractContextManager[None]:
 @dataclass
 class Description:
     representation: str
-    level: int
+    level: Level
     llvm_version: str
     shape: Shape
     training: dict[str, Any]
@@ -61,6 +60,7 @@ class Description:
             check_format(content, FORMAT_VERSION, f"the model folder {folder}")
             if content["representation"] not in FAMILY_OF:
                 raise InputError(f"the model folder {folder} was made for another representation")
+            check_level(content["level"])
             return cls(**content | {"shape": Shape(**content["shape"])})
 
     @property

@@ -9,6 +9,7 @@ import torch
 from safetensors.torch import save
 
 from codegen_ll.data.arrays import Array
+from codegen_ll.levels import Level
 from codegen_ll.models.architecture import Network, Vocabulary, architecture_of
 from codegen_ll.models.folder import (
     CHECKSUM_SLOT,
@@ -32,7 +33,7 @@ class Model(Generic[Network, Vocabulary]):
     network: Network
     vocabulary: Vocabulary
     representation: str
-    level: int
+    level: Level
     llvm_version: str
     training: dict[str, Any] = field(default_factory=dict)
     """The settings and the projects that it was trained with."""

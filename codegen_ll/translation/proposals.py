@@ -6,6 +6,7 @@ from typing import Protocol
 
 from codegen_ll import native
 from codegen_ll.data.shards import Example
+from codegen_ll.levels import Level
 from codegen_ll.models.families import FAMILY_OF, instantiate
 from codegen_ll.models.folder import Description
 from codegen_ll.system.errors import InputError
@@ -15,7 +16,7 @@ _DEVICES = ("cpu", "cuda")
 
 class Proposer(Protocol):
     representation: str
-    level: int
+    level: Level
 
     def propose(
         self, functions: Sequence[native.Function], beam: int

@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 
 from codegen_ll import DEFAULT_BEAM, native
+from codegen_ll.levels import Level
 from codegen_ll.models.folder import shipped_folder
 from codegen_ll.native import Body, CFile
 from codegen_ll.representations.difference import difference
@@ -90,7 +91,7 @@ class Translator:
         self,
         model: str | PathLike[str] | None = None,
         *,
-        level: int | None = None,
+        level: Level | None = None,
         beam: int = DEFAULT_BEAM,
         accept_tested: bool = False,
         device: str = "cpu",
