@@ -47,7 +47,7 @@ class TableBeam(Beam):
         self.cache.follow(children.row, moved)
 
     def found(self):
-        return [[tuple(piece for _, piece in steps) for steps in one] for one in self.run()]
+        return [[tuple(piece for _, piece in one.steps) for one in own] for own in self.run()]
 
 
 def misleading(pieces):
@@ -79,6 +79,12 @@ def ranked(model):
 def test_a_beam_finds_what_greedy_search_misses():
     assert TableBeam([misleading], 1).found() == [[(A, A, END)]]
     assert TableBeam([misleading], 3).found() == [[(B, END), (A, A, END), (A, B, END)]]
+
+
+def test_a_result_has_its_log_probability_and_that_of_its_least_likely_step():
+    (found,) = TableBeam([misleading], 3).run()
+    scores = [(one.log_probability, one.least_likely_step) for one in found]
+    assert np.exp(scores) == pytest.approx(np.array([(0.4, 0.4), (0.33, 0.55), (0.27, 0.45)]))
 
 
 def test_a_wide_beam_ranks_as_exhaustive_search_does(monkeypatch):

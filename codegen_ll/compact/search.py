@@ -8,7 +8,7 @@ import numpy as np
 from codegen_ll.compact.stepper import SteppedModel, Stepper
 from codegen_ll.compact.vocabulary import Vocabulary
 from codegen_ll.data.arrays import Array
-from codegen_ll.search.beam import MARGIN, Beam, Options, Steered, Steps
+from codegen_ll.search.beam import MARGIN, Beam, Finished, Options, Searched, Steered
 
 Program = list[tuple[int, bytes]]
 
@@ -92,12 +92,15 @@ class _PointingBeam(Beam):
 
 
 class Hypothesis(NamedTuple):
-    steps: Steps
+    finished: Finished
     steered: bool
 
     def program(self, vocabulary: Vocabulary) -> Program:
-        words = ((position, vocabulary.pieces[piece].codes) for position, piece in self.steps)
-        return Steered(words) if self.steered else list(words)
+        steps, log_probability, least_likely_step = self.finished
+        words = ((position, vocabulary.pieces[piece].codes) for position, piece in steps)
+        program = Steered(words) if self.steered else Searched(words)
+        program.log_probability, program.least_likely_step = log_probability, least_likely_step
+        return program
 
 
 def search_hypotheses(
@@ -120,7 +123,7 @@ def search_hypotheses(
             decoder = model.start([sources[number] for number in numbers])
             search = _PointingBeam(decoder, constrain(numbers), beam, spells)
             for number, results, free in zip(numbers, search.run(), search.free_steps, strict=True):
-                found[number] = [Hypothesis(steps, len(steps) > free) for steps in results]
+                found[number] = [Hypothesis(one, len(one.steps) > free) for one in results]
     return found
 
 

@@ -33,7 +33,7 @@ class TracedStep(NamedTuple):
 def _target(proposer: ConstrainedProposer, function: native.Function, found: Hypothesis) -> Target:
     """Recomputes the machine's states by replaying the steps, as the search keeps none."""
     machine, vocabulary = proposer.machines([function], [0]), proposer.model.vocabulary
-    positions, pieces = np.array(found.steps).T
+    positions, pieces = np.array(found.finished.steps).T
     first, states = np.zeros(1, int), [np.zeros(len(vocabulary.schema.state_columns), int)]
     for position, piece in zip(positions[:-1, None], pieces[:-1, None], strict=True):
         machine.attempt(first, position, piece, np.zeros(1, bool))

@@ -18,7 +18,22 @@ Steps = list[tuple[int, int]]
 """The position and the piece of each step."""
 
 
-class Steered(list[tuple[int, bytes]]):
+class Finished(NamedTuple):
+    """A hypothesis that came to an end. Its scores are in nats, and include any penalties."""
+
+    steps: Steps
+    log_probability: float
+    least_likely_step: float
+
+
+class Searched(list[tuple[int, bytes]]):
+    """A program that a search found, with the scores of its `Finished` hypothesis."""
+
+    log_probability: float
+    least_likely_step: float
+
+
+class Steered(Searched):
     """A program whose ending was forced: the search allowed only words that lead to an end."""
 
 
@@ -154,18 +169,24 @@ class Beam(ABC):
         self._trail.append(self.alive)
         self.follow(self.alive, np.flatnonzero(self.alive.row != np.arange(len(going))))
 
-    def run(self) -> list[list[Steps]]:
+    def run(self) -> list[list[Finished]]:
         """The finished hypotheses of each function, best first."""
         while len(self.alive.row):
             self._advance(len(self._trail))
         trail = [
-            (one.row.tolist(), one.position.tolist(), one.piece.tolist()) for one in self._trail
+            (one.row.tolist(), one.position.tolist(), one.piece.tolist(), one.score.tolist())
+            for one in self._trail
         ]
-        for _, step, row, steps in (one for done in self._done for one in done):
-            for parents, positions, pieces in reversed(trail[:step]):
+
+        def traced_back(score: float, step: int, row: int, steps: Steps) -> Finished:
+            totals = [score]
+            for parents, positions, pieces, scores in reversed(trail[:step]):
                 steps.append((positions[row], pieces[row]))
+                totals.append(scores[row])
                 row = parents[row]
-        return [[steps[::-1] for *_, steps in done] for done in self._done]
+            return Finished(steps[::-1], score, float(np.diff([0.0, *totals[::-1]]).min()))
+
+        return [[traced_back(*one) for one in done] for done in self._done]
 
 
 def by_length(lengths: Sequence[int], most_rows: int, most_tokens: int) -> Iterator[list[int]]:
@@ -177,7 +198,7 @@ def by_length(lengths: Sequence[int], most_rows: int, most_tokens: int) -> Itera
         del waiting[-count:]
 
 
-def search(batches: Iterator[list[int]], make: Callable[[list[int]], Beam]) -> list[list[Steps]]:
+def search(batches: Iterator[list[int]], make: Callable[[list[int]], Beam]) -> list[list[Finished]]:
     found = {
         number: results
         for batch in batches

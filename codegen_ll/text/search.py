@@ -66,4 +66,4 @@ def search_text(
         return TextBeam(network, network.read(rows, language), 1 - language, beam, limit)
 
     found = search(by_length([*map(len, sources)], _ROWS_PER_BATCH, _TOKENS_PER_BATCH), begin)
-    return [[[piece for _, piece in steps] for steps in results] for results in found]
+    return [[[piece for _, piece in one.steps] for one in results] for results in found]
