@@ -19,6 +19,7 @@ from codegen_ll.nn.layers import (
     linear,
     norm,
     rotate,
+    summed_rows,
     window_mask,
 )
 from codegen_ll.nn.shape import Shape
@@ -86,7 +87,7 @@ class PointingTransformer(Transformer):
         self.word_layer = FeedForward(shape)
 
     def encode(self, source: Source[Tensor]) -> Memory:
-        x = norm(self.source_embedding(source.features).sum(1))
+        x = norm(summed_rows(self.source_embedding, source.features))
         joined = (source.functions[1:] == source.functions[:-1])[:, None]
         before, after = F.pad(x[:-1] * joined, (0, 0, 1, 0)), F.pad(x[1:] * joined, (0, 0, 0, 1))
         x = x + self.neighbours(torch.cat([before, after], 1))
@@ -101,7 +102,8 @@ class PointingTransformer(Transformer):
         return Memory(at_cursor, past_frontier, at_choice, keys, rotation, source.links)
 
     def _embed(self, history: History, memory: Memory) -> tuple[Tensor, Tensor]:
-        x = norm(self.piece_embedding(history.piece) + self.state_embedding(history.state).sum(1))
+        state = summed_rows(self.state_embedding, history.state)
+        x = norm(self.piece_embedding(history.piece) + state)
         x = x + memory.at_cursor[history.cursor] + memory.past_frontier[history.frontier]
         return x, self.rotary(history.coordinates)
 

@@ -35,6 +35,15 @@ def embedding(rows: int, width: int) -> nn.Embedding:
     return table
 
 
+def summed_rows(table: nn.Embedding, rows: Tensor) -> Tensor:
+    """For `rows` of shape (token, column), the sum of each token's embeddings."""
+    if table.weight.is_cpu and torch.is_grad_enabled():
+        # torch.compile turns the gradient of the plain form into a scalar loop on a CPU.
+        return F.embedding_bag(rows, table.weight, mode="sum")
+    summed: Tensor = table(rows).sum(1)
+    return summed
+
+
 class Rotary(nn.Module):
     """Rotary positions. `frequencies` is (coordinate, pair of channels)."""
 
@@ -195,8 +204,10 @@ class Layer(nn.Module):
             part.unflatten(0, (-1, block)).transpose(1, 2) for part in (query, key, value)
         )
         keys, values = (_with_neighbours(part, mask.shape[3] // block, 2) for part in (key, value))
-        attended = attend(query, keys, values, mask, self.dropout).flatten(0, 1)
-        return self._finish(x, attended if links is None else attended + linked[0][links], source)
+        attended = attend(query, keys, values, mask, self.dropout).reshape(x.shape)
+        if links is not None:
+            attended = attended + F.embedding(links, linked[0].flatten(1))
+        return self._finish(x, attended, source)
 
     def step(
         self, x: Tensor, rotation: Tensor, past: Past, source: Attended | None = None
