@@ -228,6 +228,13 @@ def outline_c(preprocessed: CFile) -> Outline:
         return Outline(_input(preprocessed.path, preprocessed.read(), flags))
 
 
+def syntax_of(preprocessed: CFile) -> list[tuple[str, int, int, int, str, str, str, str, bool]]:
+    """The syntax tree of the file's last function, as csrc/frontend/syntax.h describes it."""
+    with _diagnosed():
+        flags = [*_c_flags(preprocessed, 0), "-x", "cpp-output"]
+        return _native.syntax_of(_input(preprocessed.path, preprocessed.read(), flags))
+
+
 @dataclass(frozen=True)
 class Flag:
     """A command-line option or input file, as parsed by Clang's option table."""

@@ -84,7 +84,7 @@ class Slicer:
         return _language_flags(self._file.flags)
 
     @cached_property
-    def _outline(self) -> native.Outline:
+    def outline(self) -> native.Outline:
         text = _NOISE.sub(b"", native.preprocess_c(self._file, self._level))
         return native.outline_c(CFile(self._file.path, self._build_flags, text))
 
@@ -108,7 +108,7 @@ class Slicer:
         previous = b""
         for detail in Detail.__members__.values():
             try:
-                c = self._outline.slice(name, detail)
+                c = self.outline.slice(name, detail)
             except CompileError as error:
                 raise NotSeparable(f"once preprocessed: {error.first_line}") from None
             if c != previous:

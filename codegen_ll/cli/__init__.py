@@ -17,8 +17,8 @@ from codegen_ll.system.guard import check_outputs
 
 _COMMANDS = (
     "translate", "cc", "evaluate", "compare", "explain", "pairs", "preprocess", "corpus", "csmith",
-    "pack", "train", "finetune", "export", "status", "roundtrip", "embed", "similar", "classify",
-    "devmap", "recover", "doctor",
+    "pack", "train", "finetune", "drill", "export", "status", "roundtrip", "embed", "similar",
+    "classify", "devmap", "recover", "doctor",
 )  # fmt: skip
 
 

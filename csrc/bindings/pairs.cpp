@@ -2,6 +2,7 @@
 #include "bindings/pairs.h"
 
 #include "frontend/slice.h"
+#include "frontend/syntax.h"
 
 namespace codegen_ll {
 namespace {
@@ -38,10 +39,25 @@ void stripForPair(const UnitFunction &self) {
   if (auto *used = module.getNamedGlobal("llvm.compiler.used")) used->eraseFromParent();
 }
 
+py::list syntax(const Input &input) {
+  py::list nodes;
+  for (const SyntaxNode &node : syntaxOf(input))
+    nodes.append(py::make_tuple(node.kind, node.parent, node.begin, node.end, lenient(node.name),
+                                lenient(node.type), node.category, node.role, node.isAssignable));
+  return nodes;
+}
+
+std::vector<py::str> functionNames(const Outline &outline) {
+  std::vector<py::str> names;
+  for (llvm::StringRef name : outline.functions.keys()) names.push_back(lenient(name));
+  return names;
+}
+
 }  // namespace
 
 void bindPairs(py::module_ &module, FunctionClass &function) {
   function.def("declared_values", declaredValues).def("strip_for_pair", stripForPair);
+  module.def("syntax_of", syntax);
   py::enum_<Detail>(module, "Detail")
       .value("DECLARATIONS", Detail::Declarations)
       .value("CONSTANTS", Detail::Constants)
@@ -49,6 +65,7 @@ void bindPairs(py::module_ &module, FunctionClass &function) {
       .value("EVERYTHING", Detail::Everything);
   py::class_<Outline>(module, "Outline")
       .def(py::init(&outlineOf))
+      .def_property_readonly("functions", functionNames)
       .def("slice", [](const Outline &self, const std::string &name, Detail detail) {
         return py::bytes(slice(self, name, detail));
       });

@@ -13,7 +13,7 @@ from codegen_ll.system.files import write_text
 FUNCTIONS_PER_FILE = 25
 
 
-def program(seed: int) -> str:
+def program(seed: int | str) -> str:
     declarations = Declarations(Random(seed))
     functions = [Definition(declarations).text() for _ in range(FUNCTIONS_PER_FILE)]
     return "\n".join([*declarations.lines, *functions, ""])

@@ -20,7 +20,7 @@ class Type:
 Variable = tuple[str, Type]
 VOID, CHAR = Type("void", "void"), Type("integer", "char")
 INT, LONG, DOUBLE = Type("integer", "int"), Type("integer", "long"), Type("real", "double")
-_INTEGERS = {
+INTEGERS = {
     "int": 26, "unsigned": 10, "long": 8, "unsigned long": 12, "long long": 3, "char": 6,
     "unsigned long long": 3, "unsigned char": 9, "signed char": 1, "short": 4,
     "unsigned short": 5, "_Bool": 3, "enum choice": 2,
@@ -75,7 +75,7 @@ class Declarations:
     def integer(self) -> Type:
         if self.often("wide", 0.25):
             return Type("integer", self.random.choice(("__int128", "unsigned __int128")))
-        return Type("integer", self.random.choices([*_INTEGERS], [*_INTEGERS.values()])[0])
+        return Type("integer", self.random.choices([*INTEGERS], [*INTEGERS.values()])[0])
 
     def real(self) -> Type:
         name = self.random.choice(("float", "double", "double"))

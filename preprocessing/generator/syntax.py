@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 COMMA, ASSIGNMENT, CONDITIONAL, LOGICAL_OR, UNARY, POSTFIX = 0, 1, 2, 3, 13, 14
 _BINARY = ("||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %")
-_PRECEDENCE = {
+PRECEDENCE = {
     operator: precedence
     for precedence, operators in enumerate(_BINARY, LOGICAL_OR)
     for operator in operators.split()
@@ -56,7 +56,7 @@ class Syntax:
 
     def binary(self, left: Expression, operators: str, right: Expression) -> Expression:
         operator = self.pick(operators)
-        precedence = _PRECEDENCE[operator]
+        precedence = PRECEDENCE[operator]
         text = f"{self.fitted(left, precedence)} {operator} {self.fitted(right, precedence + 1)}"
         return Expression(text, precedence)
 

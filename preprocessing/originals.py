@@ -1,0 +1,99 @@
+"""The real functions that mutants and excerpts are made from, sliced once and then cached."""
+
+import hashlib
+import json
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+from tqdm import tqdm
+
+from codegen_ll import native
+from codegen_ll.data.fingerprint import fingerprint
+from codegen_ll.data.shards import Manifest
+from codegen_ll.native import CFile
+from codegen_ll.preprocessing.debian import pinned_packages
+from codegen_ll.preprocessing.mutator.tree import ENCODING
+from codegen_ll.preprocessing.slicing import Slicer
+from codegen_ll.preprocessing.sources import SourceFile, listed
+from codegen_ll.system.files import reading, replacing
+from codegen_ll.system.workers import Failure, in_order
+
+CACHE = ".slices"
+_DATABASE = "compile_commands.json"
+# Styles differ more between projects than within one, so a large project gives only a sample.
+_MOST_PER_PROJECT, _MOST_PER_FILE = 1000, 40
+_MOST_BYTES = 60_000
+_PRAGMA = re.compile(rb"^[ \t]*#(?!pragma pack).*\n", re.MULTILINE)
+
+
+class Original(NamedTuple):
+    name: str
+    c: str
+    """The function, after the declarations that it needs."""
+    tokens: int
+    fingerprint: int
+
+
+def training_databases(trees: Path, manifest: Manifest) -> list[Path]:
+    """The compile_commands.json of each project in `trees` that may be trained on."""
+    roles = {package.name: package.role for package in pinned_packages()}
+    roles = dict.fromkeys(manifest.projects["train"], "train") | roles
+    roles |= dict.fromkeys(manifest.projects["valid"], "valid")
+    databases = (trees / name / _DATABASE for name, role in roles.items() if role == "train")
+    return sorted(database for database in databases if database.is_file())
+
+
+def _slice_file(source: SourceFile) -> list[Original]:
+    outline, random = Slicer(source.file, 0).outline, Random(source.name)
+    written = set(re.findall(r"\w+", source.file.read().decode(ENCODING)))
+    # A header's inline function counts as the file's only if the file mentions it.
+    names = sorted(written.intersection(outline.functions))
+    found = []
+    for name in random.sample(names, min(len(names), _MOST_PER_FILE)):
+        text = _PRAGMA.sub(b"", outline.slice(name, native.Detail.DECLARATIONS))
+        if len(text) > _MOST_BYTES:
+            continue
+        unit = native.try_compiling(CFile(Path("slice.c"), text=text))
+        if isinstance(unit, native.Unit) and len(unit.functions) == 1:
+            tokens = unit.functions[0].tokens()
+            found.append(Original(name, text.decode(ENCODING), len(tokens), fingerprint(tokens)))
+    return found
+
+
+def _slice_project(database: Path, workers: int, time_limit: float) -> list[Original]:
+    found: dict[int, Original] = {}
+    with listed([database]) as files:
+        shuffled = Random(0).sample(files, len(files))
+        for outcome in in_order(_slice_file, shuffled, workers, time_limit):
+            for one in () if isinstance(outcome, Failure) else outcome:
+                found.setdefault(one.fingerprint, one)
+            if len(found) >= _MOST_PER_PROJECT:
+                break
+    return [*found.values()]
+
+
+def _of_project(database: Path, workers: int, time_limit: float) -> list[Original]:
+    digest = hashlib.sha256(database.read_bytes()).hexdigest()[:16]
+    cache = database.parent.parent / CACHE / f"{database.parent.name}-{digest}.json"
+    if not cache.exists():
+        originals = _slice_project(database, workers, time_limit)
+        cache.parent.mkdir(exist_ok=True)
+        with replacing(cache) as partial:
+            partial.write_text(json.dumps(originals))
+    with reading(str(cache)):
+        return [Original(*one) for one in json.loads(cache.read_bytes())]
+
+
+def originals_of(
+    databases: Sequence[Path], held_out: Collection[int], workers: int, time_limit: float
+) -> list[Original]:
+    """`held_out` has the fingerprints of functions to leave out, as projects copy each other."""
+    return [
+        one
+        for database in tqdm(databases, unit="project", disable=None)
+        for one in _of_project(database, workers, time_limit)
+        if one.fingerprint not in held_out
+    ]
