@@ -69,7 +69,7 @@ def c_of(job: Job) -> str:
         return generator.program(job.seed)
     if job.kind == WHOLE:
         return job.original.c
-    mutator = Mutator(job.original.c, Random(job.seed))
+    mutator = Mutator(job.original.c, Random(job.seed), may_infer=job.kind != MISSES)
     if job.kind == MISSES:
         focus = mutator.tree.statement_after(job.statement)
         made = [mutator.excerpt(focus, is_mutated=at > 0) for at in range(job.functions)]

@@ -7,6 +7,7 @@ from pathlib import Path
 from random import Random
 
 from codegen_ll.preprocessing.generator.declarations import Declarations
+from codegen_ll.preprocessing.generator.flow import FlowDefinition
 from codegen_ll.preprocessing.generator.statements import Definition
 from codegen_ll.system.files import write_text
 
@@ -15,7 +16,8 @@ FUNCTIONS_PER_FILE = 25
 
 def program(seed: int | str) -> str:
     declarations = Declarations(Random(seed))
-    functions = [Definition(declarations).text() for _ in range(FUNCTIONS_PER_FILE)]
+    kinds = declarations.random.choices((Definition, FlowDefinition), (4, 1), k=FUNCTIONS_PER_FILE)
+    functions = [kind(declarations).text() for kind in kinds]
     return "\n".join([*declarations.lines, *functions, ""])
 
 

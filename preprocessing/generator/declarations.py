@@ -41,7 +41,9 @@ double fabs(double), floor(double), ceil(double), sqrt(double), round(double), t
 double rint(double), fmin(double, double), fmax(double, double), copysign(double, double);
 double pow(double, double), fmod(double, double);
 float fabsf(float), floorf(float), ceilf(float), sqrtf(float);
-enum choice { FIRST, SECOND };"""
+enum choice { FIRST, SECOND };
+typedef union { void *any; int *words; } __attribute__((transparent_union)) address_argument;
+int submit(int, address_argument, unsigned);"""
 
 
 class Declarations:
@@ -135,9 +137,12 @@ class Declarations:
         record, text = Type("record", self._typedef(f"{keyword} {tag}")), []
         for _ in range(random.choice((1, 2, 2, 2, 3, 4) if is_small else (3, 4, 6, 9))):
             name, width = self.name("m"), ""
-            if self.often("bits", 0.5):
+            follows_bits = bool(record.members) and record.members[-1][1].kind == "bits"
+            if self.often("bits", 0.4) or (follows_bits and random.random() < 0.5):
                 base = ("unsigned", "unsigned", "int", "unsigned long", "unsigned char", "short")
-                of, width = Type("bits", random.choice(base)), f":{random.choice('1112345678')}"
+                of = Type("bits", random.choice(base))
+                widths = [1, 1, 1, *range(2, 9), *(11, 16, 20, 24) * (of.name in base[:4])]
+                width = f":{random.choice(widths)}"
             elif is_small and random.random() < 0.6:
                 of = self.number()
             else:
@@ -183,7 +188,7 @@ class Declarations:
 
     def _function(self) -> Variable:
         name, signature = self.name("f"), self.signature()
-        if self.often("loose", 0.3):
+        if self.often("loose", 0.3 if signature.members else 1.5):
             self.lines.append(f"{(signature.inner or VOID).name} {name}();")
         else:
             self.lines.append(f"{prototype(name, signature)};")

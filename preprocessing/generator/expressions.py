@@ -29,6 +29,9 @@ def _usable_as(of: Type) -> Wanted:
 
 
 class Expressions(Builtins):
+    has_rest = False
+    """Whether `rest`, a `va_list`, is in scope."""
+
     @abstractmethod
     def statement_expression(self, last: Callable[[], Expression]) -> Expression: ...
 
@@ -59,7 +62,7 @@ class Expressions(Builtins):
         if chance < 0.1:
             return Expression("0") if is_pointer else Expression(self.pick("0 0 -1"), UNARY)
         if of.kind in ("pointer", "integer") and self.file.often("loose", 0.25):
-            return self.value(INT if is_pointer else self.file.pointer(), depth)
+            return self.value(INT if is_pointer else self.some_pointer(), depth)
         if is_pointer and chance < 0.2:
             return self.value(self.file.pointer_to(VOID), depth)
         if not is_pointer and self.file.often("real", 0.25):
@@ -76,6 +79,7 @@ class Expressions(Builtins):
         choices: Choices = [
             (10 if depth < 2 else 4, lambda: self.read(wanted, depth)),
             (0.3 * bool(constants), lambda: Expression(self.random.choice(constants))),
+            (3 * self.has_rest, lambda: self.next_argument(of)),
         ]
         deeper: Choices = [
             (2.5, lambda: self.call(wanted, depth)),
@@ -86,6 +90,14 @@ class Expressions(Builtins):
             (0.2, lambda: self._member_of_result(wanted, depth)),
         ]
         return choices + deeper * (depth > 0)
+
+    def next_argument(self, of: Type) -> Expression:
+        """A narrower number is promoted when it is passed."""
+        names = {"integer": "int int int unsigned long", "real": "double"}.get(of.kind)
+        is_plain = of.kind in ("pointer", "record", "complex")
+        return Expression(
+            f"__builtin_va_arg(rest, {of.name if is_plain else self.pick(names or 'int')})"
+        )
 
     def _member_of_result(self, wanted: Wanted, depth: int) -> Expression | None:
         record = self.random.choice(self.file.records)
@@ -123,6 +135,8 @@ class Expressions(Builtins):
         operator = self.pick(_UPDATES.get(of.kind, _INTEGER_UPDATES))
         if of.kind == "integer" and operator[0] in "+-*/" and self.file.often("real", 0.2):
             of = DOUBLE
+        if operator in ("<<=", ">>="):
+            return self.assigned(place, operator, self._shift(depth))
         return self.assigned(
             place, operator, self.value(INT if of.kind == "pointer" else of, depth - 1)
         )
@@ -135,6 +149,11 @@ class Expressions(Builtins):
         left, right = self.random.sample([depth - 1, self.random.randrange(-1, max(depth, 0))], 2)
         return self.binary(self.value(of, left), operators, self.value(of, right))
 
+    def _shift(self, depth: int) -> Expression:
+        """A constant count is below 32, since a larger one is undefined for an `int`."""
+        variable = self.random.random() < 0.4 and self.read(_IS_INTEGER, depth - 1)
+        return variable or Expression(self.pick("1 1 2 3 4 5 8 12 16 24 31"))
+
     def _integers(self, _: Type, depth: int) -> Choices:
         def operand() -> Expression:
             return self.value(INT, depth - 1)
@@ -143,7 +162,7 @@ class Expressions(Builtins):
             return self._cast(self.file.integer(), self.value(source, depth - 1))
 
         def difference() -> Expression | None:
-            pointer = self.file.pointer()
+            pointer = self.some_pointer()
             return self._pair(pointer, "-", depth) if points_at_data(pointer) else None
 
         def or_else() -> Expression:
@@ -152,11 +171,12 @@ class Expressions(Builtins):
             )
 
         deeper: Choices = [
-            (7, lambda: self._pair(INT, "+ + + - - * * / % & & | ^ << >>", depth)),
-            (3, lambda: self.binary(operand(), "+ - * / & & | << >> >>", self.literal())),
+            (7, lambda: self._pair(INT, "+ + + - - * * / % & & | ^", depth)),
+            (2.1, lambda: self.binary(operand(), "+ - * / & & |", self.literal())),
+            (1.6, lambda: self.binary(operand(), "<< >> >>", self._shift(depth))),
             (3, lambda: cast(INT)),
             (2, lambda: cast(DOUBLE) if self.file.often("real", 1) else None),
-            (0.3, lambda: cast(self.file.pointer())),
+            (0.3, lambda: cast(self.some_pointer())),
             (1.6, lambda: self._truth(depth)),
             (1, lambda: self.prefixed(self.pick("- - - ~ ~ +"), operand())),
             (0.8, difference),
@@ -217,7 +237,7 @@ class Expressions(Builtins):
             (1.5, lambda: cast(self.read(kinds("pointer", "array"), depth))),
             (0.5, lambda: cast(self.address(addressable, depth))),
             (0.3, lambda: cast(Expression("0"))),
-            (1.5 * (depth > 0), lambda: cast(self.value(self.file.pointer(), depth - 1))),
+            (1.5 * (depth > 0), lambda: cast(self.value(self.some_pointer(), depth - 1))),
             (0.3 * (depth > 0), lambda: cast(self.value(INT, depth - 1))),
             (3 * (depth > 0 and points_at_data(of)), moved),
         ]
@@ -253,7 +273,7 @@ class Expressions(Builtins):
 
     def _comparison(self, depth: int) -> Expression:
         def with_pointer(other: Callable[[Type], Expression], operators: str) -> Expression:
-            pointer = self.file.pointer()
+            pointer = self.some_pointer()
             return self.binary(self.value(pointer, depth - 1), operators, other(pointer))
 
         return self.one_of(
@@ -293,6 +313,7 @@ class Expressions(Builtins):
                 (2, lambda: self._truth(depth - 1)),
                 (1, lambda: self.value(INT, depth - 1)),
                 (2, constant),
+                (1, lambda: self.sequence(self.effect(depth - 2), constant())),
             )
 
         def constant() -> Expression:
@@ -301,7 +322,7 @@ class Expressions(Builtins):
         def expected() -> Expression:
             return self.called("__builtin_expect", self._truth(depth - 1), constant())
 
-        scalar = self.file.number() if self.random.random() < 0.6 else self.file.pointer()
+        scalar = self.file.number() if self.random.random() < 0.6 else self.some_pointer()
         deeper: Choices = [
             (1.5, lambda: self.conditional(self.condition(depth - 1), arm(), arm())),
             (0.8, lambda: self.sequence(self.effect(depth - 1), arm())),
@@ -334,6 +355,10 @@ class Expressions(Builtins):
                 (1, lambda: self.sequence(again(), self.one_of((1, nothing), (1, self.failure)))),
             )  # fmt: skip
 
+        def submitted() -> Expression:
+            address = self._cast(self.file.pointer_to(INT), self.value(self.some_pointer(), 0))
+            return self.called("submit", self.value(INT, 0), address, self.value(INT, 0))
+
         def printed() -> Expression:
             return self.called(
                 "printf", Expression('"%d"'), self.value(self.file.value_type(), depth)
@@ -348,6 +373,7 @@ class Expressions(Builtins):
             (0.3, lambda: self.statement_expression(nothing)),
             (0.7, lambda: self.memory_builtin(depth)),
             (0.4, printed),
+            (0.12, submitted),
             (5, lambda: self.atomic_effect() if self.file.often("atomic", 1) else None),
             (0.03, self.prefetch),
         ]

@@ -31,7 +31,16 @@ class Places(Syntax, ABC):
         random = self.random
         large = 1 << random.randrange(2, 31)
         value = random.choice((1, 1, 1, 2, large, large - 1, random.randrange(3, 1000), 255))
+        if random.random() < 0.05:  # Without a suffix, these are `unsigned` or `long`.
+            return Expression(self.pick("0x80000000 0xffff0000 0xffffffff 0xff00000000 3000000000"))
         return Expression(f"{value}{random.choice(('', '', '', '', '', '', 'u', 'L', 'UL'))}")
+
+    def some_pointer(self) -> Type:
+        """Usually the type of a variable, as a value of any other type needs a cast."""
+        own = [of for _, of in self.variables if of.kind == "pointer"]
+        return (
+            self.random.choice(own) if own and self.random.random() < 0.75 else self.file.pointer()
+        )
 
     def index(self, depth: int) -> Expression:
         counters = [name for name, of in self.variables if of.kind == "integer"]
@@ -87,7 +96,7 @@ class Places(Syntax, ABC):
         random = self.random
         for _ in range(_TRIES):
             if depth > 0 and random.random() < 0.12:
-                of = self.file.pointer()
+                of = self.some_pointer()
                 if route := self._route(of, wanted):
                     start = self.value(of, depth - 1)
                     return self._followed(start, of, route, depth, is_lvalue=False)
@@ -108,4 +117,7 @@ class Places(Syntax, ABC):
         return self.at(wanted, lambda place: place, depth)
 
     def address(self, wanted: Wanted, depth: int = 0) -> Expression | None:
-        return self.at(wanted, lambda place: self.prefixed("&", place), depth)
+        found = self.place(wanted, depth)
+        if not found or (found[0].text.startswith("*") and self.random.random() < 0.9):
+            return None  # Only macros lead to `&*p`.
+        return self.prefixed("&", found[0])

@@ -1,28 +1,32 @@
 """One random function."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from codegen_ll.preprocessing.generator.declarations import (
     INT,
-    LONG,
     VOID,
     Declarations,
     Type,
     prototype,
 )
 from codegen_ll.preprocessing.generator.expressions import Expressions
+from codegen_ll.preprocessing.generator.places import kinds
 from codegen_ll.preprocessing.generator.syntax import Expression
 
 _LOOP_JUMPS = ("break;", "continue;")
+_READS_OR_CALLS = re.compile(r"(?<!& )\b[fgpv]\d")
 
 
 class Definition(Expressions):
-    def __init__(self, file: Declarations) -> None:
+    def __init__(self, file: Declarations, labels: int | None = None) -> None:
         self.signature = file.signature()
         super().__init__(file, list(self.signature.members))
         self.result = self.signature.inner or VOID
-        self.labels = [file.name("l") for _ in range(self.random.choice((0,) * 9 + (1, 2)))]
+        if labels is None:
+            labels = self.random.choice((0,) * 9 + (1, 2))
+        self.labels = [file.name("l") for _ in range(labels)]
         self.unplaced_labels = list(self.labels)
         self.jumps = [f"goto {label};" for label in self.labels]
         """`break`, `continue` and `goto`, as far as they are allowed at this point."""
@@ -42,7 +46,11 @@ class Definition(Expressions):
         return self.expression_depth - self.random.choice((0, 0, 1))
 
     def _test(self) -> str:
-        return self.fitted(self.condition(self._depth()))
+        """Seldom a constant, which Clang folds, so that the branch teaches nothing."""
+        while True:
+            test = self.fitted(self.condition(self._depth()))
+            if _READS_OR_CALLS.search(test) or self.random.random() < 0.15:
+                return test
 
     def _effect(self) -> str:
         return f"{self.fitted(self.effect(self._depth()))};"
@@ -69,9 +77,14 @@ class Definition(Expressions):
         self.variables.append((name, of))
         return text
 
+    def _length(self) -> str:
+        count = self.read(kinds("integer")) or Expression("4")
+        is_plain = self.random.random() < 0.6
+        return self.listed(count if is_plain else self.binary(count, "+ *", self.index(-1)))
+
     def _variable_array(self) -> str:
         name, element = self.file.name("v"), self.file.number()
-        declared = f"{element.name} {name}[{self.listed(self.value(INT, 1))}];"
+        declared = f"{element.name} {name}[{self._length()}];"
         stored = f"{name}[{self.index(0).text}] = {self.initialiser(element)};"
         return f"{{ {declared} {stored} release({name}); }}"
 
@@ -161,17 +174,21 @@ class Definition(Expressions):
         )
 
     def _variadic_start(self) -> list[str]:
-        def next_argument(of: Type) -> str:
-            return self.listed(Expression(f"__builtin_va_arg(rest, {of.name})"))
+        last, self.has_rest = self.signature.members[-1][0], True
+        name, of = self.file.name("v"), self.random.choice((INT, self.file.value_type()))
+        first = f"{of.name} {name} = {self.listed(self.next_argument(of))};"
+        self.variables.append((name, of))
+        return [f"__builtin_va_list rest; __builtin_va_start(rest, {last});", first]
 
-        types = (INT, INT, LONG, self.file.pointer(), self.file.value_type())
-        taken = [(self.file.name("v"), self.random.choice(types)) for _ in range(2)]
-        self.variables += taken
-        return [
-            f"__builtin_va_list rest; __builtin_va_start(rest, {self.signature.members[-1][0]});",
-            *(f"{of.name} {name} = {next_argument(of)};" for name, of in taken),
-            "release(rest); __builtin_va_end(rest);",
-        ]
+    def _leading_array(self) -> str:
+        """A variable-length array that lives until the function returns."""
+        name, element = self.file.name("v"), self.file.number()
+        text = f"{element.name} {name}[{self._length()}];"
+        self.variables.append((name, Type("array", "", element)))
+        return text
+
+    def _outermost_statements(self) -> list[str]:
+        return self._statements(self.statement_depth, self.random.choice((1, 2, 2, 3, 3)))
 
     def _header(self) -> str:
         name, parameters = self.file.name("function"), self.signature.members
@@ -184,13 +201,16 @@ class Definition(Expressions):
     def text(self) -> str:
         takes_rest = self.signature.variadic and self.random.random() < 0.5
         lines = self._variadic_start() if takes_rest else []
+        if not self.labels and self.file.often("loose", 0.15):
+            lines += [self._leading_array(), self._declaration()]
         if len(self.labels) > 1 and self.random.random() < 0.15:
             table = ", ".join(f"&&{label}" for label in self.labels)
             lines.append(f"static void *const table[] = {{{table}}};")
             self.jumps = [f"goto *table[{self.index(-1).text}];"]
-        lines += self._statements(self.statement_depth, self.random.choice((1, 2, 2, 3, 3)))
+        lines += self._outermost_statements()
         while self.unplaced_labels:
             lines.append(f"{self.unplaced_labels.pop()}: {self._statement(0)}")
+        lines += ["release(rest); __builtin_va_end(rest);"] * takes_rest
         if self.result is not VOID and self.random.random() < 0.95:
             lines.append(self._return())
         return "\n    ".join([f"{self._header()} {{", *lines]) + "\n}"

@@ -25,7 +25,7 @@ class Syntax:
     def __init__(self, random: Random) -> None:
         self.random = random
         # Hand-written code has few spare parentheses, and an expanded macro has many.
-        self.spare_parentheses = random.choice((0.0, 0.0, 0.03, 0.1, 0.3, 0.5))
+        self.spare_parentheses = random.choice((0.0, 0.0, 0.03, 0.1, 0.25, 0.4))
 
     def one_of(self, *choices: Choice[Made]) -> Made:
         weights = [weight for weight, _ in choices]

@@ -7,19 +7,21 @@ from collections.abc import Sequence
 from random import Random
 
 from codegen_ll.preprocessing.mutator.excerpts import excerpt
+from codegen_ll.preprocessing.mutator.inference import inferred_declarations
 from codegen_ll.preprocessing.mutator.retyping import with_other_fields
 from codegen_ll.preprocessing.mutator.tree import Node, Tree, count_tokens
 from codegen_ll.preprocessing.mutator.variants import Variant, header
 
 _TOKENS_PER_MUTATION = (15, 30, 60)
-_PLAIN_EXCERPTS = 0.3
+_PLAIN_EXCERPTS, _INFERRED_FILES = 0.3, 0.2
 
 
 class Mutator:
     """For one slice: a function after the declarations that it needs."""
 
-    def __init__(self, c: str, random: Random) -> None:
+    def __init__(self, c: str, random: Random, *, may_infer: bool = True) -> None:
         self.tree, self._random, self._made = Tree(c), random, 0
+        self._is_inferred = may_infer and random.random() < _INFERRED_FILES
 
     def declarations(self) -> str:
         """What must come before the new functions. It ends with a line break."""
@@ -27,6 +29,9 @@ class Mutator:
         share = self._random.choice((0, 0, 0.2, 0.5))
         itself = header(function, function.name, [one.declaring() for one in tree.parameters])
         retyped = with_other_fields(tree.declarations, self._random, share)
+        if self._is_inferred:
+            retyped = inferred_declarations(f"{retyped}{itself};\n", self._random)
+            return f"{retyped}int is_unfinished();\n"
         return f"{retyped}{itself};\nint is_unfinished(void);\n"
 
     def _variant(self, statements: Sequence[Node], is_mutated: bool) -> str:
@@ -35,6 +40,8 @@ class Mutator:
             size = sum(count_tokens(self.tree.own_text(one)) for one in statements)
             places = 1 + size // random.choice(_TOKENS_PER_MUTATION)
             variant.mutate(places, random.choice((0, 0.3, 0.6)))
+        if self._is_inferred:
+            variant.infer()
         self._made += 1
         return variant.text(f"variant{self._made}")
 

@@ -195,16 +195,23 @@ class Forms(Syntax):
         self._site = node
 
         def arm() -> Expression:
-            return self._test() if self.random.random() < 0.5 else Expression(self.pick("0 1"))
+            constant = Expression(self.pick("0 1"))
+            return self.one_of(
+                (2, self._test),
+                (2, lambda: constant),
+                (1.5, lambda: self.sequence(self._effect(), constant)),
+            )
 
         def expected() -> Expression:
             truth = self.prefixed(self.pick("!! !! !"), test)
+            if self.random.random() < 0.3:
+                truth = self.binary(test, "!=", Expression("0"))
             return self.called("__builtin_expect", truth, Expression(self.pick("0 1")))
 
         return self.one_of(
             *self._at_any_type(node, test),
             (9, lambda: self._logical(test)),
-            (2, lambda: self.conditional(test, arm(), arm())),
+            (3, lambda: self.conditional(test, arm(), arm())),
             (1, lambda: self.binary(test, "!= ==", Expression("0"))),
             (0.8, expected),
         )

@@ -8,7 +8,7 @@ from codegen_ll.preprocessing.mutator.tree import Node
 
 _INTEGERS = {name: weight for name, weight in INTEGERS.items() if "enum" not in name}
 _SPELLED_INTEGER = r"(?:(?:unsigned|signed|long|short|int|char|size_t|u?int\d+_t|[us]\d+)\b *)+"
-_INTEGER_FIELD = re.compile(rf"(?<=[{{;])\s+{_SPELLED_INTEGER}(?=\w+;)")
+_INTEGER_FIELD = re.compile(rf"(?<=[{{;])\s*[ \t]{_SPELLED_INTEGER}(?<= )(\w+);")
 _INTEGER_ELEMENTS = re.compile(rf"\b{_SPELLED_INTEGER}(?=\*@$|@\[)")
 _NEEDS_INTEGERS = re.compile(r"[%^~[]|<<|>>|(?<![&(=,] )(?<![&(])&(?!&)|(?<!\|)\|(?!\|)|switch")
 
@@ -34,9 +34,14 @@ def other_type(variable: Node, random: Random, allows_reals: bool) -> str:
 
 
 def with_other_fields(declarations: str, random: Random, share: float) -> str:
-    """Gives a share of the integer fields another integer type."""
+    """Gives a share of the integer fields another integer type, or makes them bit-fields."""
+    makes_bits = random.random() < 0.3
 
     def changed(field: re.Match[str]) -> str:
-        return f" {integer_type(random)} " if random.random() < share else field[0]
+        if random.random() >= share * (2 if makes_bits else 1):
+            return field[0]
+        if makes_bits:
+            return f" unsigned {field[1]}:{random.choice((1, 1, 1, 2, 3, 4, 8, 16, 24))};"
+        return f" {integer_type(random)} {field[1]};"
 
     return _INTEGER_FIELD.sub(changed, declarations)

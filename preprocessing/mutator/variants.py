@@ -4,14 +4,22 @@ import re
 from collections.abc import Iterator, Sequence
 from random import Random
 
-from codegen_ll.preprocessing.generator.syntax import ASSIGNMENT, COMMA, PRECEDENCE, Expression
+from codegen_ll.preprocessing.generator.syntax import (
+    ASSIGNMENT,
+    COMMA,
+    PRECEDENCE,
+    UNARY,
+    Expression,
+)
 from codegen_ll.preprocessing.mutator.forms import SCALARS, Forms, precedence_of
+from codegen_ll.preprocessing.mutator.inference import CONSTANTS, is_named_constant, variable_length
 from codegen_ll.preprocessing.mutator.retyping import other_type, takes_reals
 from codegen_ll.preprocessing.mutator.tree import CASES, Node, Tree, names_in, scope_of
 
 _LOOPS = ("ForStmt", "WhileStmt", "DoStmt")
 _NOT_WRAPPED = (*CASES, "DeclStmt", "LabelStmt", "NullStmt", "AttributedStmt", "CompoundStmt")
 _BINARY = ("BinaryOperator", "CompoundAssignOperator")
+_OPERANDS = ("DeclRefExpr", "MemberExpr", "ArraySubscriptExpr")
 _LISTS = ("CallExpr", "InitListExpr", "DesignatedInitExpr", "DeclStmt", "Var")
 _JUMP_TARGET = re.compile(r"\bgoto\s+(\w+)")
 _ROLE_WEIGHTS = {"statement": 2.5, "condition": 3, "effect": 1.5, "value": 1}
@@ -40,6 +48,18 @@ class Variant:
         self._forms = Forms(tree, self._inner, random)
         self._sites: set[Node] = set()
         self._types: dict[Node, str] = {}
+        self._substitutes: dict[Node, str] = {}
+        self._parenthesised_share = 0.0
+
+    def infer(self) -> None:
+        """Goes with `inferred_declarations`. It is called after `mutate`."""
+        random, tree = self._random, self._tree
+        for node in self._inner:
+            if is_named_constant(node, tree.written(node)) and random.random() < 0.8:
+                self._substitutes[node] = random.choice(CONSTANTS)
+        for variable in tree.variables:
+            if variable.category == "array" and not variable.children and random.random() < 0.7:
+                self._types[variable] = variable_length(variable, random)
 
     def mutate(self, places: int, retyped_share: float) -> None:
         random, tree = self._random, self._tree
@@ -47,6 +67,7 @@ class Variant:
         if nodes:
             weights = [_ROLE_WEIGHTS[node.role] for node in nodes]
             self._sites = set(random.choices(nodes, weights, k=places))
+        self._parenthesised_share = random.choice((0, 0, 0, 0, 0.1, 0.4))
         allows_reals = takes_reals("".join(map(tree.own_text, self._statements)))
         self._types = {
             variable: other_type(variable, random, allows_reals)
@@ -101,8 +122,25 @@ class Variant:
             f"({new.text})" if new.precedence < place else " " * (child in self._sites) + new.text
         )
 
+    def _as_from_macro(self, node: Node) -> Expression:
+        """A macro puts its operands in parentheses, and is given `&s` or `*p` as one."""
+        text = self._spliced(node, node.children)
+        if node.kind != "MemberExpr" or self._random.random() < 0.6:
+            return Expression(f"({text})")
+        base = node.children[0]
+        member = self._tree.text[base.end : node.end].strip()
+        inner = self._forms.fitted(self._expression(base), UNARY)
+        if member.startswith("->"):
+            return Expression(f"(*{inner}).{member[2:]}")
+        return Expression(f"(&{inner})->{member[1:]}" if member and base.is_assignable else text)
+
     def _expression(self, node: Node) -> Expression:
         forms = self._forms
+        if node in self._substitutes:
+            return Expression(self._substitutes[node])
+        is_operand = node.kind in _OPERANDS and node.category != "other" and node not in self._sites
+        if is_operand and self._random.random() < self._parenthesised_share:
+            return self._as_from_macro(node)
         if node in self._sites and node.kind in _BINARY and self._random.random() < 0.3:
             left, right = map(self._expression, node.children)
             if (operator := forms.operator(node)) == ",":
