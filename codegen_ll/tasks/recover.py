@@ -26,7 +26,7 @@ def score(test: HeldOut, beam: int) -> dict[str, Any]:
     for examples, batch in test.batches():
         sources = network.read(network(batch.packed)[0], batch.rows)
         for results in TextBeam(network.recovery, sources, C, beam, vocabulary.longest).run():
-            written.append(_text(vocabulary.join([piece for _, piece in results[0]])))
+            written.append(_text(vocabulary.join([piece for _, piece in results[0].steps])))
         wanted += [_text(one.source_words) for one in examples]
     logging.disable(logging.WARNING)  # CodeBLEU warns of each program without data flow
     code_bleu = calc_codebleu(wanted, written, "cpp")["codebleu"]
