@@ -19,8 +19,8 @@ class TableBeam(Beam):
     The pieces are kept as a real model's cache is, so a row that follows the wrong parent shows.
     """
 
-    def __init__(self, models, size, refuses=lambda pieces: False, limit=LENGTH):
-        super().__init__(np.full(len(models), limit), size)
+    def __init__(self, models, size, refuses=lambda pieces: False, limit=LENGTH, floor=-np.inf):
+        super().__init__(np.full(len(models), limit), size, floor)
         self.models, self.refuses = models, refuses
         self.cache = Rows([np.zeros((len(models), limit + 2), int)])
 
@@ -85,6 +85,12 @@ def test_a_result_has_its_log_probability_and_that_of_its_least_likely_step():
     (found,) = TableBeam([misleading], 3).run()
     scores = [(one.log_probability, one.least_likely_step) for one in found]
     assert np.exp(scores) == pytest.approx(np.array([(0.4, 0.4), (0.33, 0.55), (0.27, 0.45)]))
+
+
+def test_a_hypothesis_is_dropped_at_the_floor():
+    assert TableBeam([misleading], 3, floor=np.log(0.3)).found() == [[(B, END), (A, A, END)]]
+    search = TableBeam([lambda pieces: {A: 0.5, END: 0.1}], 2, limit=100, floor=np.log(0.11))
+    assert (search.found(), search.step) == ([[]], 3)
 
 
 def test_a_wide_beam_ranks_as_exhaustive_search_does(monkeypatch):

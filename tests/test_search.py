@@ -22,6 +22,11 @@ from codegen_ll.runtime.exported import Exported
 from codegen_ll.translation.proposals import load_proposer
 
 
+@pytest.fixture
+def in_float32(monkeypatch):
+    monkeypatch.setenv("CODEGEN_LL_PRECISION", "float32")
+
+
 class Stricter:
     """One function's constraints, which also refuse the steps that `allows` does not."""
 
@@ -48,7 +53,7 @@ def search(proposer, function, allows, beam=1):
     return search_pointing(proposer.model, [function.tokens()], constrain, beam)[0]
 
 
-def test_cached_steps_agree_with_training_on_what_is_right():
+def test_cached_steps_agree_with_training_on_what_is_right(in_float32):
     """The -O1 model makes enough mistakes for the counts to tell."""
     model = Model.load(shipped_folder(1))
     functions = compiled(generator.program(9001), 1, for_training=True).functions
@@ -66,7 +71,7 @@ def test_cached_steps_agree_with_training_on_what_is_right():
 
 
 @pytest.mark.parametrize("level", [0, 1])
-def test_the_export_writes_what_float32_torch_writes(level, tmp_path):
+def test_the_export_writes_what_float32_torch_writes(level, tmp_path, in_float32):
     plain = shutil.copytree(
         shipped_folder(level), tmp_path / "m", ignore=shutil.ignore_patterns(EXPORT)
     )
@@ -79,7 +84,7 @@ def test_the_export_writes_what_float32_torch_writes(level, tmp_path):
     assert sum(one != other for one, other in zip(*firsts, strict=True)) <= 0.003 * len(functions)
 
 
-def test_an_export_follows_the_weights_of_its_run(cli, data, tmp_path):
+def test_an_export_follows_the_weights_of_its_run(cli, data, tmp_path, in_float32):
     train = ["train", data, "-o", tmp_path, "--preset", "tiny", "--max-steps"]
     assert cli(*train, 1)[0] == cli("export", tmp_path)[0] == cli(*train, 30)[0] == 0
     functions = native.compile_c(native.CFile(PROGRAMS[0]), for_training=True).functions

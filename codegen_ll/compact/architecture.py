@@ -57,6 +57,8 @@ def _integers(*sizes: int) -> TracedInput:
 
 
 class PointingArchitecture(Architecture[PointingTransformer, Vocabulary]):
+    int8_stages = ("encode", "decode", "choose")
+
     def read_vocabulary(self, content: Mapping[str, Any]) -> Vocabulary:
         return Vocabulary.from_json(content)
 

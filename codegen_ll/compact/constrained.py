@@ -1,5 +1,6 @@
 """Gets candidates from any pointing model, under the stack machine's constraints."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -24,8 +25,14 @@ class ConstrainedProposer:
     def propose(
         self, functions: Sequence[native.Function], beam: int
     ) -> Sequence[Sequence[native.Body]]:
+        return self.propose_above(functions, beam, -math.inf)
+
+    def propose_above(
+        self, functions: Sequence[native.Function], beam: int, floor: float
+    ) -> Sequence[Sequence[native.Body]]:
+        """As `propose`, but gives up on a body once its log-probability falls to `floor`."""
         sources = [one.tokens() for one in functions]
-        return search_pointing(self.model, sources, partial(self.machines, functions), beam)
+        return search_pointing(self.model, sources, partial(self.machines, functions), beam, floor)
 
     def machines(self, functions: Sequence[native.Function], numbers: list[int]) -> native.Machines:
         """Makes a stack machine for each function in `numbers`, set up for this model's pieces."""

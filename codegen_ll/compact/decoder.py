@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from codegen_ll.compact.encoding import encode
-from codegen_ll.compact.inputs import Features, Source, is_one_of, pack_source
+from codegen_ll.compact.encoding import encode, pack_in_blocks
+from codegen_ll.compact.inputs import Features, Source, is_one_of
 from codegen_ll.compact.stepper import Candidates, Stepper
 from codegen_ll.compact.vocabulary import Vocabulary
-from codegen_ll.data.arrays import Array, offsets_of
+from codegen_ll.data.arrays import Array
 from codegen_ll.data.schema import Schema
 from codegen_ll.nn.shape import Shape
 from codegen_ll.runtime import DeviceArray, Runtime
@@ -53,9 +53,8 @@ class Decoder(Stepper):
         super().__init__(model.vocabulary, sources)
         self.runtime, shape = model.runtime, model.shape
         self.features = Features(model.vocabulary)
-        offsets = offsets_of(self.lengths)
+        source, offsets = pack_in_blocks(sources, self.features, shape.window)
         self.starts = offsets[:-1]
-        source = pack_source(sources, self.features, int(offsets[-1]) + 2 * shape.window)
         self.before_jump = _before_jump(source, self.vocabulary.schema)
         self.memory = encode(self.runtime, shape, source, offsets)
         self.caches = KeysAndValues(self.runtime, shape, len(sources), 2 * shape.window)
@@ -87,38 +86,44 @@ class Decoder(Stepper):
 
     def _point_among(self, rows: Array, width: int) -> tuple[Array, Array, DeviceArray]:
         """The `width` positions nearest each cursor, their log-probabilities, and the top logit."""
-        length = self.length[rows, None]
+        length = self.length[rows]
         width = min(width, length.max())
-        positions = (self.cursor[rows, None] - width // 2).clip(
-            0, np.maximum(length - width, 0)
-        ) + np.arange(width)
-        allowed = positions < length
-        positions *= allowed
-        visited = self.visits[rows[:, None], positions] > 0
+        first = np.maximum(np.minimum(self.cursor[rows] - width // 2, length - width), 0)
+        positions = first[:, None] + np.arange(width)
+        visits = self.visits
+        visited = visits.take(positions + visits.shape[1] * rows[:, None]) > 0
+        allowed = positions < length[:, None]
+        if is_padded := length.min() < width:
+            positions *= allowed
         candidates = (self.start[rows, None] + positions, visited, allowed)
-        anchors = (one[rows] for one in self.anchors)
-        index, *inputs = self.runtime.put(rows, *anchors, *candidates)
+        cursor, frontier = self.anchors
+        index, *inputs = self.runtime.put(rows, cursor[rows], frontier[rows], *candidates)
         scores, fit = self.runtime.run("point", *self.memory, self.x[index], *inputs)
-        return positions, np.where(allowed, self.runtime.fetch(scores), _NOWHERE), fit
-
-    def _may_jump(self, rows: Array) -> Array:
-        cursor, frontier = (one[rows] for one in self.anchors)
-        return self.before_jump[cursor] | (frontier - cursor > _LONG_JUMP)
+        scores = self.runtime.fetch(scores)
+        return positions, np.where(allowed, scores, _NOWHERE) if is_padded else scores, fit
 
     def _point_for_new_words(
         self, rows: Array, everywhere: bool, held: Array | None
     ) -> Iterator[Candidates]:
-        positions, scores, fit = self._point_among(rows, _NEAR)
-        far = self.length[rows] > _NEAR
-        if far.any():
-            far &= everywhere | (self.runtime.fetch(fit) < _FITS) | self._may_jump(rows)
-            far &= True if held is None else ~held[rows]
-        if not far.any():
-            yield rows, positions, scores
-            return
-        yield rows[~far], positions[~far], scores[~far]
-        self.wandering[self.functions[rows[far]]] += 2
-        yield rows[far], *self._point_among(rows[far], self.length.max())[:2]
+        cursor, frontier = self.anchors
+        may_look_afar = self.length > _NEAR
+        if held is not None:
+            may_look_afar &= ~held
+        far = may_look_afar & (
+            everywhere | self.before_jump[cursor] | (frontier - cursor > _LONG_JUMP)
+        )
+        if len(near := rows[~far[rows]]):
+            positions, scores, fit = self._point_among(near, _NEAR)
+            if (misfits := may_look_afar[near]).any():
+                misfits &= self.runtime.fetch(fit) < _FITS
+            if not misfits.any():
+                yield near, positions, scores
+            elif not misfits.all():
+                yield near[~misfits], positions[~misfits], scores[~misfits]
+            far[near] = misfits
+        if len(rows := rows[far[rows]]):
+            self.wandering[self.functions[rows]] += 2
+            yield rows, *self._point_among(rows, self.length.max())[:2]
 
     def choose(self, rows: Array, positions: Array) -> Array:
         (scores,) = self.runtime.run(

@@ -1,12 +1,12 @@
 """Runs the encoder over functions of any length, in calls of a bounded size."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
 
-from codegen_ll.compact.inputs import Source
-from codegen_ll.data.arrays import Array
+from codegen_ll.compact.inputs import Features, Source, pack_source
+from codegen_ll.data.arrays import Array, offsets_of
 from codegen_ll.nn.shape import Shape
 from codegen_ll.runtime import DeviceArray, Runtime
 
@@ -16,6 +16,26 @@ _TOKENS_PER_CALL, _TOKENS_PER_GPU_CALL = 512, 16384
 # Input longer than this many calls is encoded in chunks, since the encoder's activations take ten
 # times the memory of its output.
 _CALLS_PER_CHUNK = 8
+
+
+def pack_in_blocks(
+    sources: Sequence[Array], features: Features, window: int
+) -> tuple[Source[Array], Array]:
+    """Starts each function at a block of `window` tokens. Also returns the functions' offsets.
+
+    The encoder then adds a function's numbers in the same order, whatever comes before it. That
+    matters in int8, where rounding magnifies a difference in the last bit. One more block of
+    padding ends the source.
+    """
+    lengths = np.array([*map(len, sources)])
+    total, offsets = lengths.sum(), offsets_of(-(-lengths // window) * window)
+    packed = pack_source(sources, features, total + 1)
+    places = np.arange(total) + np.repeat(offsets[:-1] - offsets_of(lengths)[:-1], lengths)
+    origins = np.full(offsets[-1] + window, total)  # Token `total` is padding.
+    origins[places] = np.arange(total)
+    links = np.arange(len(origins))
+    links[places] = places[packed.links[:total]]
+    return Source(*(part[origins] for part in packed))._replace(links=links), offsets
 
 
 def _tokens_of(blocks: Array, window: int) -> Array:
@@ -52,14 +72,13 @@ def _calls(links: Array, shape: Shape, longest: int) -> Iterator[tuple[Array, in
 def encode(
     runtime: Runtime, shape: Shape, source: Source[Array], offsets: Array
 ) -> list[DeviceArray]:
-    """Returns a `Memory`'s fields. `source` must end with two windows of padding."""
+    """Returns a `Memory`'s fields. `source` and `offsets` are those of `pack_in_blocks`."""
     at_once = _TOKENS_PER_GPU_CALL if runtime.is_gpu else _TOKENS_PER_CALL
     total = int(offsets[-1])
     firsts = offsets[np.unique(offsets[:-1] // at_once, return_index=True)[1]].tolist()
     memory: list[DeviceArray] = []
     for first, end in pairwise([*firsts, total]):
-        # The encoder takes whole blocks, so it is also given some tokens of the next function.
-        size = max(2, -((first - end) // shape.window)) * shape.window
+        size = max(end - first, 2 * shape.window)  # An exported encoder needs two blocks.
         features, coordinates, links, functions = (part[first : first + size] for part in source)
         links = (links - first).clip(0, size - 1)
         for tokens, start, stop in _calls(links, shape, _CALLS_PER_CHUNK * at_once):

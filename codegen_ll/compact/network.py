@@ -19,6 +19,7 @@ from codegen_ll.nn.layers import (
     linear,
     norm,
     rotate,
+    softplus,
     summed_rows,
     window_mask,
 )
@@ -143,7 +144,7 @@ class PointingTransformer(Transformer):
             scores = scores + weight * holds
         # Stick-breaking attention: a token's score is lowered by the chance that a token nearer to
         # the cursor is picked. So the nearest token that fits wins, however long the function is.
-        shadow = F.softplus(scores) * (candidates.allowed & ~here)
+        shadow = softplus(scores) * (candidates.allowed & ~here)
         total = shadow.cumsum(-1)
         at_cursor = (total * here).sum(-1, keepdim=True)
         between = torch.where(ahead, total - shadow - at_cursor, at_cursor - total)

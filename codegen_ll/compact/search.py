@@ -33,9 +33,11 @@ class Constraints(Protocol):
 
 
 class _PointingBeam(Beam):
-    def __init__(self, decoder: Stepper, constraints: Constraints, size: int, spells: bool) -> None:
+    def __init__(
+        self, decoder: Stepper, constraints: Constraints, size: int, spells: bool, floor: float
+    ) -> None:
         self.free_steps = _STEPS_PER_TOKEN * decoder.lengths + _SPARE_STEPS
-        super().__init__(self.free_steps + _STEPS_TO_CLOSE, size)
+        super().__init__(self.free_steps + _STEPS_TO_CLOSE, size, floor)
         self.decoder, self.constraints, self.spells = decoder, constraints, spells
         self.states = np.zeros(
             (len(decoder.lengths), len(decoder.vocabulary.schema.state_columns)), int
@@ -60,14 +62,15 @@ class _PointingBeam(Beam):
     def choices(self, rows: Array, wide: bool) -> tuple[Array, Array, Array, Array]:
         pairs = []
         for group, positions, scores in self.decoder.point(rows, wide, self.closing):
-            visits = self.decoder.visits[group[:, None], positions]
-            if visits.max(initial=0) > _FREE_VISITS:
+            if self.decoder.most_visits[group].max() > _FREE_VISITS:
+                visits = self.decoder.visits[group[:, None], positions]
                 scores = scores - _NATS_PER_VISIT * np.maximum(visits - _FREE_VISITS, 0)
             if wide:
                 floor = np.sort(scores)[:, -_MORE_POSITIONS:][:, :1]
+                likely = (scores >= floor) & (scores > -np.inf)
             else:
-                floor = scores.max(1, keepdims=True) - MARGIN
-            among, place = np.nonzero((scores >= floor) & (scores > -np.inf))
+                likely = scores >= scores.max(1, keepdims=True) - MARGIN
+            among, place = np.divmod(likely.ravel().nonzero()[0], scores.shape[1])
             pairs.append((group[among], positions[among, place], scores[among, place]))
         rows, positions, scores = (
             pairs[0] if len(pairs) == 1 else map(np.concatenate, zip(*pairs, strict=True))
@@ -108,20 +111,23 @@ def search_hypotheses(
     sources: Sequence[Array],
     constrain: Callable[[list[int]], Constraints],
     beam: int,
+    floor: float = -np.inf,
 ) -> list[list[Hypothesis]]:
     """For each source, up to `beam` finished hypotheses, best first; none if none came to an end.
 
-    `constrain` is given the numbers of the sources that are searched together.
+    `constrain` is given the numbers of the sources that are searched together. A hypothesis is
+    dropped once its log-probability falls to `floor`.
     """
     found: list[list[Hypothesis]] = [[] for _ in sources]
     # A word that is spelled piece by piece can reach a state with no valid continuation. So
-    # functions that got no result are searched again with whole words only.
-    for spells in (True, False):
+    # functions that got no result are searched again with whole words only, unless it is the
+    # floor that may have ended them.
+    for spells in (True, False) if floor == -np.inf else (True,):
         waiting = [number for number, hypotheses in enumerate(found) if not hypotheses]
         for batch in model.batches([sources[number] for number in waiting]):
             numbers = [waiting[one] for one in batch]
             decoder = model.start([sources[number] for number in numbers])
-            search = _PointingBeam(decoder, constrain(numbers), beam, spells)
+            search = _PointingBeam(decoder, constrain(numbers), beam, spells, floor)
             for number, results, free in zip(numbers, search.run(), search.free_steps, strict=True):
                 found[number] = [Hypothesis(one, len(one.steps) > free) for one in results]
     return found
@@ -132,7 +138,8 @@ def search_pointing(
     sources: Sequence[Array],
     constrain: Callable[[list[int]], Constraints],
     beam: int,
+    floor: float = -np.inf,
 ) -> list[list[Program]]:
     """The hypotheses of `search_hypotheses`, as the stack machine takes them."""
-    found = search_hypotheses(model, sources, constrain, beam)
+    found = search_hypotheses(model, sources, constrain, beam, floor)
     return [[one.program(model.vocabulary) for one in hypotheses] for hypotheses in found]

@@ -11,7 +11,7 @@ from codegen_ll.data.arrays import Array
 from codegen_ll.search.caches import Rows
 
 Candidates = tuple[Array, Array, Array]
-"""Some rows, candidate positions for each, and the log-probabilities of those positions."""
+"""At least one row, candidate positions for each, and the log-probabilities of those positions."""
 
 
 class Stepper(ABC):
@@ -21,6 +21,8 @@ class Stepper(ABC):
         self.vocabulary = vocabulary
         self.lengths = np.array([*map(len, sources)])
         self._visits = Rows([np.zeros((len(sources), self.lengths.max()), np.int32)])
+        self.most_visits = np.zeros(len(sources), np.int32)
+        """The largest number in each row of `visits`."""
         self.wandering = np.zeros(len(sources), int)
         """For each function, rises when a step must score all its tokens, and else decays to 0."""
 
@@ -32,6 +34,7 @@ class Stepper(ABC):
     def follow(self, parents: Array, moved: Array) -> None:
         """Each row now continues row `parents[row]`. `moved` lists those where the two differ."""
         self._visits.follow(parents, moved)
+        self.most_visits = self.most_visits[parents]
 
     def step(
         self, number: int, functions: Array, pieces: Array, cursor: Array, states: Array
@@ -39,7 +42,10 @@ class Stepper(ABC):
         """Advances each row, given its last piece and position and the machine's new state."""
         self.functions, self.cursor = functions, cursor
         self.in_word = ~self.vocabulary.ends_word[pieces]
-        self.visits[np.arange(len(cursor)), cursor] += (number > 0) & ~self.in_word
+        if number:
+            cells = np.arange(len(cursor)), cursor
+            self.visits[cells] = counts = self.visits[cells] + ~self.in_word
+            self.most_visits = np.maximum(self.most_visits, counts)
 
     def point(
         self, rows: Array, everywhere: bool = False, held: Array | None = None
@@ -48,10 +54,11 @@ class Stepper(ABC):
 
         `everywhere` scores all of a function's tokens, except in the rows that `held` marks.
         """
-        if (staying := self.in_word[rows]).any():
-            yield rows[staying], self.cursor[rows[staying], None], np.zeros((staying.sum(), 1))
-        if not staying.all():
-            yield from self._point_for_new_words(rows[~staying], everywhere, held)
+        in_word = self.in_word[rows]
+        if len(staying := rows[in_word]):
+            yield staying, self.cursor[staying, None], np.zeros((len(staying), 1))
+        if len(staying) < len(rows):
+            yield from self._point_for_new_words(rows[~in_word], everywhere, held)
 
     @abstractmethod
     def _point_for_new_words(

@@ -43,9 +43,7 @@ def _target(proposer: ConstrainedProposer, function: native.Function, found: Hyp
 
 
 def _weighed(decoder: Stepper, row: Array, position: int, piece: int) -> TracedStep:
-    places, pointed = next(
-        (places[0], scores[0]) for rows, places, scores in decoder.point(row, True) if len(rows)
-    )
+    _, (places,), (pointed,) = next(decoder.point(row, True))
     kept = np.union1d(pointed.argsort()[-_RIVAL_POSITIONS:], np.flatnonzero(places == position)[:1])
     places = places[kept]
     chances = np.exp(pointed[kept, None] + decoder.choose(row.repeat(len(places)), places))

@@ -28,6 +28,9 @@ class TracedInput(NamedTuple):
 
 
 class Architecture(ABC, Generic[Network, Vocabulary]):
+    int8_stages: Sequence[str] = ()
+    """The stages that are also exported with their matrix products in int8."""
+
     @abstractmethod
     def read_vocabulary(self, content: Mapping[str, Any]) -> Vocabulary: ...
 

@@ -22,6 +22,12 @@ def norm(x: Tensor) -> Tensor:
     return F.rms_norm(x, x.shape[-1:], x.new_ones(x.shape[-1]), eps=1e-6)
 
 
+def softplus(x: Tensor) -> Tensor:
+    if torch.compiler.is_exporting():  # ONNX Runtime's own is four times as slow.
+        return torch.maximum(x, (x.clamp(max=20).exp() + 1).log())
+    return F.softplus(x)
+
+
 def linear(inputs: int, outputs: int, *, zero: bool = False) -> nn.Linear:
     layer = nn.Linear(inputs, outputs, bias=False)
     if zero:
@@ -37,6 +43,9 @@ def embedding(rows: int, width: int) -> nn.Embedding:
 
 def summed_rows(table: nn.Embedding, rows: Tensor) -> Tensor:
     """For `rows` of shape (token, column), the sum of each token's embeddings."""
+    if torch.compiler.is_exporting():
+        # ONNX Runtime's ReduceSum adds in another order if there is only one token.
+        return (torch.ones(1, rows.shape[1]) @ F.embedding(rows, table.weight)).squeeze(1)
     if table.weight.is_cpu and torch.is_grad_enabled():
         # torch.compile turns the gradient of the plain form into a scalar loop on a CPU.
         return F.embedding_bag(rows, table.weight, mode="sum")
@@ -61,6 +70,12 @@ class Rotary(nn.Module):
 def rotate(x: Tensor, rotation: Tensor) -> Tensor:
     """Applies rotary positions to (token, heads, width). Channel i pairs with i + width / 2."""
     cos, sin = rotation.chunk(2, -1)
+    if torch.compiler.is_exporting():  # ONNX has one operator for this.
+        heads = x.shape[1]
+        rotated = torch.onnx.ops.rotary_embedding(
+            x.view(1, -1, heads * x.shape[2]), cos[None], sin[None], num_heads=heads
+        )
+        return rotated.view(-1, *x.shape[1:])
     cos, sin = (torch.cat(one * x.shape[1], 1).view(x.shape) for one in ([cos, cos], [-sin, sin]))
     # Multiplying by a permutation swaps the halves faster than slicing such short rows does.
     swap = torch.eye(x.shape[2], dtype=x.dtype, device=x.device).roll(x.shape[2] // 2, 0)
@@ -97,6 +112,35 @@ def attend(
     weights = dropout((scores + torch.where(visible, 0.0, MASKED).to(scores.dtype)).softmax(-1))
     attended: Tensor = (weights @ values).transpose(1, 2)
     return attended
+
+
+def _attend_in_onnx(query: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
+    """Sliding-window attention over (token, heads, width), by ONNX's fused operator."""
+    (_, heads, width), (blocks, _, block, seen) = query.shape, mask.shape
+    # A block at an edge stands in for its missing neighbour, which the mask hides.
+    near = (torch.arange(blocks)[:, None] + torch.arange(seen // block) - 1).clamp(0, blocks - 1)
+    keys, values = (
+        F.embedding(near, part.view(-1, block * heads * width)).view(-1, seen, heads * width)
+        for part in (keys, values)
+    )
+    query, bias = query.view(-1, block, heads * width), torch.where(mask, 0.0, MASKED)
+    return torch.onnx.ops.attention(
+        query, keys, values, bias, q_num_heads=heads, kv_num_heads=heads
+    )[0]
+
+
+def _attend_in_blocks(
+    query: Tensor, keys: Tensor, values: Tensor, mask: Tensor, dropout: nn.Dropout
+) -> Tensor:
+    """Attention over (token, heads, width), in the blocks that the mask's shape gives."""
+    block, seen = mask.shape[2], mask.shape[3] // mask.shape[2]
+    if torch.compiler.is_exporting() and seen > 1:
+        return _attend_in_onnx(query, keys, values, mask)
+    query, keys, values = (
+        part.unflatten(0, (-1, block)).transpose(1, 2) for part in (query, keys, values)
+    )
+    keys, values = (_with_neighbours(part, seen, 2) for part in (keys, values))
+    return attend(query, keys, values, mask, dropout)
 
 
 class FeedForward(nn.Module):
@@ -199,12 +243,7 @@ class Layer(nn.Module):
                 torch.cat([part[:, :1] + own[:, None], part[:, 1:]], 1)
                 for part, own in zip((query, key), guide.chunk(2, 1), strict=True)
             )
-        block = mask.shape[2]
-        query, key, value = (
-            part.unflatten(0, (-1, block)).transpose(1, 2) for part in (query, key, value)
-        )
-        keys, values = (_with_neighbours(part, mask.shape[3] // block, 2) for part in (key, value))
-        attended = attend(query, keys, values, mask, self.dropout).reshape(x.shape)
+        attended = _attend_in_blocks(query, key, value, mask, self.dropout).reshape(x.shape)
         if links is not None:
             attended = attended + F.embedding(links, linked[0].flatten(1))
         return self._finish(x, attended, source)
@@ -214,8 +253,9 @@ class Layer(nn.Module):
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Decodes one step for each row. Also returns its key and value, for the cache."""
         query, key, value = self._heads(x, rotation)
-        query = query * self.head_width**-0.5
-        earlier = (past.keys @ query[..., None])[..., 0] + past.bias
-        weights = torch.cat([earlier, (query * key).sum(-1, keepdim=True)], -1).softmax(-1)
-        attended = (weights[:, :, None, :-1] @ past.values)[:, :, 0] + weights[..., -1:] * value
+        query = (query * self.head_width**-0.5).unsqueeze(2)
+        own = (query * key.unsqueeze(2)).sum(-1, keepdim=True)
+        scores = torch.cat([query @ past.keys.mT + past.bias, own], -1)
+        earlier, now = scores.softmax(-1).split([past.bias.shape[0], 1], -1)
+        attended = earlier @ past.values + now * value.unsqueeze(2)
         return self._finish(x, attended, source), key, value

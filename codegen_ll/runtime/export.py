@@ -14,7 +14,8 @@ from torch import nn
 from codegen_ll.models.architecture import TracedInput, architecture_of
 from codegen_ll.models.folder import Description, load_fingerprints
 from codegen_ll.models.stored import Model
-from codegen_ll.runtime import graph_file
+from codegen_ll.runtime import INT8, graph_file
+from codegen_ll.runtime.rewriting import absent_tensor, use_int8
 from codegen_ll.system.errors import InputError
 from codegen_ll.system.files import replacing
 from codegen_ll.system.guard import check_folder
@@ -22,8 +23,8 @@ from codegen_ll.system.guard import check_folder
 _OPSET = 23  # the first with RMSNormalization
 
 
-def _write_graph(module: nn.Module, inputs: Sequence[TracedInput], path: Path, digest: str) -> None:
-    """Exports one stage, whose weights must be in `module.network`."""
+def _traced(module: nn.Module, inputs: Sequence[TracedInput]) -> ir.Model:
+    """Traces one stage, whose weights must be in `module.network`."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     shapes = tuple(dict.fromkeys(one.free_axes, torch.export.Dim.DYNAMIC) for one in inputs)
     with warnings.catch_warnings(action="ignore"):
@@ -53,9 +54,7 @@ def _write_graph(module: nn.Module, inputs: Sequence[TracedInput], path: Path, d
     for name, value, tensor in zip(stored, weights, tensors, strict=True):
         if tensor and value.uses():
             value.name = f"<{name.removeprefix('network.')}>"
-            value.const_value = ir.ExternalTensor(
-                "absent", 0, 0, tensor.dtype, shape=ir.Shape(tensor.shape.numpy()), name=value.name
-            )
+            value.const_value = absent_tensor(value.name, tensor.dtype, tensor.shape.numpy())
             graph.register_initializer(value)
     for holder in (
         graph,
@@ -65,10 +64,13 @@ def _write_graph(module: nn.Module, inputs: Sequence[TracedInput], path: Path, d
         *(one for node in graph for one in node.outputs),
     ):
         holder.metadata_props.clear()  # These hold stack traces with local paths.
-    graph.doc_string = digest
+    return program.model
+
+
+def _write(traced: ir.Model, path: Path) -> None:
     path.parent.mkdir(exist_ok=True)
     with replacing(path) as partial:
-        partial.write_bytes(ir.to_proto(program.model).SerializeToString())
+        partial.write_bytes(ir.to_proto(traced).SerializeToString())
 
 
 def copy_in_half(folder: Path, copy: Path) -> None:
@@ -86,4 +88,9 @@ def export(folder: Path) -> None:
     if not stages:
         raise InputError(f"the model in {folder} is a text model, which cannot be exported")
     for name, inputs in architecture.traced_inputs(model.network).items():
-        _write_graph(stages[name], inputs, graph_file(folder, name), digest)
+        traced = _traced(stages[name], inputs)
+        traced.graph.doc_string = digest
+        _write(traced, graph_file(folder, name))
+        if name in architecture.int8_stages:
+            use_int8(traced)
+            _write(traced, graph_file(folder, name, INT8))

@@ -9,6 +9,7 @@ import onnxruntime as ort
 from codegen_ll.data.arrays import Array
 from codegen_ll.models.folder import Description, damage_in, load_weights
 from codegen_ll.runtime import graph_file
+from codegen_ll.runtime.quantized import quantized_initializers
 
 
 class Graph:
@@ -20,9 +21,10 @@ class Graph:
         # The matrices are too small to gain from threads. Files run in parallel processes instead.
         options.intra_op_num_threads, options.enable_mem_pattern = 1, False
         options.log_severity_level = 4
-        names = [name for name in weights if f"<{name}>".encode() in graph]
-        self._weights = [ort.OrtValue.ortvalue_from_numpy(weights[name]) for name in names]
-        options.add_external_initializers([f"<{name}>" for name in names], self._weights)
+        named = {f"<{name}>": one for name, one in weights.items() if f"<{name}>".encode() in graph}
+        named |= quantized_initializers(graph, weights)
+        self._weights = [*map(ort.OrtValue.ortvalue_from_numpy, named.values())]
+        options.add_external_initializers([*named], self._weights)
         self._session = ort.InferenceSession(graph, options, ["CPUExecutionProvider"])
         if self._session.get_modelmeta().graph_description != digest:
             raise ValueError(f"{path.name} is the export of another model")
@@ -36,17 +38,19 @@ class Graph:
 class Exported:
     is_gpu = False
 
-    def __init__(self, folder: Path, stages: Sequence[str]) -> None:
-        self.folder, weights = folder.resolve(), load_weights(folder)
-        digest = Description.load(folder).digest
+    def __init__(self, folder: Path, stages: Sequence[str], precision: str) -> None:
+        """A stage that has no graph in `precision` runs in float32."""
+        self.folder, self.precision, weights = folder.resolve(), precision, load_weights(folder)
+        digest, self.graphs = Description.load(folder).digest, dict[str, Graph]()
         with damage_in(folder):
-            self.graphs = {
-                stage: Graph(graph_file(folder, stage), weights, digest) for stage in stages
-            }
+            for stage in stages:
+                path = graph_file(folder, stage, precision)
+                path = path if path.is_file() else graph_file(folder, stage)
+                self.graphs[stage] = Graph(path, weights, digest)
 
-    def __reduce__(self) -> tuple[type["Exported"], tuple[Path, list[str]]]:
+    def __reduce__(self) -> tuple[type["Exported"], tuple[Path, list[str], str]]:
         # Sessions cannot be pickled, so a job on another node opens its own.
-        return Exported, (self.folder, [*self.graphs])
+        return Exported, (self.folder, [*self.graphs], self.precision)
 
     def run(self, stage: str, *inputs: Array) -> Sequence[Array]:
         return self.graphs[stage](*inputs)

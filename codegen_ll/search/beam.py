@@ -51,7 +51,8 @@ class Options(NamedTuple):
         return Options(*[column[index] for column in self])
 
     def best(self, count: int) -> "Options":
-        first = np.searchsorted(self.function, self.function)
+        """Keeps each function's first `count` options, if they are within `MARGIN` of its best."""
+        first = self.function.searchsorted(self.function)
         kept = (np.arange(len(first)) - first < count) & (self.score >= self.score[first] - MARGIN)
         return self if kept.all() else self.at(kept)
 
@@ -62,23 +63,27 @@ class Options(NamedTuple):
 def _in_their_parents_rows(parents: Array) -> Array:
     """Orders the children so that most stay in their parent's row, and need no cache copy."""
     order = np.full(len(parents), -1)
-    fitting = np.flatnonzero(parents < len(parents))
+    (fitting,) = (parents < len(parents)).nonzero()
     order[parents[fitting]] = fitting
     placed = np.zeros(len(parents) + 1, bool)
     placed[order] = True
-    order[order < 0] = np.flatnonzero(~placed[:-1])
+    order[order < 0] = (~placed[:-1]).nonzero()[0]
     return order
 
 
 class Beam(ABC):
-    def __init__(self, limits: Array, size: int) -> None:
-        """`limits` has each function's maximum number of steps, and `size` is the beam width."""
+    def __init__(self, limits: Array, size: int, floor: float = -np.inf) -> None:
+        """`limits` has each function's maximum number of steps, and `size` is the beam width.
+
+        A hypothesis is dropped once its log-probability is no longer above `floor`.
+        """
         self.limits, self.size = limits, size
         rows, zeros = np.arange(len(limits)), np.zeros(len(limits), int)
         self.alive = Options(rows, rows, zeros, zeros + START, zeros.astype(float), rows)
         self._trail: list[Options] = []
         self._done: list[list[tuple[float, int, int, Steps]]] = [[] for _ in limits]
-        self._floor = np.full(len(limits), -np.inf)
+        self._floor = np.full(len(limits), floor)
+        self._lowest = floor
         self._outcomes: list[Array] = []
 
     @abstractmethod
@@ -108,7 +113,7 @@ class Beam(ABC):
         rows, positions, pointed, chosen = self.choices(rows, wide)
         chosen[:, START] = -np.inf
         floor = -np.inf if wide else chosen.max(1, keepdims=True) - MARGIN
-        pairs, pieces = np.divmod(np.flatnonzero(chosen > floor), chosen.shape[1])
+        pairs, pieces = np.divmod((chosen > floor).ravel().nonzero()[0], chosen.shape[1])
         rows = rows[pairs]
         scores = self.alive.score[rows] + pointed[pairs] + chosen[pairs, pieces]
         return Options(
@@ -153,21 +158,22 @@ class Beam(ABC):
             done.append((score, step, row, [(position, piece)]))
             done.sort(reverse=True)
             del done[self.size :]
-            self._floor[function] = done[-1][0] if len(done) == self.size else done[0][0] - MARGIN
+            to_beat = done[-1][0] if len(done) == self.size else done[0][0] - MARGIN
+            self._floor[function] = max(to_beat, self._lowest)
 
     def _advance(self, step: int) -> None:
         self.predict(step)
         children = self._children()
         ended = np.concatenate(self._outcomes)[children.attempt] == FINISHED
         if ended.any():
-            self._finish(children.at(ended), step)
+            self._finish(children.at(ended & (children.score > self._lowest)), step)
         owners = children.function
-        going = np.flatnonzero(
+        (going,) = (
             ~ended & (children.score > self._floor[owners]) & (step < self.limits[owners])
-        )
+        ).nonzero()
         self.alive = children.at(going[_in_their_parents_rows(children.row[going])])
         self._trail.append(self.alive)
-        self.follow(self.alive, np.flatnonzero(self.alive.row != np.arange(len(going))))
+        self.follow(self.alive, (self.alive.row != np.arange(len(going))).nonzero()[0])
 
     def run(self) -> list[list[Finished]]:
         """The finished hypotheses of each function, best first."""
