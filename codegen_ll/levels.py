@@ -1,5 +1,6 @@
 """The optimisation levels that C is translated at."""
 
+from collections.abc import Mapping
 from typing import Literal, get_args
 
 from codegen_ll.system.errors import InputError
@@ -25,3 +26,9 @@ def level_named(text: str) -> Level:
 def at_and_below(level: Level) -> tuple[Level, ...]:
     """The levels in the order in which stepping down from `level` tries them."""
     return LADDER[LADDER.index(level) :: -1]
+
+
+def counts_by_level(counts: Mapping[str, int]) -> str:
+    """Such as `3 at -O1, 2 at -O0`, for counts that are keyed by those names."""
+    names = (f"-O{level}" for level in reversed(LADDER))
+    return ", ".join(f"{counts[name]} at {name}" for name in names if counts.get(name))

@@ -83,6 +83,11 @@ class CFile:
     """An error that is known before compiling, such as an unsupported flag. `read` raises it."""
 
     @property
+    def is_job(self) -> bool:
+        """Whether the flags are a whole front-end command line."""
+        return "-cc1" in self.flags[:1]
+
+    @property
     def size(self) -> int:
         """In bytes; 0 for a file that is not there."""
         if self.text is not None:
@@ -137,7 +142,7 @@ def _c_flags(file: CFile, level: Level) -> list[str]:
 def compile_c(file: CFile, level: Level = 0, *, for_training: bool = False) -> Unit:
     """Runs Clang's front end. For training, it also notes the token behind each instruction."""
     native_level = _native.Level.__members__[_NAME_OF_LEVEL[check_level(level)]]
-    if "-cc1" in file.flags[:1]:
+    if file.is_job:
         job = _native.Input(os.fsencode(file.path), file.read(), _encoded(file.flags), False)
         with _diagnosed():
             return _native.compile(job, native_level, file.with_unused)

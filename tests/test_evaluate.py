@@ -92,15 +92,13 @@ def test_a_crash_makes_misses_of_its_own_file_only(evaluate, monkeypatch):
     }
 
 
-def test_a_body_that_verifies_but_makes_no_object_does_not_compile(tmp_path):
+def test_a_body_that_verifies_but_makes_no_object_does_not_compile():
     text = ADD + 'void bad(void) { __asm__("nonsense"); }'
     bodies = dict(enumerate(one.encode()[0] for one in compiled(text, for_training=True).functions))
-    assert compiling(
-        native.CFile(tmp_path / "a.c", text=text.encode()), 0, compiled(text), bodies
-    ) == {0}
+    assert compiling(compiled(text), bodies) == {0}
 
 
-def test_a_body_that_crashes_the_back_end_costs_only_itself(tmp_path):
+def test_a_body_that_crashes_the_back_end_costs_only_itself():
     text = ADD + "void bad(void) {}"
     fatal = f"""define void @"{native.DRAFT_NAME}"() {{
       call void @llvm.write_register.i64(metadata !{{!"nonsense"}}, i64 0)
@@ -108,8 +106,7 @@ def test_a_body_that_crashes_the_back_end_costs_only_itself(tmp_path):
     }}"""
     bodies = {0: compiled(text, for_training=True).functions[0].encode()[0], 1: fatal}
     assert compiled(text).functions[1].build_and_verify(fatal)[1] == ""
-    file = native.CFile(tmp_path / "a.c", text=text.encode())
-    assert compiling(file, 0, compiled(text), bodies) == {0}
+    assert compiling(compiled(text), bodies) == {0}
 
 
 def test_bleu_is_sacrebleus_corpus_score():

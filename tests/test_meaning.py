@@ -95,7 +95,7 @@ def translate(translator, tmp_path, monkeypatch):
     def run(text, level=0, flags=(), writes=True, mode=Mode.FALLBACK):
         (tmp_path / "a.c").write_text(PRINTF + text)
         file = CFile(tmp_path / "a.c", flags)
-        monkeypatch.setattr(translator, "proposer", Scripted(file, level, writes))
+        monkeypatch.setattr(translator.rungs[0], "proposer", Scripted(file, level, writes))
         translation = translator.translate(file, mode)
         assert not translation.problem
         (tmp_path / "a.ll").write_text(translation.ir)

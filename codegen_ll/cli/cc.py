@@ -12,7 +12,7 @@ OWN_OPTIONS = ("--tally", "--help", "-h")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.usage = "codegen-ll cc ARGS... | --tally FILE"
+    parser.usage = "codegen-ll cc [-Ossa] [--step-down] [--unchecked] ARGS... | --tally FILE"
     parser.add_argument(
         "--tally",
         type=Path,
@@ -33,6 +33,7 @@ def drive(arguments: Sequence[str]) -> int:
     from codegen_ll.driver import compile_and_link
 
     tally = os.environ.get("CODEGEN_LL_TALLY")
+    lower_models = [*filter(None, os.environ.get("CODEGEN_LL_LOWER_MODELS", "").split(os.pathsep))]
     return compile_and_link(
-        arguments, os.environ.get("CODEGEN_LL_MODEL"), Path(tally) if tally else None
+        arguments, os.environ.get("CODEGEN_LL_MODEL"), Path(tally) if tally else None, lower_models
     )

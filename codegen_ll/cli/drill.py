@@ -32,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     for name, (default, meaning) in _COUNTS.items():
         described = f"{meaning} (default: {default})"
         mix.add_argument(
-            f"--{name}", type=runs._count, default=default, metavar="N", help=described
+            f"--{name}", type=options.count, default=default, metavar="N", help=described
         )
     mix.add_argument(
         "--keep-right",

@@ -20,7 +20,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_sources(parser)
     options.add_compiler_flags(parser, default_level=None)
     options.add_model(parser)
+    options.add_step_down(parser)
     add = parser.add_argument
+    add(
+        "--unchecked",
+        action="store_true",
+        help="with --step-down: step down by the model's confidence, and not by the reference",
+    )
     add("--device", choices=("cpu", "cuda"), default="cpu", help="where the model runs")
     add(
         "--proposer",
@@ -41,7 +47,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--no-execution",
         action="store_true",
-        help="be quick: neither run the functions nor count token accuracy",
+        help="be quick: do not run the functions, measure their saving or count token accuracy",
     )
     add("--token-accuracy", action=BooleanOptionalAction, help="default: as execution")
     add("--json", type=options.output_file, metavar="FILE", help="write all the figures here")
@@ -78,6 +84,9 @@ def _evaluate(arguments: Namespace, executor: "Executor") -> int:
         device=arguments.device,
         executes=not arguments.no_execution,
         token_accuracy=arguments.token_accuracy,
+        step_down=arguments.step_down,
+        unchecked=arguments.unchecked,
+        lower_models=arguments.lower_models,
     )
     evaluation = evaluator.evaluate(
         arguments.sources,

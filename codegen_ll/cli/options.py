@@ -24,6 +24,12 @@ def positive(kind: type[Number]) -> Callable[[str], Number]:
     return number
 
 
+def count(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"{text} is not 0 or a positive whole number")
+    return int(text)
+
+
 def share(text: str) -> float:
     if not 0 <= float(text) <= 1:
         raise ArgumentTypeError(f"{text} is not between 0 and 1")
@@ -164,6 +170,23 @@ def add_time_limit(parser: ArgumentParser) -> None:
         default=120.0,
         metavar="SECONDS",
         help="for each file (default: %(default)s)",
+    )
+
+
+def add_step_down(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--step-down",
+        action="store_true",
+        help="where a body is not confirmed, take the model's at the next level (-O1, -Ossa, -O0)",
+    )
+    parser.add_argument(
+        "--lower-model",
+        dest="lower_models",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="DIR",
+        help="step down to this model, in place of the shipped one of its level",
     )
 
 

@@ -59,12 +59,6 @@ _PLAIN = (
 )  # fmt: skip
 
 
-def _count(text: str) -> int:
-    if not text.isdecimal():
-        raise ArgumentTypeError(f"{text} is not 0 or a positive whole number")
-    return int(text)
-
-
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("-o", dest="output", type=Path, required=True, metavar="RUN", help="the run's folder")
@@ -111,7 +105,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add(
         "--loaders",
-        type=_count,
+        type=options.count,
         metavar="N",
         help="processes that build each rank's batches ahead (default: up to 3 for a GPU, else 0)",
     )

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from codegen_ll.cli import options, progress
 from codegen_ll.cli.exits import BAD_INPUT
+from codegen_ll.levels import counts_by_level
 from codegen_ll.system.errors import CompileError, InputError
 from codegen_ll.system.files import STDOUT, write_json, write_text
 from codegen_ll.system.guard import IR, check_outputs
@@ -38,6 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     options.add_compiler_flags(parser, default_level=None)
     options.add_model(parser)
+    options.add_step_down(parser)
     options.add_jobs(parser)
     parser.add_argument(
         "--device", choices=("cpu", "cuda"), default="cpu", help="default: %(default)s"
@@ -58,7 +60,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--report",
         type=options.output_file,
         metavar="FILE.json",
-        help="say who wrote each function",
+        help="say who wrote each function, and at which level",
     )
 
 
@@ -99,7 +101,7 @@ def _read_stdin() -> bytes:
     return sys.stdin.buffer.read()
 
 
-def _tell(translation: "Translation") -> None:
+def _tell(translation: "Translation", by_level: bool) -> None:
     from codegen_ll.translation import Author, Check, Mode
 
     for function in translation.functions:
@@ -120,6 +122,8 @@ def _tell(translation: "Translation") -> None:
     summary = f"the model wrote {authors[Author.MODEL]} of {authors.total()} functions"
     if checks:
         summary += f" ({', '.join(f'{count} {names[check]}' for check, count in checks.items())})"
+    if checks and by_level:
+        summary += f": {counts_by_level(translation.levels)}"
     if translation.mode is Mode.FALLBACK or authors[Author.CLANG]:
         summary += f"; Clang wrote {authors[Author.CLANG]}"
     print(f"{translation.path}: {summary}", file=sys.stderr)
@@ -129,6 +133,7 @@ def _write(
     results: "Iterable[tuple[Path, Path, Translation | CompileError]]",
     mode: "Mode",
     report_file: Path | None,
+    by_level: bool,
 ) -> int:
     """Takes each file with its output and its outcome. Returns the exit status."""
     status = 0
@@ -145,7 +150,7 @@ def _write(
         else:
             output.parent.mkdir(parents=True, exist_ok=True)
             write_text(output, outcome.ir)
-        _tell(outcome)
+        _tell(outcome, by_level)
         if report_file:
             functions = [*map(asdict, outcome.functions)]
             report.append({"file": str(path), "error": outcome.problem, "functions": functions})
@@ -178,8 +183,11 @@ def run(arguments: Namespace) -> int:
         beam=arguments.beam,
         accept_tested=bool(arguments.accept),
         device=arguments.device,
+        step_down=arguments.step_down,
+        lower_models=arguments.lower_models,
     )
     files = (CFile(path, arguments.flags, text) for path, text in zip(paths, texts, strict=True))
     with progress.counting_functions() as count:
         outcomes = translator.translate_all(files, mode, arguments.jobs, count)
-        return _write(zip(paths, outputs, outcomes, strict=True), mode, arguments.report)
+        results = zip(paths, outputs, outcomes, strict=True)
+        return _write(results, mode, arguments.report, arguments.step_down)

@@ -4,6 +4,7 @@ to Clang. A job that compiles C goes through the model, and any other is run as 
 import os
 import shutil
 import subprocess
+import sys
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import IO, TYPE_CHECKING
 
 from codegen_ll import native
 from codegen_ll.driver.flags import is_unsupported, values_of, words_of
+from codegen_ll.driver.settings import Settings, split_off_settings
 from codegen_ll.driver.tally import Tally
 from codegen_ll.levels import Level
 from codegen_ll.native import CFile, Flag
@@ -19,7 +21,7 @@ from codegen_ll.system.errors import CompileError, InputError
 from codegen_ll.system.guard import check_outputs
 
 if TYPE_CHECKING:
-    from codegen_ll.translation import Translator
+    from codegen_ll.translation import Translation, Translator
 
 _ACTION = "<action group>"
 _MAKES_CODE = ("-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc")
@@ -73,13 +75,28 @@ def _flags_for_reference(job: _Job, level: Level) -> list[str]:
     return ["-disable-lifetime-markers", *["-disable-O0-optnone"] * (level == "ssa")]
 
 
-def _run_back_end(job: _Job, ir: str, source: str, text: bytes | None) -> int:
-    """The same job, given the module in place of the C, optimises it and makes the output."""
+def _make_output(job: _Job, ir: str, level: Level | None, messages: IO[bytes]) -> int:
+    """The same job, given the module in place of the C. With a `level`, nothing optimises it."""
     arguments = job.without("<input>", "-x", "-v", "-discard-value-names", *_SIDE_OUTPUTS)
-    with TemporaryFile() as messages:
-        status = job.run(
-            [*arguments, "-Wno-unknown-warning-option", "-x", "ir", "-"], ir.encode(), messages
+    module, from_stdin = ir.encode(), ["-x", "ir", "-"]
+    if level not in (None, 0):
+        # The back end optimises, but then would not inline `always_inline` functions as C needs.
+        # That is all that the pipeline of -O0 does, so it runs first.
+        triple = values_of(job.flags, "-triple")[-1]
+        command = [job.program, "-cc1", "-triple", triple, "-O0", "-emit-llvm", "-o", "-"]
+        inlined = subprocess.run(
+            [*command, *from_stdin], input=module, stdout=subprocess.PIPE, stderr=messages
         )
+        if inlined.returncode:
+            return inlined.returncode
+        module = inlined.stdout
+        arguments += ["-disable-llvm-passes", *["-O1"] * (level == "ssa")]
+    return job.run([*arguments, "-Wno-unknown-warning-option", *from_stdin], module, messages)
+
+
+def _run_back_end(job: _Job, ir: str, level: Level | None, source: str, text: bytes | None) -> int:
+    with TemporaryFile() as messages:
+        status = _make_output(job, ir, level, messages)
         # An error here, as in inline assembly, would point into the IR. So compile the C with
         # Clang, whose message names the source line.
         if status and job.run(
@@ -92,9 +109,28 @@ def _run_back_end(job: _Job, ir: str, source: str, text: bytes | None) -> int:
     return status
 
 
+def _say_why_incomplete(translation: "Translation") -> None:
+    for one in translation.functions:
+        if one.level is None:
+            print(
+                f"{one.file}:{one.line}: error: {one.name} has no body: {one.problem}",
+                file=sys.stderr,
+            )
+    if translation.problem:
+        problem = translation.problem.rstrip()
+        print(f"{translation.path}: error: the module does not verify: {problem}", file=sys.stderr)
+
+
 class _Build:
-    def __init__(self, flags: Sequence[Flag], model: str | None) -> None:
-        self._flags, self._model = flags, model
+    def __init__(
+        self,
+        flags: Sequence[Flag],
+        settings: Settings,
+        model: str | None,
+        lower_models: Sequence[str],
+    ) -> None:
+        self._flags, self._settings = flags, settings
+        self._model, self._lower_models = model, lower_models
         self._inputs = [Path(name) for name in values_of(flags, "<input>", "--") if name != "-"]
         self.tally = Tally()
 
@@ -123,7 +159,12 @@ class _Build:
     def _translator(self) -> "Translator":
         from codegen_ll.translation import Translator
 
-        return Translator(self._model)
+        return Translator(
+            self._model,
+            level=self._settings.level,
+            step_down=self._settings.step_down,
+            lower_models=self._lower_models if self._settings.step_down else (),
+        )
 
     def _compile(self, job: _Job) -> int:
         from codegen_ll.translation import Author, Mode
@@ -143,7 +184,8 @@ class _Build:
         ]
         # This goes first because it refuses the inputs on which Clang would run for hours.
         (outcome,) = self._translator.translate_all(
-            [CFile(path, flags, text, with_unused=False)], Mode.FALLBACK
+            [CFile(path, flags, text, with_unused=False)],
+            Mode.UNCHECKED if self._settings.unchecked else Mode.FALLBACK,
         )
         if isinstance(outcome, CompileError) and outcome.is_past_a_limit:
             raise outcome
@@ -153,16 +195,25 @@ class _Build:
             return status
         if isinstance(outcome, CompileError):
             raise outcome
+        if not outcome.ok:
+            _say_why_incomplete(outcome)
+            return 1
         self.tally.files.append(name)
         self.tally.model += sum(one.author is Author.MODEL for one in outcome.functions)
         self.tally.clang += sum(one.author is Author.CLANG for one in outcome.functions)
-        return _run_back_end(job, outcome.ir, source, text)
+        self.tally.levels += outcome.levels
+        return _run_back_end(job, outcome.ir, self._settings.level, source, text)
 
 
-def compile_and_link(arguments: Sequence[str], model: str | None, tally: Path | None) -> int:
-    arguments = native.expand_response_files(arguments, Path.cwd())
+def compile_and_link(
+    arguments: Sequence[str],
+    model: str | None,
+    tally: Path | None,
+    lower_models: Sequence[str] = (),
+) -> int:
+    settings, arguments = split_off_settings(native.expand_response_files(arguments, Path.cwd()))
     flags = native.parse_flags(arguments)
-    build = _Build(flags, model)
+    build = _Build(flags, settings, model, lower_models)
     build.protect_sources(values_of(flags, "-MJ"))  # The driver writes this while it plans.
     status = native.run_driver(clang_program(), arguments, build.approve, build.execute)
     if tally and build.tally.files and not status:

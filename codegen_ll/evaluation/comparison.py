@@ -75,7 +75,8 @@ def _notes(a: dict[str, Record], b: dict[str, Record], pairs: Sequence[Pair]) ->
             notes.append(
                 f"{unanswered} functions have no candidate in {letter}, and are its misses."
             )
-    if any(one.get("level") != other.get("level") for one, other in pairs):
+    levels = ([one.get("body_level", one.get("level")) for one in pair] for pair in pairs)
+    if any(one != other for one, other in levels):
         notes.append("A and B are at different levels, so `exact` has another reference in each.")
     return notes
 

@@ -23,7 +23,8 @@ from codegen_ll.preprocessing.sources import listed
 from codegen_ll.system.errors import InputError
 from codegen_ll.system.workers import Executor, JobArray
 from codegen_ll.translation import Translator
-from codegen_ll.translation.proposals import Proposer
+from codegen_ll.translation.choosing import Chooser
+from codegen_ll.translation.rungs import AnyModel
 
 AnyPath = str | PathLike[str]
 _MOST_FILES_NAMED = 5
@@ -113,11 +114,14 @@ class Evaluator:
     `model` is a model's folder, or any object with the methods of a `Proposer`. Such an object runs
     in this process, and its `name`, if it has one, stands in the report. Token accuracy is counted
     by default for a model from a folder, if the functions are executed too.
+
+    With `step_down`, the bodies that are scored are those that `Translator` would take: the first
+    that is exact or, if `unchecked`, the first that its model is confident of.
     """
 
     def __init__(
         self,
-        model: AnyPath | Proposer | None = None,
+        model: AnyModel | None = None,
         *,
         candidates: AnyPath | None = None,
         only_answered: bool = False,
@@ -126,12 +130,17 @@ class Evaluator:
         device: str = "cpu",
         executes: bool = True,
         token_accuracy: bool | None = None,
+        step_down: bool = False,
+        unchecked: bool = False,
+        lower_models: Sequence[AnyModel] = (),
     ) -> None:
         self._trained_on: set[int] | None = None
         self._runs_here = False
         if candidates is not None:
             if model is not None:
                 raise InputError("give --candidates or a model, not both")
+            if step_down or lower_models:
+                raise InputError("only a model can step down, not --candidates")
             self.name, answers = str(candidates), open_answers(Path(candidates), level or 0)
             self._subject = Subject(
                 level or 0, None, 1, answers, executes, only_answered=only_answered
@@ -139,21 +148,36 @@ class Evaluator:
             return
         if only_answered:
             raise InputError("--only-answered needs --candidates")
-        if model is None or isinstance(model, str | PathLike):
-            translator = Translator(model, level=level, beam=beam, device=device)
-            proposer, self._runs_here = translator.proposer, device != "cpu"
-            self.name = f"shipped {translator.folder.name}" if model is None else str(model)
-            self._trained_on = set(load_fingerprints(translator.folder).tolist())
-            token_accuracy = executes if token_accuracy is None else token_accuracy
-        else:
-            proposer, self._runs_here = model, True
-            self.name = getattr(model, "name", type(model).__name__)
-            if token_accuracy and not hasattr(model, "right_and_all"):
-                raise InputError(f"{self.name} has no `right_and_all`, which token accuracy needs")
-            if level not in (None, model.level):
-                raise InputError(f"{self.name} writes -O{model.level}, not -O{level}")
+        if step_down and token_accuracy:
+            raise InputError("token accuracy is counted for one model, so not with --step-down")
+        rungs = Translator(
+            model,
+            level=level,
+            beam=beam,
+            device=device,
+            step_down=step_down,
+            lower_models=lower_models,
+        ).rungs
+        self.name, proposer = rungs[0].name, rungs[0].proposer
+        folders = [rung.folder for rung in rungs if rung.folder]
+        self._runs_here = device != "cpu" or len(folders) < len(rungs)
+        if len(folders) == len(rungs):
+            self._trained_on = {
+                one for folder in folders for one in load_fingerprints(folder).tolist()
+            }
+            token_accuracy = (
+                executes and not step_down if token_accuracy is None else token_accuracy
+            )
+        elif token_accuracy and not hasattr(proposer, "right_and_all"):
+            raise InputError(f"{self.name} has no `right_and_all`, which token accuracy needs")
         self._subject = Subject(
-            proposer.level, proposer, beam, None, executes, counts_tokens=bool(token_accuracy)
+            proposer.level,
+            proposer,
+            beam,
+            None,
+            executes,
+            counts_tokens=bool(token_accuracy),
+            chooser=Chooser(rungs, beam, not unchecked, device=device) if step_down else None,
         )
 
     def evaluate(
@@ -197,6 +221,7 @@ class Evaluator:
             notes.append(
                 f"{repeats} of {len(scores)} functions repeat an earlier one but for names."
             )
+        chooser = subject.chooser
         report = {
             "level": subject.level,
             "beam": subject.beam,
@@ -206,6 +231,7 @@ class Evaluator:
                 "sources": [*map(str, paths)],
                 "flags": [*flags],
                 "only_answered": subject.only_answered,
+                "step_down": chooser and ("checked" if chooser.checks else "unchecked"),
                 "versions": {
                     "codegen_ll": __version__,
                     "llvm": native.LLVM_VERSION,
@@ -216,4 +242,6 @@ class Evaluator:
             "files": len(files),
             "files_without_reference": found.refused,
         }
+        if chooser:
+            report["by_level"] = metrics.by_level(scores)
         return Evaluation(report, scores, notes)

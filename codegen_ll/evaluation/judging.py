@@ -34,6 +34,8 @@ class Verdict:
     """None if execution was not asked for."""
     behaviour_problem: str = ""
     instructions: int | None = None
+    object_size: int | None = None
+    """In bytes. It is measured only for a candidate that is right, and only if asked for."""
     candidate: str = ""
     """The function in the canonical rendering; empty if the body makes no function."""
     common: str = ""
@@ -47,6 +49,11 @@ class Verdict:
     def behaves(self) -> bool | None:
         unknown = self.behaviour in (None, Behaviour.NOT_RUN)
         return None if unknown else self.behaviour is Behaviour.SAME
+
+    @property
+    def is_right(self) -> bool:
+        """Whether it compiles and behaves. An exact function need not be one that can be run."""
+        return self.compiles and (self.exact or self.behaviour is Behaviour.SAME)
 
     @property
     def explanation(self) -> str:

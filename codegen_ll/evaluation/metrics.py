@@ -12,6 +12,8 @@ from sacrebleu.metrics.bleu import BLEU
 
 from codegen_ll import native
 from codegen_ll.evaluation.judging import MEASURES, Behaviour, Verdict
+from codegen_ll.evaluation.saving import Baseline, savings
+from codegen_ll.levels import LADDER, Level
 from codegen_ll.system.errors import InputError
 
 SHORT = 512
@@ -48,6 +50,11 @@ class FunctionScore:
     answered: bool
     exact_in_beam: bool
     bleu_counts: tuple[int, ...]
+    level: Level
+    """That of the first choice, and of the reference that it is compared with."""
+    baseline: Baseline | None = None
+    log_probability: float | None = None
+    """What the model gave its first choice."""
     mistake: str = ""
     steered: bool = False
     """Whether the search had to force the function to an end."""
@@ -123,6 +130,7 @@ def summary(scores: Sequence[FunctionScore]) -> dict[str, Any]:
             *(sum(score.token_counts[side] for score in scores) for side in (0, 1))
         ),
         "exact_in_beam": _percent(sum(score.exact_in_beam for score in scores), count),
+        **savings((score.baseline, score.verdict) for score in scores),
     }
 
 
@@ -159,6 +167,13 @@ def _over_projects(projects: dict[str, dict[str, Any]]) -> dict[str, Any]:
             known = [row[key] for row in projects.values() if row[key] is not None]
             mean[key] = round(fmean(known), 2) if known else None
     return {"projects": len(projects), "mean": mean, "worst": {"project": worst, **projects[worst]}}
+
+
+def by_level(scores: Sequence[FunctionScore]) -> dict[str, Any]:
+    """Rows for the functions that got a body, from the highest level down."""
+    answered = (score for score in scores if score.answered)
+    ordered = sorted(answered, key=lambda score: -LADDER.index(score.level))
+    return _grouped(ordered, lambda score: f"-O{score.level}")
 
 
 def _pass_at_k(scores: Sequence[FunctionScore]) -> dict[str, Any]:

@@ -158,12 +158,15 @@ def report_page(report: dict[str, Any], records: Sequence[Record], notes: Sequen
     functions = []
     for record in sorted(records, key=lambda one: (one["exact"], one["length"])):
         labels = {"result": record["mistake"] or "exact"}
+        if "by_level" in report:
+            labels["level"] = f"-O{record['body_level']}"
         if report["all"]["behaves"] is not None:
             labels["behaviour"] = _BEHAVIOURS[record["behaves"]]
         functions.append(_function({"Candidate": record}, labels))
     legend = (
         "Percentages for the first choice, with 95% intervals in small print. "
-        '"In beam" is exact match for the best of all candidates.'
+        '"In beam" is exact match for the best of all candidates. '
+        "A saving is the share of what -O1 saves over -O0."
     )
     return _page(
         f"Evaluation of {tables.heading(report)}",

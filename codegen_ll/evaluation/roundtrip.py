@@ -35,5 +35,5 @@ def roundtrip(source: SourceFile, name: str, level: Level) -> Roundtrip:
                 verified[number] = body
         if problem:
             outcome.inexact.append(f"{function.file}:{function.line}: {function.name}: {problem}")
-    outcome.compile = len(compiling(source.file, level, unit, verified))
+    outcome.compile = len(compiling(unit, verified))
     return outcome

@@ -23,7 +23,9 @@ def _after_failure(source: SourceFile, failure: Failure, subject: Subject) -> Sc
     """The functions of a file on which the model crashes or hangs are misses."""
     if not (subject.model or subject.answers):
         return Scored([], f"{source.name}: Clang {failure.reason}")
-    (scored,) = score_in_workers(replace(subject, model=None, answers=None), [source], 1)
+    (scored,) = score_in_workers(
+        replace(subject, model=None, answers=None, chooser=None), [source], 1
+    )
     for score in scored.functions:
         score.verdict.problem = f"no candidate: the work on its file failed ({failure.reason})"
     return scored

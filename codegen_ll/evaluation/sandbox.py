@@ -45,6 +45,7 @@ class Request:
     explains: bool = True
     seconds: float = SECONDS_PER_ANSWER
     """Of CPU time, for reading the answer, and again for each function."""
+    measures_size: bool = False
 
 
 @dataclass

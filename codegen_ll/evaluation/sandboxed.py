@@ -47,6 +47,8 @@ def _verdict(function: native.Function, module: native.ForeignModule, request: R
     if verdict.verifies and not verdict.compiles:
         complaint = function.compile_alone(module).strip()
         verdict.compiles, verdict.problem = not complaint, complaint or verdict.problem
+    if request.measures_size and verdict.is_right:
+        verdict.object_size = function.object_size(module)
     return verdict
 
 

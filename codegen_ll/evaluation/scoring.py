@@ -15,6 +15,7 @@ from codegen_ll.evaluation.limits import SECONDS_PER_ANSWER
 from codegen_ll.evaluation.metrics import PAPER_LIMIT, FunctionScore, Samples, bleu_counts
 from codegen_ll.evaluation.mistakes import kind_of_mistake
 from codegen_ll.evaluation.sandbox import Reply, Request, alone_file, judge_answer
+from codegen_ll.evaluation.saving import baseline_of
 from codegen_ll.levels import Level
 from codegen_ll.native import Rendering
 from codegen_ll.preprocessing.identity import function_id, portable
@@ -23,8 +24,10 @@ from codegen_ll.preprocessing.sources import SourceFile
 from codegen_ll.representations.compact import NotEncodable
 from codegen_ll.representations.interface import representation
 from codegen_ll.representations.text import source_words
-from codegen_ll.search.beam import Steered
+from codegen_ll.search.beam import Searched, Steered
 from codegen_ll.system.errors import CompileError, InputError
+from codegen_ll.translation.choosing import Choice, Chooser
+from codegen_ll.translation.counterparts import Compiled, try_compiling
 from codegen_ll.translation.proposals import Proposer
 
 _NO_CANDIDATE = "no candidate"
@@ -47,6 +50,12 @@ class Subject:
     counts_tokens: bool = False
     only_answered: bool = False
     """Whether a function that has no answer is left out, and not counted as a miss."""
+    chooser: Chooser | None = None
+    """Given when stepping down. Its first model is `model`."""
+
+    @property
+    def measures_saving(self) -> bool:
+        return self.executes and self.level != 0
 
 
 @dataclass(frozen=True)
@@ -57,6 +66,8 @@ class Proposal:
     token_counts: tuple[int, int] = (0, 0)
     clangs_words: Program = ()
     """Given together with the token counts, to find the first wrong word by."""
+    level: Level | None = None
+    """That of the bodies, if it is below the level asked for."""
 
 
 @dataclass
@@ -79,6 +90,7 @@ def _fits_the_paper(function: native.Function, ir_tokens: int) -> bool:
 
 def _function_score(
     source: SourceFile,
+    compiled: Compiled,
     function: native.Function,
     verdict: Verdict | None,
     subject: Subject,
@@ -107,6 +119,8 @@ def _function_score(
         answered=answered,
         exact_in_beam=verdict.exact,
         bleu_counts=bleu_counts(reference, common or as_written),
+        level=subject.level,
+        baseline=baseline_of(compiled, function) if subject.measures_saving else None,
     )
     if not verdict.exact:
         score.mistake = (
@@ -118,40 +132,67 @@ def _function_score(
     return score
 
 
+def _score_proposal(
+    source: SourceFile,
+    compiled: Compiled,
+    function: native.Function,
+    judged: native.Function,
+    proposal: Proposal,
+    subject: Subject,
+) -> FunctionScore:
+    """`judged` is the function at the level of the proposal."""
+    first, *others = proposal.bodies
+    verdict = judge(judged, first, subject.executes, subject.keeps_texts)
+    as_written = first if isinstance(first, str) else ""
+    score = _function_score(source, compiled, function, verdict, subject, as_written, judged)
+    score.level = subject.level if proposal.level is None else proposal.level
+    score.exact_in_beam = verdict.exact or any(judged.compare(other).exact for other in others)
+    score.steered = isinstance(first, Steered)
+    if isinstance(first, Searched):
+        score.log_probability = first.log_probability
+    if isinstance(first, list) and not verdict.exact:
+        divergence = first_divergence(judged, first, proposal.clangs_words)
+        score.mistake = divergence.kind if divergence else score.mistake
+    return score
+
+
 def _score_proposals(
-    source: SourceFile, unit: native.Unit, proposals: Sequence[Proposal], subject: Subject
+    source: SourceFile, compiled: Compiled, proposals: Sequence[Proposal], subject: Subject
 ) -> Scored:
-    scores, doubtful = [], {}
-    for number, (function, proposal) in enumerate(zip(unit.functions, proposals, strict=True)):
-        if not proposal.bodies:
-            score = _function_score(source, function, None, subject)
+    scores, bodies, lower = [], {}, {}
+    for number, (function, proposal) in enumerate(zip(compiled.functions, proposals, strict=True)):
+        judged = function if proposal.level is None else compiled.at(function, proposal.level)
+        if proposal.bodies and judged:
+            score = _score_proposal(source, compiled, function, judged, proposal, subject)
+            bodies[number] = proposal.bodies[0]
+            if judged is not function:
+                lower[number] = judged
         else:
-            first, *others = proposal.bodies
-            verdict = judge(function, first, subject.executes, subject.keeps_texts)
-            as_written = first if isinstance(first, str) else ""
-            score = _function_score(source, function, verdict, subject, as_written)
-            score.exact_in_beam = verdict.exact or any(function.compare(x).exact for x in others)
-            score.steered = isinstance(first, Steered)
-            if isinstance(first, list) and not verdict.exact:
-                divergence = first_divergence(function, first, proposal.clangs_words)
-                score.mistake = divergence.kind if divergence else score.mistake
-            if verdict.verifies and not verdict.compiles:
-                doubtful[number] = first
+            score = _function_score(source, compiled, function, None, subject)
         score.token_counts = proposal.token_counts
         scores.append(score)
-    compiled = compiling(source.file, subject.level, unit, doubtful)
-    for number in doubtful:
-        if number in compiled:
-            scores[number].verdict.compiles = True
-        else:
-            scores[number].verdict.problem = _NO_OBJECT
+    verdicts = {number: scores[number].verdict for number in bodies}
+    doubtful = {
+        number: bodies[number]
+        for number, verdict in verdicts.items()
+        if verdict.verifies and not verdict.compiles
+    }
+    made = compiling(compiled.unit, doubtful, lower)
+    for number, verdict in verdicts.items():
+        if number in made:
+            verdict.compiles = True
+        elif number in doubtful:
+            verdict.problem = _NO_OBJECT
+        if subject.measures_saving and verdict.is_right:
+            judged = lower.get(number, compiled.functions[number])
+            verdict.object_size = judged.object_size(bodies[number])
     return Scored(scores)
 
 
 def _score_module(
-    source: SourceFile, unit: native.Unit, folder: ModuleFolder, subject: Subject
+    source: SourceFile, compiled: Compiled, folder: ModuleFolder, subject: Subject
 ) -> Scored:
-    names, reply = [function.name for function in unit.functions], Reply({})
+    names, reply = [function.name for function in compiled.functions], Reply({})
     if names and (path := folder.module_for(source)):
         try:
             text = native.CFile(path).read().decode(errors="replace")
@@ -161,10 +202,10 @@ def _score_module(
         request = Request(
             source.file, subject.level, text, names, subject.executes, subject.keeps_texts, seconds
         )
-        reply = judge_answer(request)
+        reply = judge_answer(replace(request, measures_size=subject.measures_saving))
     scores = [
-        _function_score(source, function, reply.verdicts.get(function.name), subject)
-        for function in unit.functions
+        _function_score(source, compiled, function, reply.verdicts.get(function.name), subject)
+        for function in compiled.functions
     ]
     scores = [score for score in scores if score.answered or not subject.only_answered]
     return Scored(scores, unreadable=reply.unreadable and f"{path}: {reply.unreadable}")
@@ -172,6 +213,7 @@ def _score_module(
 
 def _score_samples(
     source: SourceFile,
+    compiled: Compiled,
     slicer: Slicer,
     function: native.Function,
     samples: list[str],
@@ -187,10 +229,11 @@ def _score_samples(
     for answer in dict.fromkeys(samples):
         explains = subject.keeps_texts and not verdict_of
         request = Request(file, subject.level, answer, [function.name], subject.executes, explains)
+        request = replace(request, measures_size=subject.measures_saving and not verdict_of)
         verdict_of[answer] = judge_answer(request).verdicts[function.name]
         verdict_of[answer].defined = True  # It was answered, even if with another function.
     verdicts = [verdict_of[answer] for answer in samples]
-    score = _function_score(source, function, verdicts[0], subject, samples[0], shown)
+    score = _function_score(source, compiled, function, verdicts[0], subject, samples[0], shown)
     score.samples = Samples(
         len(verdicts), *(sum(bool(getattr(one, name)) for one in verdicts) for name in MEASURES)
     )
@@ -199,14 +242,14 @@ def _score_samples(
 
 
 def _score_answers(
-    source: SourceFile, unit: native.Unit, answers: AnswerFile, subject: Subject
+    source: SourceFile, compiled: Compiled, answers: AnswerFile, subject: Subject
 ) -> Scored:
     slicer, scores = Slicer(source.file, subject.level), []
-    for function in unit.functions:
+    for function in compiled.functions:
         if samples := answers.samples.get(function_id(function)):
-            scores.append(_score_samples(source, slicer, function, samples, subject))
+            scores.append(_score_samples(source, compiled, slicer, function, samples, subject))
         elif not subject.only_answered:
-            scores.append(_function_score(source, function, None, subject))
+            scores.append(_function_score(source, compiled, function, None, subject))
     return Scored(scores)
 
 
@@ -229,11 +272,26 @@ def _with_token_counts(
         yield Proposal(bodies, counts[number], example.program) if example else Proposal(bodies)
 
 
+def _propose_stepping_down(
+    files: Sequence[Compiled | CompileError], chooser: Chooser
+) -> list[list[Proposal]]:
+    def proposal(choice: Choice) -> Proposal:
+        if not choice.taken:
+            return Proposal()
+        is_lower = choice.level != chooser.rungs[0].level
+        return Proposal(choice.bodies, level=choice.level if is_lower else None)
+
+    choices = iter(chooser.choose([one for one in files if isinstance(one, Compiled)]))
+    return [[*map(proposal, next(choices))] if isinstance(one, Compiled) else [] for one in files]
+
+
 def _propose(
-    sources: Sequence[SourceFile], units: Sequence[native.Unit | CompileError], subject: Subject
+    sources: Sequence[SourceFile], files: Sequence[Compiled | CompileError], subject: Subject
 ) -> list[list[Proposal]]:
     """For each file, a proposal for each of its functions. They are searched together."""
-    of_file = [unit.functions if isinstance(unit, native.Unit) else [] for unit in units]
+    if subject.chooser:
+        return _propose_stepping_down(files, subject.chooser)
+    of_file = [one.functions if isinstance(one, Compiled) else [] for one in files]
     functions, model = [function for own in of_file for function in own], subject.model
     if not model or not functions:
         return [[Proposal()] * len(own) for own in of_file]
@@ -251,8 +309,8 @@ def _propose(
 
 
 def propose_for(sources: Sequence[SourceFile], subject: Subject) -> list[list[Proposal]]:
-    units = [native.try_compiling(source.file, subject.level) for source in sources]
-    return _propose(sources, units, subject)
+    files = [try_compiling(source.file, subject.level) for source in sources]
+    return _propose(sources, files, subject)
 
 
 def score_files(
@@ -263,17 +321,17 @@ def score_files(
     """`proposals` are given where the model has already run in another process."""
     if isinstance(subject.answers, AnswerFile):
         sources = [replace(source, file=portable(source.file)) for source in sources]
-    units = [native.try_compiling(source.file, subject.level) for source in sources]
+    outcomes = [try_compiling(source.file, subject.level) for source in sources]
     files = []
-    for source, unit, own in zip(
-        sources, units, proposals or _propose(sources, units, subject), strict=True
+    for source, compiled, own in zip(
+        sources, outcomes, proposals or _propose(sources, outcomes, subject), strict=True
     ):
-        if isinstance(unit, CompileError):
-            files.append(Scored([], f"{source.name}: {unit.first_line}"))
+        if isinstance(compiled, CompileError):
+            files.append(Scored([], f"{source.name}: {compiled.first_line}"))
         elif isinstance(subject.answers, ModuleFolder):
-            files.append(_score_module(source, unit, subject.answers, subject))
+            files.append(_score_module(source, compiled, subject.answers, subject))
         elif isinstance(subject.answers, AnswerFile):
-            files.append(_score_answers(source, unit, subject.answers, subject))
+            files.append(_score_answers(source, compiled, subject.answers, subject))
         else:
-            files.append(_score_proposals(source, unit, own, subject))
+            files.append(_score_proposals(source, compiled, own, subject))
     return files

@@ -18,8 +18,14 @@ TITLES = {
     "bleu": "BLEU",
     "token_accuracy": "tokens",
     "exact_in_beam": "in beam",
+    "saving_in_instructions": "saving: IR",
+    "saving_in_object_size": "saving: bytes",
 }
 _RANGES = {f"up to {high}": f"{low + 1} to {high}" for low, high in pairwise((0, *LENGTH_LIMITS))}
+_STEPPING = {
+    "checked": ", stepping down to the first exact candidate (not top-1)",
+    "unchecked": ", stepping down by its own confidence",
+}
 _MOST_PROJECTS_PRINTED = 20
 _SMALLEST_P = 1e-9
 
@@ -41,6 +47,8 @@ def overall_rows(report: dict[str, Any]) -> Rows:
     ):
         if row["count"] < report["all"]["count"]:
             rows[name] = row
+    for level, row in report.get("by_level", {}).items():
+        rows[f"those written at {level}"] = row
     for k, row in report["pass_at_k"].items():
         rows[f"pass@{k}"] = {"count": report["all"]["count"], **row}
     return rows
@@ -66,6 +74,7 @@ def heading(report: dict[str, Any]) -> str:
     run, versions = report["run"], report["run"]["versions"]
     return (
         f"{printable(run['model'])} at -O{report['level']}"
+        + _STEPPING.get(run.get("step_down"), "")
         + ", only the functions that it answers" * run["only_answered"]
         + f" (codegen_ll {versions['codegen_ll']}, LLVM {versions['llvm']})"
     )
@@ -89,8 +98,9 @@ def text_table(report: dict[str, Any]) -> str:
     rows = overall_rows(report) | length_rows(report)
     if 1 < len(report["by_project"]) <= _MOST_PROJECTS_PRINTED:
         rows |= {f"project {name}": row for name, row in project_rows(report).items()}
-    figures = ([name, *map(row.get, TITLES)] for name, row in rows.items())
-    return aligned([["", *TITLES.values()], *figures])
+    keys = [key for key in TITLES if "saving" not in key or report["all"].get(key) is not None]
+    figures = ([name, *map(row.get, keys)] for name, row in rows.items())
+    return aligned([["", *map(TITLES.get, keys)], *figures])
 
 
 def comparison_legend(report: dict[str, Any]) -> list[str]:

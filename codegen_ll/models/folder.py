@@ -111,6 +111,10 @@ def checked_bytes(path: Path) -> bytes:
     return data
 
 
+def checksum_of_weights(folder: Path) -> str:
+    return _crc32((folder / WEIGHTS).read_bytes())
+
+
 def load_weights(folder: Path) -> dict[str, Array]:
     """Returns the weights in float32, whatever type they are stored in."""
     with damage_in(folder):

@@ -1,8 +1,11 @@
 """A translated module, and who wrote each of its functions."""
 
+from collections import Counter
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+
+from codegen_ll.levels import Level
 
 
 class Mode(StrEnum):
@@ -41,6 +44,8 @@ class FunctionResult:
     check: Check
     problem: str = ""
     """Why the body is not the model's."""
+    level: Level | None = None
+    """That of the body in the module; None if there is none."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,11 @@ class Translation:
     functions: list[FunctionResult]
     problem: str
     """What LLVM's verifier finds wrong with the module; empty if nothing."""
+
+    @property
+    def levels(self) -> Counter[str]:
+        """How many functions the model wrote at each level, under names such as `-Ossa`."""
+        return Counter(f"-O{one.level}" for one in self.functions if one.author is Author.MODEL)
 
     @property
     def ok(self) -> bool:

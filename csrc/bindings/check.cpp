@@ -72,8 +72,32 @@ void bindCheck(py::module_ &module, UnitClass &unitClass, FunctionClass &functio
              Draft draft(self.scope(), bodyOf(body));
              return lenient(compileAlone(*draft.function, *self.scope().function));
            })
-      .def("install",
-           [](F self, const py::object &body) { install(*self.unit, self.index, bodyOf(body)); })
+      .def(
+          "object_size",
+          [](F self, const py::object &body) {
+            const llvm::Function &declared = *self.scope().function;
+            return body.is_none()
+                       ? objectSize(*self.unit->reference(self.index).body, declared)
+                       : objectSize(*Draft(self.scope(), bodyOf(body)).function, declared);
+          },
+          "body"_a = py::none())
+      .def_property_readonly("takes_label_addresses",
+                             [](F self) {
+                               return llvm::any_of(*self.scope().function,
+                                                   std::mem_fn(&llvm::BasicBlock::hasAddressTaken));
+                             })
+      .def(
+          "install",
+          [](F self, const py::object &body, bool exact) {
+            install(*self.unit, self.index, bodyOf(body), exact);
+          },
+          "body"_a, "exact"_a = true)
+      .def("install_from",
+           [](F self, F other, const py::object &body, bool exact) {
+             installFrom(*self.unit, self.index, *other.unit, other.index, bodyOf(body), exact);
+           })
+      .def("mark_level",
+           [](F self, const std::string &level) { markLevel(*self.unit, self.index, level); })
       .def("leave_declared", [](F self) { leaveDeclared(*self.unit, self.index); })
       .def("mark_as_clangs", [](F self) { markAsClangs(*self.unit, self.index); });
 }

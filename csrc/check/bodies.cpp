@@ -1,9 +1,11 @@
 #include "check/bodies.h"
 
 #include <llvm/IR/AssemblyAnnotationWriter.h>
+#include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Support/FormattedStream.h>
+#include <llvm/Support/SaveAndRestore.h>
 
 #include "check/draft.h"
 #include "check/surroundings.h"
@@ -14,7 +16,7 @@ namespace codegen_ll {
 using namespace llvm;
 namespace {
 
-constexpr const char *ClangsMark = "codegen_ll.from_clang";
+constexpr const char *ClangsMark = "codegen_ll.from_clang", *LevelMark = "codegen_ll.level";
 
 // The tables and strings that the optimiser made for a reference lie in the module, where text
 // could name them.
@@ -142,9 +144,39 @@ void dropUnused(Unit &unit) {
   }
 }
 
-class ClangsBodyNote : public AssemblyAnnotationWriter {
+// The verifier wants a location on each call in a function that has debug information.
+void locateAtHeader(Function &function) {
+  if (DISubprogram *subprogram = function.getSubprogram())
+    for (Instruction &instruction : instructions(function))
+      instruction.setDebugLoc(
+          DILocation::get(function.getContext(), subprogram->getLine(), 0, subprogram));
+}
+
+// `reference` has the same instructions in another context, so its metadata cannot be shared.
+void copyLines(const Function &reference, Function &function) {
+  DISubprogram *subprogram = function.getSubprogram();
+  if (!subprogram) return;
+  LLVMContext &context = function.getContext();
+  for (auto [from, to] : zip(instructions(reference), instructions(function))) {
+    const DILocation *location = from.getDebugLoc();
+    if (!location) {
+      if (!isa<CallBase>(to)) to.setDebugLoc({});
+      continue;
+    }
+    DILocalScope *scope = subprogram;
+    if (location->getFilename() != subprogram->getFilename())
+      scope = DILexicalBlockFile::get(
+          context, scope, DIFile::get(context, location->getFilename(), location->getDirectory()),
+          0);
+    to.setDebugLoc(DILocation::get(context, location->getLine(), location->getColumn(), scope));
+  }
+}
+
+class BodyNotes : public AssemblyAnnotationWriter {
   void emitFunctionAnnot(const Function *function, formatted_raw_ostream &stream) override {
     if (function->getMetadata(ClangsMark)) stream << "; This body is Clang's, not the model's.\n";
+    if (const MDNode *level = function->getMetadata(LevelMark))
+      stream << "; This body is at " << cast<MDString>(level->getOperand(0))->getString() << ".\n";
   }
 };
 
@@ -184,10 +216,10 @@ Behaviour tryOut(Unit &unit, size_t function, const Body &body, unsigned inputs,
   return compareBehaviour(reference, *draft.function, inputs, thorough);
 }
 
-void install(Unit &unit, size_t index, const Body &body) {
+void install(Unit &unit, size_t index, const Body &body, bool exact) {
   Function &function = *unit.scopes.at(index).function;
   CompleteDraft draft(unit, index, body);
-  if (keepsAnnotations(*unit.module)) copyAnnotations(function, *draft.function);
+  if (exact && keepsAnnotations(*unit.module)) copyAnnotations(function, *draft.function);
   if (unit.references[index].body)
     for (auto [address, own] : labelsInData(unit.references[index], draft, body))
       if (own) address->replaceAllUsesWith(BlockAddress::get(own));
@@ -195,12 +227,36 @@ void install(Unit &unit, size_t index, const Body &body) {
   function.splice(function.end(), draft.function.get());
   for (auto [from, to] : zip(draft.function->args(), function.args())) from.replaceAllUsesWith(&to);
   draft.function->replaceAllUsesWith(&function);
+  if (!exact) locateAtHeader(function);
+}
+
+void installFrom(Unit &unit, size_t index, Unit &other, size_t counterpart, const Body &body,
+                 bool exact) {
+  Scope &scope = unit.scopes.at(index);
+  // Words name strings, static variables and labels by their tokens, so they can be run here too.
+  SaveAndRestore level(scope.level, other.scopes.at(counterpart).level);
+  {
+    CompleteDraft draft(unit, index, body);
+    if (render(*draft.function, scope.function->getName(), Rendering::Common) !=
+        buildAndVerify(other, counterpart, body, Rendering::Common).text)
+      throw InvalidProgram("the body means something else in the module of the level asked for");
+    for (auto [address, own] : labelsInData(unit.references[index], draft, body))
+      if (!own || !std::holds_alternative<Program>(body))
+        throw InvalidProgram("the body lacks a label whose address is in a table");
+  }
+  install(unit, index, body, false);
+  if (exact) copyLines(*other.reference(counterpart).body, *scope.function);
 }
 
 // Its linkage stays until `finish`: the references that are yet to be optimised depend on it.
 void leaveDeclared(Unit &unit, size_t index) { removeBody(unit, index); }
 
 void markAsClangs(Unit &unit, size_t index) { mark(*unit.reference(index).body); }
+
+void markLevel(Unit &unit, size_t index, StringRef level) {
+  unit.scopes.at(index).function->setMetadata(
+      LevelMark, MDNode::get(unit.context, MDString::get(unit.context, level)));
+}
 
 std::string finish(Unit &unit) {
   unit.beforeOptimising.reset();
@@ -217,8 +273,8 @@ std::string finish(Unit &unit) {
   unit.references.clear();
   std::string text;
   raw_string_ostream stream(text);
-  ClangsBodyNote note;
-  unit.module->print(stream, &note);
+  BodyNotes notes;
+  unit.module->print(stream, &notes);
   return text;
 }
 

@@ -35,11 +35,19 @@ Comparison compare(Unit &unit, size_t function, const Body &body);
 // Runs the body, which must pass the verifier, beside Clang's unoptimised one.
 Behaviour tryOut(Unit &unit, size_t function, const Body &body, unsigned inputs, bool thorough);
 
-// These two delete Clang's body of the function.
-void install(Unit &unit, size_t function, const Body &body);
+// These three delete Clang's body of the function. In a job of `cc`, an `exact` body gets its
+// annotations, and any other only the line of the function's header.
+void install(Unit &unit, size_t function, const Body &body, bool exact);
+// Installs a body that was written for the same function in `other`, a unit of another level. An
+// `exact` one gets the lines of the reference there. Throws InvalidProgram unless the body makes
+// the same IR in both units.
+void installFrom(Unit &unit, size_t function, Unit &other, size_t counterpart, const Body &body,
+                 bool exact);
 void leaveDeclared(Unit &unit, size_t function);
 // Keeps Clang's body, and says so in the IR.
 void markAsClangs(Unit &unit, size_t function);
+// Says in the IR which level the function's body is at, as in "-Ossa".
+void markLevel(Unit &unit, size_t function, llvm::StringRef level);
 
 // Marks the bodies that Clang generated without C, drops the declarations and private data that
 // nothing uses, and prints the module.
