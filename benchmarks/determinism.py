@@ -17,9 +17,9 @@ import difflib
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -38,7 +38,7 @@ from codegen_ll.system.workers import Failure, in_order
 _RECENT_WORDS = 6
 # Longer statements almost never recur, and would only fill the table.
 _LONGEST_LOCAL_STATEMENT = 10
-_FILES_PER_JOB = 4
+_FILES_PER_JOB, _EDITS_PER_TWIN = 4, 3
 
 
 class Step(NamedTuple):
@@ -46,7 +46,7 @@ class Step(NamedTuple):
 
     size: int
     seed: int
-    edit: str
+    edits: tuple[str, ...]
     function: str
     position: int
     word: bytes
@@ -60,13 +60,20 @@ class Findings:
     """Each with the hash of its local input."""
 
 
-def file_of(seed: int, edit: str = "") -> native.CFile:
-    c = generator.program(f"determinism {seed}")
-    return native.CFile(Path("twin.c"), text=(EDITS[edit](c, Random(seed)) if edit else c).encode())
+@lru_cache(1)
+def _generated(seed: int) -> str:
+    return generator.program(f"determinism {seed}")
+
+
+def file_of(seed: int, edits: Sequence[str] = ()) -> native.CFile:
+    c = _generated(seed)
+    for edit in edits:
+        c = EDITS[edit](c, Random(f"{seed} {edit}"))
+    return native.CFile(Path("twin.c"), text=c.encode())
 
 
 def first_conflict(one: native.Function, twin: native.Function) -> tuple[tuple, tuple] | None:
-    """The first words that differ, unless the tokens or an earlier state tell the two apart."""
+    """The first words that differ, unless an earlier state tells the two functions apart."""
     (words, states), (twin_words, twin_states) = one.encode(), twin.encode()
     for step, pair in enumerate(zip(words, twin_words, strict=False)):
         if pair[0] != pair[1]:
@@ -74,22 +81,30 @@ def first_conflict(one: native.Function, twin: native.Function) -> tuple[tuple, 
     return None
 
 
-def _compare_twins(seed: int, level: Level, found: Findings) -> None:
-    edit = [*EDITS][seed % len(EDITS)]
-    units = (native.compile_c(file_of(seed, one), level, for_training=True) for one in ("", edit))
+def _conflicts_with_twin(
+    seed: int, edits: tuple[str, ...], level: Level, counts: Counter[str]
+) -> list[tuple[Step, Step]]:
+    found = []
+    units = (native.compile_c(file_of(seed, one), level, for_training=True) for one in ((), edits))
     for one, twin in zip(*(unit.functions for unit in units), strict=True):
-        found.counts["functions"] += 2
+        counts["functions"] += 2
         if not np.array_equal(tokens := one.tokens(), twin.tokens()):
             continue
         try:
             words = first_conflict(one, twin)
         except (native.Unsupported, native.InvalidProgram):
-            found.counts["not encodable"] += 1
+            counts["not encodable"] += 1
             continue
-        found.counts["pairs with equal tokens"] += 1
+        counts["pairs with equal tokens"] += 1
         if words:
-            first = Step(len(tokens), seed, "", one.name, *words[0])
-            found.conflicts.append((first, Step(len(tokens), seed, edit, one.name, *words[1])))
+            first = Step(len(tokens), seed, (), one.name, *words[0])
+            found.append((first, Step(len(tokens), seed, edits, one.name, *words[1])))
+    return found
+
+
+def _compare_twins(seed: int, level: Level, found: Findings) -> None:
+    edits = tuple(Random(seed).sample([*EDITS], _EDITS_PER_TWIN))
+    found.conflicts += _conflicts_with_twin(seed, edits, level, found.counts)
 
 
 def _local_inputs(function: native.Function) -> Iterator[tuple[int, int, bytes]]:
@@ -115,7 +130,7 @@ def _list_local_steps(seed: int, level: Level, found: Findings) -> None:
         size = len(function.tokens())
         try:
             found.local_steps += [
-                (key, Step(size, seed, "", function.name, position, word))
+                (key, Step(size, seed, (), function.name, position, word))
                 for key, position, word in _local_inputs(function)
             ]
         except (native.Unsupported, native.InvalidProgram):
@@ -165,9 +180,18 @@ def kind_of(one: Step, other: Step) -> str:
     return f"`{words[0]}` or `{words[1]}`"
 
 
+def with_one_edit(one: Step, other: Step, level: Level) -> tuple[Step, Step]:
+    """The same conflict from only one of the twin's edits, if one is enough."""
+    for edit in other.edits:
+        for pair in _conflicts_with_twin(other.seed, (edit,), level, Counter()):
+            if pair[0] == one and kind_of(*pair) == kind_of(one, other):
+                return pair
+    return one, other
+
+
 def _source_and_place(step: Step, level: Level) -> tuple[list[list[str]], str]:
     """The lines of the declarations and those of the function; and the word among its tokens."""
-    file = file_of(step.seed, step.edit)
+    file = file_of(step.seed, step.edits)
     c = Slicer(file, 0).outline.slice(step.function, native.Detail.DECLARATIONS).decode()
     function = next(f for f in native.compile_c(file, level).functions if f.name == step.function)
     texts = [text for text, _ in function.token_texts()]
@@ -181,7 +205,7 @@ def _source_and_place(step: Step, level: Level) -> tuple[list[list[str]], str]:
 def example(one: Step, other: Step, level: Level) -> str:
     """The two places, and the functions. A twin is shown as its differences."""
     (c, place), (other_c, other_place) = (_source_and_place(step, level) for step in (one, other))
-    if other.edit:
+    if other.edits:
         changed = difflib.ndiff(c[0], other_c[0])
         lines = [line for line in changed if line[0] in "+-"]
         lines += [line for line in difflib.ndiff(c[1], other_c[1]) if line[0] != "?"]
@@ -200,19 +224,17 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("--examples", type=int, default=20, help="how many kinds get an example")
     parser.add_argument("--jobs", type=int, default=usable_cores())
     options = parser.parse_args(arguments)
-    counts, edits, smallest = Counter[str](), dict[str, Counter[str]](), {}
+    counts, kinds, smallest = Counter[str](), Counter[str](), {}
     for pair in conflicts(options.functions, options.level, options.local, options.jobs, counts):
-        kind = kind_of(*pair)
-        edits.setdefault(kind, Counter())[pair[1].edit or "other statements"] += 1
+        kinds[kind := kind_of(*pair)] += 1
         smallest[kind] = min(
             smallest.get(kind, pair), pair, key=lambda two: two[0].size + two[1].size
         )
-    for rank, kind in enumerate(sorted(edits, key=lambda kind: -edits[kind].total())):
-        causes = ", ".join(f"{edit} {count}" for edit, count in edits[kind].most_common())
-        print(f"{edits[kind].total()} of {kind}, from {causes}")
+    for rank, (kind, count) in enumerate(kinds.most_common()):
+        print(f"{count} of {kind}")
         if rank < options.examples:
-            print(example(*smallest[kind], options.level))
-    counts["conflicts"] = sum(one.total() for one in edits.values())
+            print(example(*with_one_edit(*smallest[kind], options.level), options.level))
+    counts["conflicts"] = kinds.total()
     print(", ".join(f"{name}: {count}" for name, count in counts.items()))
     return int(counts["conflicts"] > 0)
 

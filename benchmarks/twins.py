@@ -65,12 +65,14 @@ EDITS: dict[str, Edit] = {
         r"^(extern .* g\d+);", *_attributes("weak", "aligned(32)", 'visibility("hidden")')
     ),
     "function attributes": _replacing(
-        r"^(.* f\d+\(.*\));",
+        r"^(\w.* f\d+\(.*\));$",
         *_attributes("noreturn", "nothrow", "cold", "weak", "nonnull", "returns_twice", "leaf"),
         share=0.2,
     ),
     "linkage": _replacing(r"^extern ", "static ", ""),
-    "storage classes": _replacing(r"^    (?=[\w ]+ v\d+;)", "    static ", "    _Alignas(64) "),
+    "storage classes": _replacing(
+        r"^    (?!return|static|do|else)(?=[\w ]+ v\d+;)", "    static ", "    _Alignas(64) "
+    ),
     "types of va_arg": _replacing(r"(va_arg\(rest, )(int|long)\)", r"\1int)", r"\1long)", share=1),
     "memory orders": _replacing(
         r"__ATOMIC_(RELAXED|SEQ_CST)", "__ATOMIC_RELAXED", "__ATOMIC_SEQ_CST"
