@@ -4,8 +4,10 @@ import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from random import Random
+from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -13,9 +15,11 @@ from tqdm import tqdm
 from codegen_ll import native
 from codegen_ll.data.arrays import Array
 from codegen_ll.data.shards import MANIFEST, Dataset, Example, Manifest, Shard
+from codegen_ll.models.folder import WEIGHTS
 from codegen_ll.preprocessing import exercises
 from codegen_ll.preprocessing.exercises import EXCERPTS, GENERATED, MISSES, MUTANTS, WHOLE, Job
 from codegen_ll.preprocessing.originals import Original, originals_of, training_databases
+from codegen_ll.preprocessing.provenance import state_of
 from codegen_ll.representations import COMPACT
 from codegen_ll.system.errors import InputError
 from codegen_ll.system.guard import check_folder
@@ -42,6 +46,11 @@ class Mix:
     """The share that is kept of the new functions that the model gets right."""
 
 
+class _Made(NamedTuple):
+    job: Job
+    example: Example
+
+
 def _example(shard: Shard, index: int) -> Example:
     steps = slice(*shard.word_offsets[index : index + 2])
     return Example(
@@ -53,8 +62,12 @@ def _example(shard: Shard, index: int) -> Example:
     )
 
 
-def _shard_sized(examples: Iterable[Example]) -> Iterator[list[Example]]:
-    return batches_of(examples, lambda one: one.size, _TOKENS_PER_SHARD, _TOKENS_PER_SHARD)
+def _shard_sized(made: Iterable[_Made]) -> Iterator[list[_Made]]:
+    return batches_of(made, lambda one: one.example.size, _TOKENS_PER_SHARD, _TOKENS_PER_SHARD)
+
+
+def _shard_of(made: Sequence[_Made]) -> Shard:
+    return Shard.of([one.example for one in made])
 
 
 class _Writer:
@@ -63,28 +76,39 @@ class _Writer:
         self._workers, self._time_limit = workers, time_limit
         self.rejected = Counter[str]()
 
-    def make(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, list[Example]]]:
+    def make(self, jobs: Sequence[Job]) -> Iterator[_Made]:
         made = exercises.make(jobs, self.dataset.manifest.level, self._workers, self._time_limit)
-        kind = jobs[0].kind if jobs else ""
-        yield from tqdm(made, kind, total=len(jobs), unit="file", disable=None)
+        for job, examples in tqdm(made, total=len(jobs), unit="file", disable=None, leave=False):
+            lost = job.functions - len(examples)
+            self.rejected["functions: too long, invalid or not encodable"] += lost
+            yield from (_Made(job, example) for example in examples)
 
-    def new_examples(self, jobs: Sequence[Job]) -> Iterator[Example]:
-        for job, examples in self.make(jobs):
-            self.rejected["functions: too long, invalid or not encodable"] += job.functions - len(
-                examples
+    def make_new(self, jobs: Sequence[Job]) -> Iterator[_Made]:
+        for made in self.make(jobs):
+            if made.example.fingerprint in self._seen:
+                self.rejected["functions: duplicate"] += 1
+            else:
+                self._seen.add(made.example.fingerprint)
+                yield made
+
+    def add(self, made: Sequence[_Made]) -> None:
+        if made:
+            self.dataset.add("train", _shard_of(made))
+            projects = self.dataset.manifest.projects
+            projects["train"] = dict(
+                Counter(projects["train"]) + Counter(one.job.origin for one in made)
             )
-            for example in examples:
-                if example.fingerprint in self._seen:
-                    self.rejected["functions: duplicate"] += 1
-                else:
-                    self._seen.add(example.fingerprint)
-                    yield example
 
-    def add(self, project: str, examples: Sequence[Example]) -> None:
-        if examples:
-            self.dataset.add("train", Shard.of(examples))
-            counts = self.dataset.manifest.projects["train"]
-            counts[project] = counts.get(project, 0) + len(examples)
+
+def _jobs_around_misses(made: Iterable[_Made], find_misses: FindMisses, seed: str) -> list[Job]:
+    jobs, schema = list[Job](), native.SCHEMA
+    for some in _shard_sized(made):
+        for (job, example), tokens in zip(some, find_misses(_shard_of(some)), strict=True):
+            is_end = example.tokens[:, schema.token_column["kind"]] == schema.token_kinds[";"]
+            statements = dict.fromkeys((np.cumsum(is_end) - is_end)[tokens].tolist())
+            for statement in [*statements][:_MISSES_PER_FUNCTION]:
+                jobs.append(Job(MISSES, f"{seed} {len(jobs)}", job.original, statement))
+    return jobs
 
 
 class Drills:
@@ -105,56 +129,58 @@ class Drills:
             raise InputError(f"{trees} has no training project with a compile_commands.json")
         self._held_out = set(base.fingerprints("valid", "test").tolist())
 
+    @cached_property
     def _originals(self) -> list[Original]:
         return originals_of(self._databases, self._held_out, self._workers, self._time_limit)
 
-    def _ordinary(self, count: int, random: Random) -> Iterator[Example]:
+    def _ordinary(self, count: int, random: Random) -> Iterator[_Made]:
         places = [(shard, at) for shard in self.base.shards("train") for at in range(len(shard))]
-        return (_example(*place) for place in random.sample(places, min(count, len(places))))
-
-    def _jobs_around_misses(
-        self, writer: _Writer, studied: Sequence[Original], find_misses: FindMisses, seed: str
-    ) -> list[Job]:
-        jobs, schema = list[Job](), native.SCHEMA
-        made = writer.make([Job(WHOLE, seed, one) for one in studied])
-        found = ((job, example) for job, examples in made for example in examples)
-        for some in batches_of(found, lambda one: one[1].size, _TOKENS_PER_SHARD, len(studied)):
-            misses = find_misses(Shard.of([example for _, example in some]))
-            for (job, example), tokens in zip(some, misses, strict=True):
-                is_end = example.tokens[:, schema.token_column["kind"]] == schema.token_kinds[";"]
-                statements = dict.fromkeys((np.cumsum(is_end) - is_end)[tokens].tolist())
-                for statement in [*statements][:_MISSES_PER_FUNCTION]:
-                    jobs.append(Job(MISSES, f"{seed} {len(jobs)}", job.original, statement))
-        return jobs
+        job = Job("ordinary", "")
+        for place in random.sample(places, min(count, len(places))):
+            yield _Made(job, _example(*place))
 
     def _fill(self, writer: _Writer, mix: Mix, seed: str, find_misses: FindMisses | None) -> None:
-        random, originals = Random(seed), self._originals()
+        random = Random(seed)
         counts = {GENERATED: mix.generated, MUTANTS: mix.mutants, EXCERPTS: mix.excerpts}
         for kind, count in counts.items():
-            jobs = exercises.jobs_for(kind, count, originals, seed)
-            for made in _shard_sized(writer.new_examples(jobs)):
+            jobs = exercises.jobs_for(kind, count, self._originals, seed)
+            for made in _shard_sized(writer.make_new(jobs)):
                 kept = made
                 if find_misses and mix.keep_right < 1:
-                    scored = zip(made, find_misses(Shard.of(made)), strict=True)
+                    scored = zip(made, find_misses(_shard_of(made)), strict=True)
                     kept = [
                         one for one, at in scored if len(at) or random.random() < mix.keep_right
                     ]
                 writer.rejected[f"{kind}: the model gets them right"] += len(made) - len(kept)
-                writer.add(kind, kept)
-        long = [one for one in originals if one.tokens in _STUDIED_LENGTHS]
-        if find_misses and (studied := random.sample(long, min(mix.studied, len(long)))):
-            jobs = self._jobs_around_misses(writer, studied, find_misses, seed)
-            for made in _shard_sized(writer.new_examples(jobs)):
-                writer.add(MISSES, made)
+                writer.add(kept)
+        if find_misses:
+            long = [one for one in self._originals if one.tokens in _STUDIED_LENGTHS]
+            studied = random.sample(long, min(mix.studied, len(long)))
+            whole = writer.make([Job(WHOLE, seed, one) for one in studied])
+            for made in _shard_sized(
+                writer.make_new(_jobs_around_misses(whole, find_misses, seed))
+            ):
+                writer.add(made)
         for ordinary in _shard_sized(self._ordinary(mix.ordinary, random)):
-            writer.add("ordinary", ordinary)
+            writer.add(ordinary)
+
+    def _miss_finder(self, model: Path, device: str | None) -> FindMisses:
+        from codegen_ll.compact.misses import MissFinder  # Only scoring needs torch.
+
+        return MissFinder(model, self.base.manifest.schema, device)
 
     def write(
-        self, folder: Path, mix: Mix, seed: str, model: Callable[[], FindMisses] | None = None
+        self,
+        folder: Path,
+        mix: Mix,
+        seed: str,
+        model: Path | None = None,
+        device: str | None = None,
     ) -> Dataset:
-        """Writes the data set, unless `folder` has it already. `model` is called only if not."""
+        """Writes the data set, unless `folder` has it already. `model` selects the functions."""
         base = self.base.manifest
-        request = ascii((base.sources, mix, seed, bool(model)))
+        model = model if mix.keep_right < 1 or mix.studied else None
+        request = ascii((base.sources, mix, seed, model and state_of(model / WEIGHTS)))
         manifest = Manifest(
             COMPACT, base.level, base.llvm_version, base.schema,
             sources=hashlib.sha256(request.encode()).hexdigest(),
@@ -163,10 +189,13 @@ class Drills:
         if (folder / MANIFEST).exists():
             earlier = Dataset.open(folder)
             if (earlier.manifest.sources, earlier.manifest.level) != (manifest.sources, base.level):
-                raise InputError(f"{folder} holds a data set of other options; choose a new folder")
+                raise InputError(
+                    f"{folder} holds a data set of other options or another model; "
+                    "choose a new folder"
+                )
             if earlier.manifest.complete:
                 return earlier
-        find_misses = model() if model else None
+        find_misses = self._miss_finder(model, device) if model else None
         folder.mkdir(parents=True, exist_ok=True)
         dataset = Dataset(folder, manifest)
         dataset.commit()

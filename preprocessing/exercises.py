@@ -45,6 +45,11 @@ class Job:
     def functions(self) -> int:
         return _PER_JOB[self.kind]
 
+    @property
+    def origin(self) -> str:
+        """Such as `mutants of git`. A data set lists its functions under this, as their project."""
+        return f"{self.kind} of {self.original.project}" if self.original else self.kind
+
 
 def jobs_for(kind: str, functions: int, originals: Sequence[Original], seed: str) -> list[Job]:
     """Jobs that make about this many functions. Longer originals are drawn more often."""
@@ -98,7 +103,7 @@ def functions_of(c: str, level: Level) -> list[native.Function]:
 def _examples_of(job: Job, level: Level) -> list[Example]:
     try:
         functions = functions_of(c_of(job), level)
-    except CompileError:
+    except (CompileError, RecursionError):  # The mutator recurses as deep as the C nests.
         return []
     examples = []
     for function in functions:

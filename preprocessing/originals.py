@@ -13,11 +13,11 @@ from tqdm import tqdm
 from codegen_ll import native
 from codegen_ll.data.fingerprint import fingerprint
 from codegen_ll.data.shards import Manifest
-from codegen_ll.native import CFile
 from codegen_ll.preprocessing.debian import pinned_packages
 from codegen_ll.preprocessing.mutator.tree import ENCODING
+from codegen_ll.preprocessing.provenance import contents_of
 from codegen_ll.preprocessing.slicing import Slicer
-from codegen_ll.preprocessing.sources import SourceFile, listed
+from codegen_ll.preprocessing.sources import SourceFile, SourceFiles, listed
 from codegen_ll.system.files import reading, replacing
 from codegen_ll.system.workers import Failure, in_order
 
@@ -35,6 +35,8 @@ class Original(NamedTuple):
     """The function, after the declarations that it needs."""
     tokens: int
     fingerprint: int
+    """Of the function in its own file, as a data set has it. The slice's may differ."""
+    project: str = ""
 
 
 def training_databases(trees: Path, manifest: Manifest) -> list[Path]:
@@ -47,44 +49,38 @@ def training_databases(trees: Path, manifest: Manifest) -> list[Path]:
 
 
 def _slice_file(source: SourceFile) -> list[Original]:
-    outline, random = Slicer(source.file, 0).outline, Random(source.name)
-    written = set(re.findall(r"\w+", source.file.read().decode(ENCODING)))
-    # A header's inline function counts as the file's only if the file mentions it.
-    names = sorted(written.intersection(outline.functions))
-    found = []
-    for name in random.sample(names, min(len(names), _MOST_PER_FILE)):
-        text = _PRAGMA.sub(b"", outline.slice(name, native.Detail.DECLARATIONS))
-        if len(text) > _MOST_BYTES:
-            continue
-        unit = native.try_compiling(CFile(Path("slice.c"), text=text))
-        if isinstance(unit, native.Unit) and len(unit.functions) == 1:
-            tokens = unit.functions[0].tokens()
-            found.append(Original(name, text.decode(ENCODING), len(tokens), fingerprint(tokens)))
+    functions = [one for one in native.compile_c(source.file).functions if one.in_main_file]
+    slicer, found = Slicer(source.file, 0), []
+    for function in Random(source.name).sample(functions, min(len(functions), _MOST_PER_FILE)):
+        text = _PRAGMA.sub(b"", slicer.outline.slice(function.name, native.Detail.DECLARATIONS))
+        if 0 < len(text) <= _MOST_BYTES:
+            tokens = function.tokens()
+            c = text.decode(ENCODING)
+            found.append(Original(function.name, c, len(tokens), fingerprint(tokens)))
     return found
 
 
-def _slice_project(database: Path, workers: int, time_limit: float) -> list[Original]:
+def _slice_project(files: SourceFiles, workers: int, time_limit: float) -> list[Original]:
     found: dict[int, Original] = {}
-    with listed([database]) as files:
-        shuffled = Random(0).sample(files, len(files))
-        for outcome in in_order(_slice_file, shuffled, workers, time_limit):
-            for one in () if isinstance(outcome, Failure) else outcome:
-                found.setdefault(one.fingerprint, one)
-            if len(found) >= _MOST_PER_PROJECT:
-                break
+    for outcome in in_order(_slice_file, Random(0).sample(files, len(files)), workers, time_limit):
+        for one in () if isinstance(outcome, Failure) else outcome:
+            found.setdefault(one.fingerprint, one)
+        if len(found) >= _MOST_PER_PROJECT:
+            break
     return [*found.values()]
 
 
 def _of_project(database: Path, workers: int, time_limit: float) -> list[Original]:
-    digest = hashlib.sha256(database.read_bytes()).hexdigest()[:16]
-    cache = database.parent.parent / CACHE / f"{database.parent.name}-{digest}.json"
-    if not cache.exists():
-        originals = _slice_project(database, workers, time_limit)
-        cache.parent.mkdir(exist_ok=True)
-        with replacing(cache) as partial:
-            partial.write_text(json.dumps(originals))
+    project = database.parent.name
+    with listed([database]) as files:
+        key = hashlib.sha256(ascii((contents_of(files), native.SCHEMA)).encode()).hexdigest()
+        cache = database.parent.parent / CACHE / f"{project}-{key[:16]}.json"
+        if not cache.exists():
+            cache.parent.mkdir(exist_ok=True)
+            with replacing(cache) as partial:
+                partial.write_text(json.dumps(_slice_project(files, workers, time_limit)))
     with reading(str(cache)):
-        return [Original(*one) for one in json.loads(cache.read_bytes())]
+        return [Original(*one)._replace(project=project) for one in json.loads(cache.read_bytes())]
 
 
 def originals_of(

@@ -4,6 +4,7 @@ example: codegen-ll drill trees data -o run --from shipped --legs 4 --minutes 30
 """
 
 from argparse import ArgumentParser, Namespace
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -47,7 +48,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def _summarise(dataset: "Dataset") -> None:
-    for kind, count in dataset.manifest.projects["train"].items():
+    kinds = Counter[str]()
+    for origin, count in dataset.manifest.projects["train"].items():
+        kinds[origin.partition(" ")[0]] += count
+    for kind, count in kinds.items():
         print(f"{kind}: {count} functions")
     for reason, count in sorted(dataset.manifest.rejected.items()):
         print(f"rejected {reason}: {count}")

@@ -2,23 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
 
 from codegen_ll.data.shards import Dataset
 from codegen_ll.models.folder import Description
-from codegen_ll.preprocessing.drills import Drills, FindMisses, Mix
+from codegen_ll.preprocessing.drills import Drills, Mix
 from codegen_ll.representations import COMPACT
 from codegen_ll.system.errors import InputError
 from codegen_ll.system.guard import check_folder
 from codegen_ll.training import folder as run_folder
 from codegen_ll.training.planning import Run
-
-
-def _miss_finder(model: Path, base: Dataset, device: str | None) -> FindMisses:
-    from codegen_ll.compact.misses import MissFinder
-
-    return MissFinder(model, base.manifest.schema, device)
 
 
 def write_data(drills: Drills, run: Run, mix: Mix, leg: int = 1) -> Dataset:
@@ -31,8 +23,8 @@ def write_data(drills: Drills, run: Run, mix: Mix, leg: int = 1) -> Dataset:
         if stored.representation != COMPACT:
             raise InputError(f"the model in {plan.start_from} is for {stored.representation}")
         if stored.level == manifest.level:
-            model = partial(_miss_finder, plan.start_from, drills.base, run.device)
-    return drills.write(run.data, mix, f"{plan.settings.seed} {leg}", model)
+            model = plan.start_from
+    return drills.write(run.data, mix, f"{plan.settings.seed} {leg}", model, run.device)
 
 
 def unfinished_legs(drills: Drills, run: Run, mix: Mix, legs: int) -> Iterator[tuple[Run, Dataset]]:

@@ -47,12 +47,6 @@ py::list syntax(const Input &input) {
   return nodes;
 }
 
-std::vector<py::str> functionNames(const Outline &outline) {
-  std::vector<py::str> names;
-  for (llvm::StringRef name : outline.functions.keys()) names.push_back(lenient(name));
-  return names;
-}
-
 }  // namespace
 
 void bindPairs(py::module_ &module, FunctionClass &function) {
@@ -65,7 +59,6 @@ void bindPairs(py::module_ &module, FunctionClass &function) {
       .value("EVERYTHING", Detail::Everything);
   py::class_<Outline>(module, "Outline")
       .def(py::init(&outlineOf))
-      .def_property_readonly("functions", functionNames)
       .def("slice", [](const Outline &self, const std::string &name, Detail detail) {
         return py::bytes(slice(self, name, detail));
       });

@@ -17,7 +17,10 @@ _PLAIN_EXCERPTS, _INFERRED_FILES = 0.3, 0.2
 
 
 class Mutator:
-    """For one slice: a function after the declarations that it needs."""
+    """For one slice: a function after the declarations that it needs.
+
+    With `may_infer`, the slice is sometimes given the kind of declarations that AnghaBench has.
+    """
 
     def __init__(self, c: str, random: Random, *, may_infer: bool = True) -> None:
         self.tree, self._random, self._made = Tree(c), random, 0
