@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from codegen_ll.search import beam
-from codegen_ll.search.beam import ALLOWED, FINISHED, REFUSED, Beam
+from codegen_ll.search.beam import ALLOWED, FINISHED, REFUSED, Beam, by_total_length
 from codegen_ll.search.caches import Rows
 
 END, A, B, C = range(1, 5)
@@ -81,10 +81,9 @@ def test_a_beam_finds_what_greedy_search_misses():
     assert TableBeam([misleading], 3).found() == [[(B, END), (A, A, END), (A, B, END)]]
 
 
-def test_a_result_has_its_log_probability_and_that_of_its_least_likely_step():
+def test_a_result_has_its_log_probability():
     (found,) = TableBeam([misleading], 3).run()
-    scores = [(one.log_probability, one.least_likely_step) for one in found]
-    assert np.exp(scores) == pytest.approx(np.array([(0.4, 0.4), (0.33, 0.55), (0.27, 0.45)]))
+    assert np.exp([one.log_probability for one in found]) == pytest.approx([0.4, 0.33, 0.27])
 
 
 def test_a_hypothesis_is_dropped_at_the_floor():
@@ -118,3 +117,8 @@ def test_a_model_that_never_ends_is_stopped_at_its_limit():
     search = TableBeam([lambda pieces: {A: 1.0}, misleading], 1, limit=7)
     assert search.found() == [[], [(A, A, END)]]
     assert search.step == 7
+
+
+def test_long_functions_share_a_batch_up_to_its_total_length():
+    lengths = [10, 900, 5000, 20, 600, 30, 400, 40, 500]
+    assert [*by_total_length(lengths, 4)] == [[2], [8, 4, 1], [3, 5, 7, 6], [0]]

@@ -1,7 +1,10 @@
 """Translation with int8 matrix products, beside float32."""
 
+import os
 import pickle
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -89,3 +92,13 @@ def test_an_unknown_precision_is_refused(cli, monkeypatch):
     monkeypatch.setenv("CODEGEN_LL_PRECISION", "int4")
     status, _, errors = cli("translate", EXAMPLE)
     assert (status, "is int8 or float32, not 'int4'" in errors) == (2, True)
+
+
+def test_onnx_runtime_leaves_no_telemetry_behind(tmp_path):
+    """With telemetry, it would store an identifier of the machine, and start an uploader."""
+    script = "import os; from codegen_ll.translation import Translator; Translator();"
+    script += "print(len(os.listdir('/proc/self/task')))"
+    plain = {name: one for name, one in os.environ.items() if not name.startswith(("ORT", "XDG"))}
+    environment = plain | {"HOME": str(tmp_path), "OPENBLAS_NUM_THREADS": "1"}
+    threads = subprocess.check_output([sys.executable, "-c", script], env=environment)
+    assert (int(threads), [*tmp_path.iterdir()]) == (1, [])

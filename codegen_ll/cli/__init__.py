@@ -14,6 +14,7 @@ from codegen_ll.cli import cc
 from codegen_ll.cli.exits import exit_status, tolerant_streams, unwinding_on_signals
 from codegen_ll.system.files import STDOUT
 from codegen_ll.system.guard import check_outputs
+from codegen_ll.system.process import keep_freed_memory, tune_for_translating
 
 _COMMANDS = (
     "translate", "cc", "evaluate", "compare", "explain", "pairs", "preprocess", "corpus", "csmith",
@@ -57,6 +58,9 @@ def _run(arguments: argparse.Namespace) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
+    keep_freed_memory()
+    if words[:1] in (["translate"], ["cc"], ["evaluate"]):
+        tune_for_translating()
     if words[:1] == ["cc"] and words[1:] and words[1] not in cc.OWN_OPTIONS:
         with unwinding_on_signals():  # A compiler's flags are not for argparse.
             return exit_status(lambda: cc.drive(words[1:]))

@@ -13,13 +13,15 @@ from codegen_ll.data.arrays import Array
 from codegen_ll.data.schema import Schema
 from codegen_ll.nn.shape import Shape
 from codegen_ll.runtime import DeviceArray, Runtime
-from codegen_ll.search.beam import by_length
+from codegen_ll.search.beam import by_length, by_total_length
 from codegen_ll.search.caches import KeysAndValues
 
 STAGES = ("encode", "decode", "point", "choose")
 # A step scores only the `_NEAR` tokens around the cursor, so its time does not grow with the
 # function. It scores all if no near token's logit reaches `_FITS`, or if a long jump is likely.
 _NEAR, _FITS, _LONG_JUMP = 256, 4.0, 64
+# Rows that score all their tokens are padded to one length, in calls of about this size.
+_SCORES_PER_CALL, _SCORES_PER_GPU_CALL = 1 << 13, 1 << 20
 _NOWHERE = np.float32(-np.inf)
 
 
@@ -31,7 +33,7 @@ class PointingModel:
     rows_per_batch: int
 
     def batches(self, sources: Sequence[Array]) -> Iterator[list[int]]:
-        return by_length([*map(len, sources)], self.rows_per_batch, 512 * self.rows_per_batch)
+        return by_total_length([*map(len, sources)], self.rows_per_batch)
 
     def start(self, sources: Sequence[Array]) -> "Decoder":
         return Decoder(self, sources)
@@ -123,7 +125,9 @@ class Decoder(Stepper):
             far[near] = misfits
         if len(rows := rows[far[rows]]):
             self.wandering[self.functions[rows]] += 2
-            yield rows, *self._point_among(rows, self.length.max())[:2]
+            at_once = _SCORES_PER_GPU_CALL if self.runtime.is_gpu else _SCORES_PER_CALL
+            for group in by_length(self.length[rows].tolist(), len(rows), at_once):
+                yield rows[group], *self._point_among(rows[group], self.length.max())[:2]
 
     def choose(self, rows: Array, positions: Array) -> Array:
         (scores,) = self.runtime.run(

@@ -8,9 +8,8 @@ from codegen_ll.compact.decoder import STAGES, PointingModel
 from codegen_ll.compact.vocabulary import Vocabulary
 from codegen_ll.models.folder import Description, damage_in
 from codegen_ll.runtime import load_runtime
+from codegen_ll.search.beam import ROWS_PER_BATCH
 from codegen_ll.system.errors import InputError
-
-_ROWS_PER_BATCH = {"cpu": 192, "cuda": 2048}
 
 
 class PointingProposer(ConstrainedProposer):
@@ -26,6 +25,6 @@ class PointingProposer(ConstrainedProposer):
             load_runtime(folder, STAGES, device),
             stored.shape,
             vocabulary,
-            _ROWS_PER_BATCH[device],
+            ROWS_PER_BATCH[device],
         )
         super().__init__(model, stored.level)

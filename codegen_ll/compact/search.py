@@ -99,10 +99,10 @@ class Hypothesis(NamedTuple):
     steered: bool
 
     def program(self, vocabulary: Vocabulary) -> Program:
-        steps, log_probability, least_likely_step = self.finished
+        steps, log_probability = self.finished
         words = ((position, vocabulary.pieces[piece].codes) for position, piece in steps)
         program = Steered(words) if self.steered else Searched(words)
-        program.log_probability, program.least_likely_step = log_probability, least_likely_step
+        program.log_probability = log_probability
         return program
 
 

@@ -13,6 +13,8 @@ DeviceArray = Any
 # Raise the number when a stage's inputs or outputs change. An older export is then ignored.
 EXPORT = "onnx-1"
 INT8, FLOAT32 = "int8", "float32"
+# Unless this is set before it is imported, ONNX Runtime sends Microsoft reports on its use.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 class Device(Protocol):

@@ -14,23 +14,24 @@ START = 0
 MARGIN = 5.0
 REFUSED, ALLOWED, FINISHED = range(3)
 _SPARE_OPTIONS = 3
+# The size of a batch for `by_total_length`: its functions on each device, and their mean length.
+ROWS_PER_BATCH, _TOKENS_PER_ROW = {"cpu": 128, "cuda": 2048}, 512
 Steps = list[tuple[int, int]]
 """The position and the piece of each step."""
 
 
 class Finished(NamedTuple):
-    """A hypothesis that came to an end. Its scores are in nats, and include any penalties."""
+    """A hypothesis that came to an end."""
 
     steps: Steps
     log_probability: float
-    least_likely_step: float
+    """In nats, including any penalties."""
 
 
 class Searched(list[tuple[int, bytes]]):
-    """A program that a search found, with the scores of its `Finished` hypothesis."""
+    """A program that a search found, with the score of its `Finished` hypothesis."""
 
     log_probability: float
-    least_likely_step: float
 
 
 class Steered(Searched):
@@ -180,17 +181,14 @@ class Beam(ABC):
         while len(self.alive.row):
             self._advance(len(self._trail))
         trail = [
-            (one.row.tolist(), one.position.tolist(), one.piece.tolist(), one.score.tolist())
-            for one in self._trail
+            (one.row.tolist(), one.position.tolist(), one.piece.tolist()) for one in self._trail
         ]
 
         def traced_back(score: float, step: int, row: int, steps: Steps) -> Finished:
-            totals = [score]
-            for parents, positions, pieces, scores in reversed(trail[:step]):
+            for parents, positions, pieces in reversed(trail[:step]):
                 steps.append((positions[row], pieces[row]))
-                totals.append(scores[row])
                 row = parents[row]
-            return Finished(steps[::-1], score, float(np.diff([0.0, *totals[::-1]]).min()))
+            return Finished(steps[::-1], score)
 
         return [[traced_back(*one) for one in done] for done in self._done]
 
@@ -200,6 +198,19 @@ def by_length(lengths: Sequence[int], most_rows: int, most_tokens: int) -> Itera
     waiting = sorted(range(len(lengths)), key=lengths.__getitem__)
     while waiting:
         count = min(most_rows, max(1, most_tokens // lengths[waiting[-1]]))
+        yield waiting[-count:]
+        del waiting[-count:]
+
+
+def by_total_length(lengths: Sequence[int], most_rows: int) -> Iterator[list[int]]:
+    """As `by_length`, for a model that does not pad functions to one length.
+
+    A step costs much the same for one row as for ten, so long functions should share their steps.
+    """
+    waiting = sorted(range(len(lengths)), key=lengths.__getitem__)
+    while waiting:
+        totals = np.cumsum([lengths[one] for one in reversed(waiting[-most_rows:])])
+        count = max(1, int(totals.searchsorted(most_rows * _TOKENS_PER_ROW, side="right")))
         yield waiting[-count:]
         del waiting[-count:]
 

@@ -1,12 +1,10 @@
 """Runs work in other processes, so that a hang or a crash on one input does not affect the rest."""
 
 import ctypes
-import multiprocessing
 import signal
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass, field
 from itertools import tee
 from pathlib import Path
@@ -15,6 +13,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from codegen_ll.system.errors import CompileError
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     from codegen_ll.system.slurm import Cluster
 
 Job = TypeVar("Job")
@@ -74,7 +74,10 @@ def _outcome(future: "Future[Result]") -> Result | Failure:
 def in_order(
     work: Callable[[Job], Result], jobs: Iterable[Job], workers: int, time_limit: float | None
 ) -> Iterator[Result | Failure]:
-    from pebble import CONSTS, ProcessPool  # It imports asyncio, which would slow every `cc`.
+    # Importing these at the top would slow every `cc`.
+    import multiprocessing
+
+    from pebble import CONSTS, ProcessPool
 
     CONSTS.sleep_unit = 0.01  # A pool takes this long to stop. The default is a tenth of a second.
     pool = ProcessPool(

@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 from codegen_ll.levels import Level
 from codegen_ll.native import Body, Function
 from codegen_ll.representations.difference import difference
-from codegen_ll.search.beam import Searched, Steered, by_length
+from codegen_ll.search.beam import ROWS_PER_BATCH, Searched, Steered, by_total_length
 from codegen_ll.system.errors import InputError
 from codegen_ll.translation.counterparts import Compiled
 from codegen_ll.translation.results import Check
 from codegen_ll.translation.rungs import Rung
 
-_FUNCTIONS_AT_ONCE, _TOKENS_PER_FUNCTION = {"cpu": 192, "cuda": 2048}, 512
-"""The size of one search. Progress is reported after each."""
 _HOPELESS = -15.0
 """Where a lower level is left, a checked search gives up on a body of less log-probability."""
+_LOST = -50.0
+"""The same for the last level, where only an exact body is of use."""
 _INPUTS_TO_ACCEPT, _FEWEST_COMPARED = 5000, 100
 _ASKS_ABOUT_CALLERS = re.compile(r"@llvm\.(is\.constant|objectsize)\.")
 """`__builtin_constant_p` and `__builtin_object_size`, which a run of one function cannot answer."""
@@ -137,17 +137,23 @@ class Chooser:
         needs_copy = self.checks and len(self.rungs) > 1 and function.takes_label_addresses
         return file.at(function, rung.level) if needs_copy else function
 
+    def _floor(self, rung: Rung) -> float | None:
+        """The log-probability at which a search gives up on a body, if it may."""
+        if rung is not self.rungs[-1]:
+            return _HOPELESS if self.checks else rung.threshold
+        return _LOST if self.checks and not self.accepts_tested else None
+
     def _search(
         self, rung: Rung, functions: dict[int, Function], beam: int
     ) -> Iterator[dict[int, Sequence[Body]]]:
         """Yields the candidates of some functions at a time, under the same keys."""
-        numbers, most = [*functions], _FUNCTIONS_AT_ONCE[self.device]
+        numbers, floor = [*functions], self._floor(rung)
         lengths = [len(function.tokens()) for function in functions.values()]
         propose_above = getattr(rung.proposer, "propose_above", None)
-        for batch in by_length(lengths, most, most * _TOKENS_PER_FUNCTION):
+        for batch in by_total_length(lengths, ROWS_PER_BATCH[self.device]):
             own = [functions[numbers[one]] for one in batch]
-            if propose_above and rung is not self.rungs[-1]:
-                found = propose_above(own, beam, _HOPELESS if self.checks else rung.threshold)
+            if propose_above and floor is not None:
+                found = propose_above(own, beam, floor)
             else:
                 found = rung.proposer.propose(own, beam)
             if len(found) != len(own):

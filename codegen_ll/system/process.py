@@ -1,0 +1,26 @@
+"""Settings of the whole process that make it faster. A command makes them, never the API."""
+
+import atexit
+import ctypes
+import gc
+import os
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+_KEPT_BYTES, _LARGEST_FROM_HEAP = 1 << 30, 32 << 20
+_OBJECTS_PER_COLLECTION = 100_000
+
+
+def keep_freed_memory() -> None:
+    """By default glibc gives a batch's arrays back to the kernel, and the next faults them in."""
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_M_MMAP_THRESHOLD, _LARGEST_FROM_HEAP)
+    mallopt(_M_TRIM_THRESHOLD, _KEPT_BYTES)
+
+
+def tune_for_translating() -> None:
+    """Must be called before numpy is imported."""
+    # OpenBLAS starts a thread for each core, and each spins for a while. A search uses none.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Looking for cycles among the modules' objects would take a tenth of a short run.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
