@@ -1,9 +1,9 @@
 """The systems that speed.py and embeddings.py measure ours against."""
 
+import resource
 import subprocess
 import time
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,8 +17,23 @@ Lengths = Sequence[tuple[int, int]]
 _BATCH = 32
 
 
+def cpu_seconds(work: Callable[[], object]) -> float:
+    """Counts every thread, and the child processes that have ended."""
+
+    def so_far() -> float:
+        children = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return time.process_time() + children.ru_utime + children.ru_stime
+
+    start = so_far()
+    work()
+    return so_far() - start
+
+
 def _batches(lengths: Lengths) -> list[tuple[list[int], int]]:
-    """Of about one length. Random weights never stop, so each writes its batch's mean."""
+    """Batches of similar length: their sources' lengths, and the number of tokens to write.
+
+    A model with random weights never stops by itself, so it is made to write its batch's mean.
+    """
     ordered = sorted(lengths)
     batches = [ordered[start : start + _BATCH] for start in range(0, len(ordered), _BATCH)]
     return [
@@ -30,7 +45,7 @@ def _batches(lengths: Lengths) -> list[tuple[list[int], int]]:
 class CTranslate2:
     """A Transformer of random weights, in int8."""
 
-    def __init__(self, shape: Shape, words: int, threads: int) -> None:
+    def __init__(self, shape: Shape, words: int) -> None:
         import ctranslate2
 
         layers, width = (shape.encoder_layers, shape.decoder_layers), shape.width
@@ -64,12 +79,11 @@ class CTranslate2:
         spec.optimize("int8")
         with TemporaryDirectory() as folder:
             spec.save(folder)
-            self.translator = ctranslate2.Translator(
-                folder, compute_type="int8", intra_threads=threads
-            )
+            self.translator = ctranslate2.Translator(folder, compute_type="int8", intra_threads=1)
 
     def seconds(self, lengths: Lengths, beam: int) -> float:
-        start = time.perf_counter()
+        """CPU time."""
+        start = time.process_time()
         for sources, written in _batches(lengths):
             self.translator.translate_batch(
                 [["7"] * read for read in sources],
@@ -78,7 +92,7 @@ class CTranslate2:
                 min_decoding_length=written,
                 max_decoding_length=written,
             )
-        return time.perf_counter() - start
+        return time.process_time() - start
 
 
 def generate_seconds(shape: Shape, words: int, lengths: Lengths, device: str) -> float:
@@ -109,15 +123,12 @@ def generate_seconds(shape: Shape, words: int, lengths: Lengths, device: str) ->
     return time.perf_counter() - start
 
 
-def clang_seconds(files: Sequence[native.CFile], jobs: int) -> float:
-    def compile_one(file: native.CFile) -> None:
-        flags = ["-Wno-everything", "-S", "-emit-llvm", "-o", "/dev/null", *file.flags]
-        subprocess.run([native.CLANG_PATH, *flags, file.path], capture_output=True)
-
-    start = time.perf_counter()
-    with ThreadPoolExecutor(jobs) as pool:
-        list(pool.map(compile_one, files))
-    return time.perf_counter() - start
+def clang_seconds(files: Sequence[native.CFile], *action: str) -> float:
+    """The CPU time of one run of Clang for each file."""
+    command = [native.CLANG_PATH, "-w", *action, "-o", "/dev/null"]
+    return cpu_seconds(
+        lambda: [subprocess.run([*command, *file.flags, file.path], check=True) for file in files]
+    )
 
 
 def ir2vec_vector(path: Path, mode: str = "fa") -> list[float]:

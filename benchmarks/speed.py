@@ -1,7 +1,8 @@
-"""Times each feature beside its peer, on a small and a large input, and prints one table.
+"""Times each feature beside its peer, in CPU time, and prints one table.
 
-    python benchmarks/speed.py --angha angha-small --project trees/redis/compile_commands.json \\
-        --poj poj-104
+    python benchmarks/speed.py --project trees/zlib/compile_commands.json --angha angha-small
+
+`--rows` picks some of the table. A row whose input is not given is left out.
 """
 
 import os
@@ -9,11 +10,13 @@ import subprocess
 import sys
 import time
 from argparse import ArgumentParser
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
 import peers
+from peers import cpu_seconds
 from sets import poj_as_ir, sample
 
 from codegen_ll import native
@@ -23,37 +26,32 @@ from codegen_ll.representations.interface import representation
 from codegen_ll.representations.text import source_words
 from codegen_ll.translation import CFile, Translator
 
-CORES = len(os.sched_getaffinity(0))
+ROWS = ("project", "evaluate", "short", "decoding", "preprocess", "embed", "growth")
+AS_IR = ("-S", "-emit-llvm")
 SMALL, LARGE = 100, 3000
 MOST = 10_000  # a tenth of it fills a group of files, which is what takes the memory
 PAPER, PAPER_WORDS, PAPER_SAMPLE = Shape(1024, 6, 6, head_width=128, expansion=4), 32000, 16
 
 
 def process(*command: object) -> tuple[float, float]:
-    """Seconds, and the peak megabytes of its largest process."""
-    start = time.perf_counter()
+    """CPU seconds, and the peak megabytes of its largest process."""
     # A child of this large process would begin with its peak, so a small one does the measuring.
     measure = (
         "import os, sys; child = os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]);"
-        "_, status, used = os.wait4(child, 0); print(status, used.ru_maxrss)"
+        "_, status, used = os.wait4(child, 0);"
+        "print(status, used.ru_utime + used.ru_stime, used.ru_maxrss)"
     )
     done = subprocess.run(
         [sys.executable, "-S", "-c", measure, *map(str, command)], capture_output=True, text=True
     )
-    status, kilobytes = map(int, done.stdout.split()[-2:])
-    if os.waitstatus_to_exitcode(status) not in (0, 1):
+    status, seconds, kilobytes = map(float, done.stdout.split()[-3:])
+    if os.waitstatus_to_exitcode(int(status)) not in (0, 1):
         raise SystemExit(done.stderr)
-    return time.perf_counter() - start, kilobytes / 1024
+    return seconds, kilobytes / 1024
 
 
 def command(*arguments: object) -> tuple[float, float]:
     return process(sys.executable, "-m", "codegen_ll", *arguments)
-
-
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def row(work: str, size: str, ours: float, peer: str, theirs: float) -> None:
@@ -67,19 +65,48 @@ def functions_of(files: Sequence[CFile]) -> list[native.Function]:
     return [function for file in files for function in native.compile_c(file).functions]
 
 
+def files_of(project: Path, count: int | None = None) -> list[CFile]:
+    """Those that Clang compiles."""
+    files = (source.file for source in sample(project, count))
+    return [file for file in files if isinstance(native.try_compiling(file, 0), native.Unit)]
+
+
+def whole_project(project: Path, scratch: Path, with_evaluate: bool) -> None:
+    files, by_flags = files_of(project), defaultdict(list)
+    for file in files:
+        # A database's `-include` comes wrapped in `-Xclang`, which `translate` does not take.
+        by_flags[tuple(flag for flag in file.flags if flag != "-Xclang")].append(file.path)
+    size, clang = f"{project.parent.name}, {len(files)} files", "`clang-19 -c -O0`"
+    # Clang is timed before and after, as a shared machine's speed drifts.
+    theirs = peers.clang_seconds(files, "-c", "-O0") / 2
+    runs = [
+        command("translate", *flags, *paths, "-o", mkdtemp(dir=scratch), "--jobs", 1)
+        for flags, paths in by_flags.items()
+    ]
+    translate, memory = sum(seconds for seconds, _ in runs), max(peak for _, peak in runs)
+    cc = sum(
+        command("cc", "-c", "-O0", *file.flags, file.path, "-o", scratch / "a.o")[0]
+        for file in files
+    )
+    theirs += peers.clang_seconds(files, "-c", "-O0") / 2
+    row(f"`translate`, in {memory:.0f} MB", size, translate, clang, theirs)
+    row("`cc`, file by file", size, cc, clang, theirs)
+    if with_evaluate:
+        evaluate = command("evaluate", project, "--jobs", 1)[0]
+        row("`evaluate`", size, evaluate, "`translate`", translate)
+
+
 def translating(files: Sequence[CFile], scratch: Path) -> None:
     paper = [
         (len(source_words(one)), len(representation("prefix").encode(one).words))
         for one in functions_of(files[:PAPER_SAMPLE])
     ]
-    each = peers.CTranslate2(PAPER, PAPER_WORDS, CORES).seconds(paper, 1) / len(paper)
+    each = peers.CTranslate2(PAPER, PAPER_WORDS).seconds(paper, 1) / len(paper)
     for count in (SMALL, LARGE):
         paths, size = [file.path for file in files[:count]], f"{count:,} files"
         ours = command("translate", *paths, "-o", mkdtemp(dir=scratch))[0]
         row("`translate`", size, ours, "the paper's shape", each * count)
-        api = seconds(
-            lambda count=count: list(Translator().translate_all(files[:count], jobs=CORES))
-        )
+        api = cpu_seconds(lambda count=count: list(Translator().translate_all(files[:count])))
         row("`Translator`", size, api, "the paper's shape", each * count)
         row(
             "`evaluate --no-execution`",
@@ -102,19 +129,20 @@ def decoding(name: str, functions: Sequence[native.Function], device: str = "cpu
     ]
     size = f"{len(functions):,} {name}"
     if device == "cuda":
-        ours = seconds(lambda: proposer.propose(functions, 1))
+        start = time.perf_counter()
+        proposer.propose(functions, 1)
         return row(
-            "decoding on a GPU",
+            "decoding on a GPU, by the clock",
             size,
-            ours,
+            time.perf_counter() - start,
             "`generate`",
             peers.generate_seconds(shape, words, lengths, device),
         )
-    peer = peers.CTranslate2(shape, words, 1)
+    peer = peers.CTranslate2(shape, words)
     for beam in (1, 4):
-        ours = seconds(lambda beam=beam: proposer.propose(functions, beam))
+        ours = cpu_seconds(lambda beam=beam: proposer.propose(functions, beam))
         row(
-            f"decoding, beam {beam}, one core",
+            f"decoding, beam {beam}",
             size,
             ours,
             "CTranslate2",
@@ -123,20 +151,20 @@ def decoding(name: str, functions: Sequence[native.Function], device: str = "cpu
 
 
 def preprocessing(files: Sequence[CFile], project: Path, scratch: Path) -> None:
-    each = peers.clang_seconds(files[: 2 * SMALL], CORES) / (2 * SMALL)
+    each = peers.clang_seconds(files[: 2 * SMALL], *AS_IR) / (2 * SMALL)
     for count in (SMALL, LARGE):
         ours = command(
             "preprocess", *(file.path for file in files[:count]), "-o", mkdtemp(dir=scratch)
         )[0]
         row("`preprocess`", f"{count:,} files", ours, "`clang-19` a file", each * count)
-    own = [source.file for source in sample(project, None)]
+    own = files_of(project)
     ours = command("preprocess", project, "-o", mkdtemp(dir=scratch))[0]
     row(
         "`preprocess`",
         project.parent.name,
         ours,
         "`clang-19` a file",
-        peers.clang_seconds(own, CORES),
+        peers.clang_seconds(own, *AS_IR),
     )
 
 
@@ -151,19 +179,19 @@ def embedding(poj: Path, scratch: Path) -> None:
         size = f"{len(some):,} POJ-104 modules"
         ours = command("embed", *some, "-o", scratch / "out.npz", "--jobs", 1)[0]
         row(
-            "`embed`, one core",
+            "`embed`",
             size,
             ours,
             "IR2Vec",
             process(sys.executable, "-c", script, *some)[0],
         )
-        ours = seconds(lambda some=some: list(Embedder().embed_all(map(CFile, some))))
+        ours = cpu_seconds(lambda some=some: list(Embedder().embed_all(map(CFile, some))))
         row(
-            "`Embedder`, one core",
+            "`Embedder`",
             size,
             ours,
             "IR2Vec",
-            seconds(lambda some=some: [peers.ir2vec_vector(path, "sym") for path in some]),
+            cpu_seconds(lambda some=some: [peers.ir2vec_vector(path, "sym") for path in some]),
         )
 
 
@@ -172,7 +200,7 @@ def growth(files: Sequence[CFile], scratch: Path) -> None:
 
     def whole(texts: Sequence[str]) -> float:
         file = CFile(Path("a.c"), text=("void g(int, long);" + "".join(texts)).encode())
-        return seconds(lambda: translator.translate(file))
+        return cpu_seconds(lambda: translator.translate(file))
 
     def function(name: int, statements: int) -> str:
         body = "".join(
@@ -199,26 +227,44 @@ def growth(files: Sequence[CFile], scratch: Path) -> None:
     print(f"| tokens of a function | 1,000 | {many / few:.3g} | |")
 
 
-if __name__ == "__main__":
-    parser = ArgumentParser(description=__doc__)
-    for name in ("--angha", "--project", "--poj"):
-        parser.add_argument(name, type=Path, required=True)
-    parser.add_argument("--gpu", action="store_true")
-    arguments = parser.parse_args()
-    candidates = (source.file for source in sample(arguments.angha, MOST * 5 // 4))
-    short = [
+def short_files(angha: Path, count: int) -> list[CFile]:
+    candidates = (source.file for source in sample(angha, count * 5 // 4))
+    return [
         file
         for file in candidates
         if [native.length_of(one) <= 512 for one in functions_of([file])] == [True]
-    ][:MOST]
-    real = functions_of([source.file for source in sample(arguments.project, 10)])
+    ][:count]
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    for name in ("--angha", "--project", "--poj"):
+        parser.add_argument(name, type=Path)
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
+    parser.add_argument("--gpu", action="store_true")
+    arguments = parser.parse_args()
+    rows, project = arguments.rows, arguments.project
+    short = arguments.angha and short_files(arguments.angha, MOST if "growth" in rows else LARGE)
     print("| work | input | seconds | peer | its seconds | times as fast |\n" + "| --- " * 6 + "|")
     with TemporaryDirectory() as folder:
-        translating(short, Path(folder))
-        decoding("short functions", functions_of(short[:1000]))
-        decoding(f"of {arguments.project.parent.name}", real)
-        if arguments.gpu:
+        scratch = Path(folder)
+        if project and {"project", "evaluate"} & {*rows}:
+            whole_project(project, scratch, "evaluate" in rows)
+        if short and "short" in rows:
+            translating(short, scratch)
+        if short and "decoding" in rows:
+            decoding("short functions", functions_of(short[:1000]))
+        if project and "decoding" in rows:
+            decoding(f"of {project.parent.name}", functions_of(files_of(project, 10)))
+        if short and arguments.gpu:
             decoding("short functions", functions_of(short[:LARGE]), "cuda")
-        preprocessing(short, arguments.project, Path(folder))
-        embedding(arguments.poj, Path(folder))
-        growth(short, Path(folder))
+        if short and project and "preprocess" in rows:
+            preprocessing(short, project, scratch)
+        if arguments.poj and "embed" in rows:
+            embedding(arguments.poj, scratch)
+        if short and "growth" in rows:
+            growth(short, scratch)
+
+
+if __name__ == "__main__":
+    main()
