@@ -13,6 +13,8 @@ from codegen_ll.translation.counterparts import Compiled
 from codegen_ll.translation.results import Check
 from codegen_ll.translation.rungs import Rung
 
+_LONGEST_FOR_GREEDY = 2048
+"""A longer function starts with the whole beam. Its batch is nearly empty, so that costs little."""
 _HOPELESS = -15.0
 """Where a lower level is left, a checked search gives up on a body of less log-probability."""
 _LOST = -50.0
@@ -114,7 +116,12 @@ class Chooser:
             # When checking, greedy search settles most functions. Only the rest get the whole beam.
             for beam in sorted({1, self.beam}) if self.checks else [self.beam]:
                 is_last_try = rung is self.rungs[-1] and beam == self.beam
-                for found in self._search(rung, dict(waiting), beam):
+                searched = {
+                    number: one
+                    for number, one in waiting.items()
+                    if beam == self.beam or len(one.tokens()) <= _LONGEST_FOR_GREEDY
+                }
+                for found in self._search(rung, searched, beam):
                     finished = 0
                     for number, bodies in found.items():
                         offer = Choice(waiting[number], rung.level, bodies)
