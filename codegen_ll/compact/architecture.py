@@ -58,6 +58,8 @@ def _integers(*sizes: int) -> TracedInput:
 
 class PointingArchitecture(Architecture[PointingTransformer, Vocabulary]):
     int8_stages = ("encode", "decode", "choose")
+    # This small matrix would cause half of int8's error in the pointer's scores.
+    float32_weights = ("memory.weight",)
 
     def read_vocabulary(self, content: Mapping[str, Any]) -> Vocabulary:
         return Vocabulary.from_json(content)

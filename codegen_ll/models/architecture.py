@@ -30,6 +30,8 @@ class TracedInput(NamedTuple):
 class Architecture(ABC, Generic[Network, Vocabulary]):
     int8_stages: Sequence[str] = ()
     """The stages that are also exported with their matrix products in int8."""
+    float32_weights: Sequence[str] = ()
+    """The matrices that stay in float32 in those stages."""
 
     @abstractmethod
     def read_vocabulary(self, content: Mapping[str, Any]) -> Vocabulary: ...

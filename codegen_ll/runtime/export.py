@@ -92,5 +92,5 @@ def export(folder: Path) -> None:
         traced.graph.doc_string = digest
         _write(traced, graph_file(folder, name))
         if name in architecture.int8_stages:
-            use_int8(traced)
+            use_int8(traced, architecture.float32_weights)
             _write(traced, graph_file(folder, name, INT8))

@@ -51,8 +51,8 @@ class _Activations(NamedTuple):
 
 
 class _Rewriter:
-    def __init__(self, graph: ir.Graph) -> None:
-        self._graph = graph
+    def __init__(self, graph: ir.Graph, spared: Sequence[str]) -> None:
+        self._graph, self._spared = graph, spared
         self._quantized: dict[ir.Value, _Activations] = {}
 
     def _initializer(self, name: str, tensor: ir.TensorProtocol) -> ir.Value:
@@ -75,7 +75,7 @@ class _Rewriter:
 
     def replace(self, product: ir.Node) -> None:
         x, matrix = cast(Sequence[ir.Value], product.inputs)
-        if not (stored := _stored_rows(matrix)):
+        if not (stored := _stored_rows(matrix)) or stored[0] in self._spared:
             return
         tape, (outputs, inputs) = Tape(), _shape(matrix)
         if x not in self._quantized:
@@ -96,9 +96,9 @@ class _Rewriter:
         )
 
 
-def use_int8(model: ir.Model) -> None:
-    """Rewrites the products that torch exports for an `nn.Linear` without a bias."""
-    rewriter = _Rewriter(model.graph)
+def use_int8(model: ir.Model, spared: Sequence[str]) -> None:
+    """Rewrites the product of each `nn.Linear` that has no bias, and whose weight is not spared."""
+    rewriter = _Rewriter(model.graph, spared)
     for node in list(model.graph):
         if node.op_type == "Gemm" and len(node.inputs) == 2 and node.attributes.get_int("transB"):
             rewriter.replace(node)
