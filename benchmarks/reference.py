@@ -1,6 +1,7 @@
-"""Compares the reference with what the `clang-19` program emits for the whole file.
+"""Compares the reference with what the `clang-19` program emits for the whole file. At -Ossa,
+the program `opt` runs the passes.
 
-python benchmarks/reference.py SOURCE... [-O1] [--every N]
+python benchmarks/reference.py SOURCE... [-Ossa|-O1] [--every N]
 """
 
 import argparse
@@ -11,9 +12,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from codegen_ll import native
-from codegen_ll.levels import Level
+from codegen_ll.levels import Level, level_named
 from codegen_ll.preprocessing.sources import listed
 from codegen_ll.system.errors import CompileError
+
+SSA_PASSES = ("-unreachableblockelim", "-passes=early-cse,mem2reg")
+"""Only the legacy pass manager has the first, so `opt` runs twice."""
 
 
 def outcomes(file: native.CFile, level: Level) -> Iterator[tuple[str, str]]:
@@ -23,7 +27,14 @@ def outcomes(file: native.CFile, level: Level) -> Iterator[tuple[str, str]]:
     passes = ["-O1"] if level == 1 else ["-O0", "-Xclang", "-disable-llvm-passes"]
     command = [str(native.CLANG_PATH), "-std=gnu17", *file.flags, *passes, "-Wno-everything"]
     command += ["-S", "-emit-llvm", "-o", "-", str(file.path)]
-    module = native.ForeignModule(unit, subprocess.check_output(command))
+    if level == "ssa":
+        ir = subprocess.check_output([*command, "-Xclang", "-disable-O0-optnone"])
+        opt = Path(str(native.CLANG_PATH)).resolve().with_name("opt")
+        for option in SSA_PASSES:
+            ir = subprocess.check_output([opt, option, "-S"], input=ir)
+    else:
+        ir = subprocess.check_output(command)
+    module = native.ForeignModule(unit, ir)
     for function in unit.functions:
         comparison = function.compare(module)
         if comparison.exact:
@@ -37,7 +48,7 @@ def outcomes(file: native.CFile, level: Level) -> Iterator[tuple[str, str]]:
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sources", nargs="+", type=Path)
-    parser.add_argument("-O", dest="level", type=int, choices=(0, 1), default=0)
+    parser.add_argument("-O", dest="level", type=level_named, default=0)
     parser.add_argument("--every", type=int, default=1, help="take every Nth file")
     parser.add_argument("--list", action="store_true", help="name each function that is not exact")
     options = parser.parse_args(arguments)

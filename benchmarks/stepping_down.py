@@ -9,6 +9,7 @@ least of three runs. `--flags=-Ossa` and the like measure another kind of build.
 """
 
 import argparse
+import json
 import os
 import resource
 import shlex
@@ -80,6 +81,8 @@ def check_project(
     ours = objects_of(tree, cc, folder := scratch / name / "ours", jobs)
     results = dict(PROJECTS[name](ours, folder, tests))
     print(f"{name}: {total(folder / 'tally')}")
+    lines = (folder / "tally").read_text().splitlines()
+    print("  Clang's:", *sorted(one for line in lines for one in json.loads(line)["clangs"]))
     builds = {
         f"clang {flags}": objects_of(tree, [CLANG, *flags.split()], scratch / name / flags, jobs)
         for flags in CLANGS_BUILDS

@@ -200,7 +200,8 @@ class _Build:
             return 1
         self.tally.files.append(name)
         self.tally.model += sum(one.author is Author.MODEL for one in outcome.functions)
-        self.tally.clang += sum(one.author is Author.CLANG for one in outcome.functions)
+        self.tally.clangs += [one.name for one in outcome.functions if one.author is Author.CLANG]
+        self.tally.clang = len(self.tally.clangs)
         self.tally.levels += outcome.levels
         return _run_back_end(job, outcome.ir, self._settings.level, source, text)
 

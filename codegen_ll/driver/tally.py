@@ -16,6 +16,8 @@ class Tally:
     clang: int = 0
     levels: Counter[str] = field(default_factory=Counter)
     """The model's functions at each level."""
+    clangs: list[str] = field(default_factory=list)
+    """The names of the functions that Clang wrote."""
 
     def append_to(self, path: Path) -> None:
         with path.open("a") as lines:

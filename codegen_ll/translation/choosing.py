@@ -138,11 +138,10 @@ class Chooser:
 
     def _at(self, file: Compiled, function: Function, rung: Rung) -> Function | None:
         """The function that the model of `rung` is to write."""
-        if rung is not self.rungs[0]:
-            return file.at(function, rung.level)
-        # Making the reference may merge labels in a static table, which a lower body keeps apart.
-        needs_copy = self.checks and len(self.rungs) > 1 and function.takes_label_addresses
-        return file.at(function, rung.level) if needs_copy else function
+        # A reference is optimised in place, which may also merge the labels in a static table. So
+        # where a lower body may be taken, even the top level is checked in a unit of its own.
+        in_place = rung is self.rungs[0] and not (self.checks and len(self.rungs) > 1)
+        return function if in_place else file.at(function, rung.level)
 
     def _floor(self, rung: Rung) -> float | None:
         """The log-probability at which a search gives up on a body, if it may."""

@@ -32,22 +32,11 @@ def _install(function: native.Function, choice: Choice, level: Level) -> str:
             function.install_from(choice.function, body, exact)
             return ""
         if choice.function is not function:
-            function.reference()  # The body was confirmed in a copy, whose labels it has.
+            function.reference()  # The body takes its labels and annotations from the reference.
         function.install(body, exact)
     except native.InvalidProgram as error:
         return str(error)
     return ""
-
-
-def _fill(function: native.Function, choice: Choice, level: Level, mode: Mode) -> FunctionResult:
-    result = partial(FunctionResult, function.name, function.file, function.line)
-    if not (problem := _install(function, choice, level)):
-        return result(Author.MODEL, choice.check, level=choice.level)
-    if mode is Mode.FALLBACK:
-        function.mark_as_clangs()
-        return result(Author.CLANG, Check.NONE, problem, level)
-    function.leave_declared()
-    return result(Author.NOBODY, Check.NONE, problem)
 
 
 class Translator:
@@ -126,10 +115,21 @@ class Translator:
             for one in outcomes
         ]
 
+    def _fill(self, function: native.Function, choice: Choice, mode: Mode) -> FunctionResult:
+        result = partial(FunctionResult, function.name, function.file, function.line)
+        if not (problem := _install(function, choice, self.proposer.level)):
+            return result(Author.MODEL, choice.check, level=choice.level)
+        if mode is Mode.FALLBACK:
+            # Clang steps down too, so that all the optimisation in the module is the model's.
+            function.mark_as_clangs(optimised=not self.step_down)
+            return result(Author.CLANG, Check.NONE, problem, self.rungs[-1].level)
+        function.leave_declared()
+        return result(Author.NOBODY, Check.NONE, problem)
+
     def _assemble(self, compiled: Compiled, choices: Sequence[Choice], mode: Mode) -> Translation:
         results, path = [], compiled.file.path
         for function, choice in zip(compiled.functions, choices, strict=True):
-            results.append(result := _fill(function, choice, compiled.level, mode))
+            results.append(result := self._fill(function, choice, mode))
             if self.step_down and result.level is not None:
                 function.mark_level(f"-O{result.level}")
         results += [

@@ -81,11 +81,6 @@ void bindCheck(py::module_ &module, UnitClass &unitClass, FunctionClass &functio
                        : objectSize(*Draft(self.scope(), bodyOf(body)).function, declared);
           },
           "body"_a = py::none())
-      .def_property_readonly("takes_label_addresses",
-                             [](F self) {
-                               return llvm::any_of(*self.scope().function,
-                                                   std::mem_fn(&llvm::BasicBlock::hasAddressTaken));
-                             })
       .def(
           "install",
           [](F self, const py::object &body, bool exact) {
@@ -99,7 +94,10 @@ void bindCheck(py::module_ &module, UnitClass &unitClass, FunctionClass &functio
       .def("mark_level",
            [](F self, const std::string &level) { markLevel(*self.unit, self.index, level); })
       .def("leave_declared", [](F self) { leaveDeclared(*self.unit, self.index); })
-      .def("mark_as_clangs", [](F self) { markAsClangs(*self.unit, self.index); });
+      .def(
+          "mark_as_clangs",
+          [](F self, bool optimised) { markAsClangs(*self.unit, self.index, optimised); },
+          "optimised"_a = true);
 }
 
 }  // namespace codegen_ll

@@ -251,7 +251,11 @@ void installFrom(Unit &unit, size_t index, Unit &other, size_t counterpart, cons
 // Its linkage stays until `finish`: the references that are yet to be optimised depend on it.
 void leaveDeclared(Unit &unit, size_t index) { removeBody(unit, index); }
 
-void markAsClangs(Unit &unit, size_t index) { mark(*unit.reference(index).body); }
+void markAsClangs(Unit &unit, size_t index, bool optimised) {
+  if (!optimised && unit.references.at(index).optimised)
+    throw std::logic_error("Clang's body of this function has been optimised");
+  mark(optimised ? *unit.reference(index).body : *unit.scopes.at(index).function);
+}
 
 void markLevel(Unit &unit, size_t index, StringRef level) {
   unit.scopes.at(index).function->setMetadata(

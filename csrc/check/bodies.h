@@ -44,8 +44,9 @@ void install(Unit &unit, size_t function, const Body &body, bool exact);
 void installFrom(Unit &unit, size_t function, Unit &other, size_t counterpart, const Body &body,
                  bool exact);
 void leaveDeclared(Unit &unit, size_t function);
-// Keeps Clang's body, and says so in the IR.
-void markAsClangs(Unit &unit, size_t function);
+// Keeps Clang's body, and says so in the IR. Unless `optimised`, it is the front end's, and the
+// reference must not have been made.
+void markAsClangs(Unit &unit, size_t function, bool optimised);
 // Says in the IR which level the function's body is at, as in "-Ossa".
 void markLevel(Unit &unit, size_t function, llvm::StringRef level);
 
