@@ -22,32 +22,34 @@ from transformers import BartConfig, BartForConditionalGeneration
 
 from codegen_ll.compact.batches import Examples
 from codegen_ll.compact.curriculum import PointingCurriculum
-from codegen_ll.compact.inputs import SOURCE_SIZES
 from codegen_ll.compact.network import PointingTransformer
 from codegen_ll.compact.vocabulary import Vocabulary
 from codegen_ll.data.shards import Dataset
+from codegen_ll.system.process import keep_freed_memory
 from codegen_ll.text.network import in_rows
 from codegen_ll.training.ranks import Ranks
 from codegen_ll.training.settings import PRESETS, Budget, RunPlan, Settings
 from codegen_ll.training.trainer import Trainer
 
 WARM_UP, PAD, IGNORED = 3, 1, -100
+# On a CPU, other processes disturb CPU time less than they do the clock.
+clock = time.monotonic if torch.cuda.is_available() else time.process_time
 
 
 def timed(step: Callable[[], int], steps: int) -> float:
     for _ in range(WARM_UP):
         step()
-    began = time.monotonic()
-    return sum(step() for _ in range(steps)) / (time.monotonic() - began)
+    began = clock()
+    return sum(step() for _ in range(steps)) / (clock() - began)
 
 
 def our_speed(trainer: Trainer, steps: int) -> float:
     for count in (WARM_UP, steps):
-        trainer.tokens, began = 0, time.monotonic()
+        trainer.tokens, began = 0, clock()
         for _ in range(count):
             trainer.step(0)
         trainer.finish_steps()
-    return trainer.tokens / (time.monotonic() - began)
+    return trainer.tokens / (clock() - began)
 
 
 def grouped_by_length(examples: Examples, chosen: np.ndarray, tokens: int) -> list[np.ndarray]:
@@ -68,13 +70,14 @@ def peer_speed(
         "attention_heads": shape.width // shape.head_width,
         "ffn_dim": shape.expansion * shape.width,
     }
+    kinds = len(examples.features.source_table.span("kind"))
     configuration = BartConfig(
         **{
             f"{side}_{key}": value or getattr(shape, f"{side}_layers")
             for side in ("encoder", "decoder")
             for key, value in sizes.items()
         },
-        vocab_size=max(len(examples.vocabulary.pieces), SOURCE_SIZES[0]),
+        vocab_size=max(len(examples.vocabulary.pieces), kinds + PAD + 1),
         d_model=shape.width,
         max_position_embeddings=4 * settings.longest_function,
         dropout=0.0,
@@ -116,9 +119,10 @@ if __name__ == "__main__":
     parser.add_argument("--precision", choices=("bf16", "fp16", "fp32"))
     parser.add_argument("--compile", action="store_true", help="our model only")
     options = parser.parse_args()
+    keep_freed_memory()
     dataset, settings = Dataset.open(options.data), PRESETS[options.preset]
     shards = dataset.shards("train")
-    vocabulary = Vocabulary.learn(shards, dataset.manifest.operations, settings.vocabulary_words)
+    vocabulary = Vocabulary.learn(shards, dataset.manifest.schema, settings.vocabulary_words)
     examples, network = (
         Examples(shards, vocabulary),
         PointingTransformer(settings.shape, vocabulary),
