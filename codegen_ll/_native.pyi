@@ -24,6 +24,7 @@ class Input:
 class Level(Enum):
     O0 = 0
     O1 = 1
+    SSA = 2
 
 class Detail(Enum):
     DECLARATIONS = 0

@@ -257,7 +257,7 @@ def test_what_the_machine_allows_builds_and_nearly_always_verifies(level):
     pieces = {word: number for number, word in enumerate([b"", *singles])}
     functions = [
         one
-        for seed in range(30)
+        for seed in range(45)
         for one in compiled(generator.program(seed), level, for_training=True).functions
     ]
     ended = [(one, program) for one in functions if (program := wander(one, pieces, chance))]

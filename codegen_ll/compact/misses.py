@@ -16,7 +16,7 @@ from codegen_ll.data.schema import Schema
 from codegen_ll.data.shards import Shard
 from codegen_ll.runtime.devices import device_named
 from codegen_ll.training.settings import Settings
-from codegen_ll.training.trainer import _fastest_precision
+from codegen_ll.training.trainer import fastest_precision
 
 
 class MissFinder:
@@ -40,7 +40,7 @@ class MissFinder:
         examples, device = Examples([shard], self._vocabulary), self._device
         curriculum = PointingCurriculum(self._network, examples, self._settings)
         misses = [np.zeros(0, int)] * len(examples)
-        uses_bf16 = _fastest_precision(device) == "bf16"
+        uses_bf16 = fastest_precision(device) == "bf16"
         for plan in curriculum.forecast():
             ((_, batch),) = curriculum.tensors(plan, 1)
             with torch.autocast(device.type, torch.bfloat16, uses_bf16):

@@ -30,7 +30,7 @@ _STEPS_IN_FLIGHT = {"cpu": 0, "cuda": 1}
 _DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
 
 
-def _fastest_precision(device: torch.device) -> str:
+def fastest_precision(device: torch.device) -> str:
     if device.type == "cuda":
         return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
     return "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32"
@@ -45,7 +45,7 @@ class Trainer:
         self, network: nn.Module, curriculum: Curriculum, plan: RunPlan, ranks: Ranks
     ) -> None:
         self.network, self.settings, self.ranks = network.to(ranks.device), plan.settings, ranks
-        self.precision_name = plan.precision or _fastest_precision(ranks.device)
+        self.precision_name = plan.precision or fastest_precision(ranks.device)
         self.precision = _DTYPES[self.precision_name]
         self.scaler = torch.amp.GradScaler(
             ranks.device.type, enabled=self.precision == torch.float16

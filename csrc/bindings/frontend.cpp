@@ -45,7 +45,10 @@ void bindFrontend(py::module_ &module, UnitClass &unitClass, FunctionClass &func
   bindDriver(module);
   module.attr("CLANG_PATH") = CLANG_PATH;
   module.attr("CLANG_RESOURCE_DIR") = CLANG_RESOURCE_DIR;
-  py::enum_<Level>(module, "Level").value("O0", Level::O0).value("O1", Level::O1);
+  py::enum_<Level>(module, "Level")
+      .value("O0", Level::O0)
+      .value("O1", Level::O1)
+      .value("SSA", Level::SSA);
   py::class_<Input>(module, "Input")
       .def(py::init<std::string, std::string, std::vector<std::string>, bool>());
   module.def("preprocess", [](const Input &input) { return py::bytes(preprocess(input)); });

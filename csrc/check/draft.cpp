@@ -4,6 +4,7 @@
 
 #include "ir/importer.h"
 #include "ir/ir.h"
+#include "ir/ssa.h"
 #include "machine/machine.h"
 
 namespace codegen_ll {
@@ -36,6 +37,7 @@ void Draft::BorrowedNames::exchange() const {
 
 Draft::Draft(const Scope &scope, const Body &body) {
   std::visit([&](const auto &given) { fill(scope, given); }, body);
+  if (scope.level == Level::SSA) orderPhis(*function);
   if (function->getFunctionType() == scope.function->getFunctionType()) return;
   std::string problem;
   raw_string_ostream(problem) << "the signature differs: it is " << *function->getFunctionType()

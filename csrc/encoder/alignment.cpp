@@ -18,20 +18,26 @@ class Aligner {
       : scope_(scope),
         reference_(reference),
         marks_(reference.landmarks),
-        last_(scope.tokens.size() - 1) {}
+        last_(scope.tokens.size() - 1),
+        nesting_(reference, result_.labels) {}
 
   Alignment run() {
-    if (scope_.isOptimised())
+    if (scope_.isOptimised()) {
       static_cast<Flow &>(result_) = flowOf(*reference_.body);
-    else
+    } else {
       append_range(result_.order, make_pointer_range(*reference_.body));
+      static_cast<Conditions &>(result_) = matchConditions(reference_);
+      if (scope_.level == Level::SSA) nesting_.findLoopsOfGotos();
+    }
     for (const BasicBlock *block : result_.order) {
       if (scope_.isOptimised())
         result_.position[block] = cursor_;
       else if (!block->isEntryBlock())
         placeBlock(*block);
       for (const Instruction &instruction : *block) placeInstruction(instruction);
+      if (!scope_.isOptimised()) placeTerminator(*block->getTerminator());
     }
+    nesting_.reach(nullptr, last_ + 1);
     return std::move(result_);
   }
 
@@ -75,7 +81,8 @@ class Aligner {
     const BasicBlock *last = &reference_.body->back();
     return !scope_.isOptimised() && jump && jump->isUnconditional() &&
            jump->getSuccessor(0) == last && jump->getParent() != last &&
-           isa<ReturnInst>(last->front()) && !last->getName().starts_with("return");
+           isa<ReturnInst>(last->getTerminator()) && stem(*last) != "return" &&
+           !stem(*last).starts_with("cleanup");
   }
 
   void placeInstruction(const Instruction &instruction) {
@@ -99,10 +106,10 @@ class Aligner {
       position--;
     if (isImplicit(instruction, position)) {
       result_.implicit.insert(&instruction);
-      position = cursor_;
+      // An array that is a variable has no instruction that would have moved the cursor to it.
+      if (scope_.isOptimised() || instruction.getOperand(0) == instruction.getPrevNode())
+        position = cursor_;
     }
-    if (origin >= 0 && is(origin, {tok::kw_return}) && borrowsBlock(instruction))
-      result_.borrowedReturns.insert(&instruction);
     result_.extent[&instruction] = extent;
     result_.position[&instruction] = cursor_ = position;
   }
@@ -167,47 +174,47 @@ class Aligner {
     if (kind == labelKind("sw.bb") || kind == labelKind("sw.default"))
       return nextToken(
           [&](int at) { return at > lastCase_ && is(at, {tok::kw_case, tok::kw_default}); });
-    if (kind == labelKind("for.cond"))
-      for (int position = cursor_; position >= 0; position--)
-        if (is(position, {tok::kw_for})) return position;
     if (kind == labelKind("land.end") || kind == labelKind("lor.end"))
       for (const BasicBlock *from : predecessors(&block))
         if (int origin = located(*from->getTerminator());
             origin >= 0 && is(origin, {tok::ampamp, tok::pipepipe}))
           return origin;
-    if (kind == labelKind("if.end")) {
-      auto &branches = marks_.elseBranches;
-      auto found = find_if(
-          branches, [&](Span span) { return span.first <= cursor_ && cursor_ <= span.last; });
-      if (found == branches.end()) return -1;
-      int end = found->last;
-      branches.erase(found);
-      return end;
-    }
     return -1;
   }
 
-  void placeBlock(const BasicBlock &block) {
-    const Instruction *exit = block.getPrevNode()->getTerminator();
-    int &exitPosition = result_.position[exit];
-    bool leaves =
-        isa<UnreachableInst, ReturnInst>(exit) || (located(*exit) >= 0 && isJump(exitPosition));
-    bool fallsThrough = !leaves && isa<BranchInst>(exit) && exit->getNumSuccessors() == 1;
-    unsigned kind = result_.labelKind[&block] = kindOf(block);
-    int position = landmarkOf(block, kind);
-    bool endsStatement = is_contained(
-        {labelKind("if.false"), labelKind("for.inc"), labelKind("do.cond"), labelKind("sw.epilog")},
-        kind);
-    if (position < 0 && (leaves || (fallsThrough && endsStatement))) {
-      position = statementEnd();
-      if (leaves && position < last_ && scope_.tokens[position + 1].kind == RBrace) position++;
+  void placeTerminator(const Instruction &exit) {
+    int &position = result_.position[&exit];
+    // The branch that follows `if (x) break;` is located at the `break` too.
+    int origin = located(exit);
+    bool jumps = origin >= 0 && isJump(origin) && jumpsSeen_.insert(origin).second;
+    leaves_ = jumps || isa<UnreachableInst, ReturnInst>(exit);
+    fallsThrough_ = !leaves_ && isa<BranchInst>(exit) && exit.getNumSuccessors() == 1;
+    if (auto test = result_.tests.find(&exit); test != result_.tests.end()) {
+      const auto &[token, words, otherExit] = test->second;
+      position = token;
+      cursor_ = words.back().position;
+      if (otherExit && stem(*exit.getParent()->getNextNode()) == "if.then")
+        nesting_.beginIf(cursor_, *otherExit);
+    } else if (jumps && is(origin, {tok::kw_return}) && borrowsBlock(exit)) {
+      result_.borrowedReturns.insert(&exit);
+    } else if (int token = nesting_.end(exit, position); token >= 0 && !jumps) {
+      position = cursor_ = token;
+      fallsThrough_ = false;
     }
+  }
+
+  void placeBlock(const BasicBlock &block) {
+    unsigned kind = result_.labelKind[&block] = kindOf(block);
+    int position = nesting_.begin(block, fallsThrough_);
+    if (position < 0) {
+      position = landmarkOf(block, kind);
+      if (position >= 0) nesting_.reach(&block, position);
+    }
+    if (position < 0 && leaves_) position = statementEnd();
     if (position < 0) position = cursor_;
-    if (fallsThrough) exitPosition = position;
+    if (fallsThrough_) result_.position[block.getPrevNode()->getTerminator()] = position;
     if (is(position, {tok::kw_case, tok::kw_default})) lastCase_ = position;
-    // An `else` block begins at the token before `else`, and its instructions come after it.
     result_.position[&block] = cursor_ = position;
-    if (stem(block) == "if.else" && position < last_ && is(position + 1, {tok::kw_else})) cursor_++;
   }
 
   const Scope &scope_;
@@ -215,6 +222,9 @@ class Aligner {
   Landmarks marks_;  // a copy, since entries are removed as they are matched
   int last_, cursor_ = 0, lastCase_ = -1;
   Alignment result_;
+  Nesting nesting_;
+  DenseSet<int> jumpsSeen_;
+  bool leaves_ = false, fallsThrough_ = false;  // how the last block ended
 };
 
 }  // namespace

@@ -4,7 +4,9 @@
 
 #include <llvm/ADT/DenseSet.h>
 
+#include "encoder/conditions.h"
 #include "encoder/flow.h"
+#include "encoder/nesting.h"
 #include "ir/reference.h"
 #include "machine/scope.h"
 
@@ -17,7 +19,8 @@ struct Site {
   Span extent;
 };
 
-struct Alignment : Flow {
+struct Alignment : Flow, Conditions {
+  LabelPlan labels;
   llvm::DenseMap<const llvm::Value *, int> position;
   llvm::DenseMap<const llvm::Value *, Span> extent;  // where an instruction's operands are written
   // Conversions that the source does not spell. They stay at the token that made their operand.

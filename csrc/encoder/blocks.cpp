@@ -15,12 +15,15 @@ BlockWriter::BlockWriter(const Scope &scope, const Reference &reference, const A
   for (const BasicBlock &block : *reference.body) layout_.try_emplace(&block, layout_.size());
 }
 
-void BlockWriter::pushLabel(const BasicBlock &block) {
+void BlockWriter::pushLabel(const BasicBlock &block, bool forJump) {
   unsigned kind = alignment_.labelKind.lookup(&block);
   auto known = labelOf_.find(&block);
   auto write = [&](Op op, unsigned rank) {
     out_.write(Op::FirstKind + kind);
     out_.write(op, rank);
+  };
+  auto isExit = [&](Op op) {
+    return forJump && !scope_.isOptimised() && out_.machine.exitLabel(op) == known->second;
   };
   if (auto named = reference_.symbolOf.find(&block); named != reference_.symbolOf.end()) {
     out_.moveTo(nearestToken(scope_, out_.position(),
@@ -31,6 +34,8 @@ void BlockWriter::pushLabel(const BasicBlock &block) {
     if (kind == labelKind("label") || (returns && std::exchange(returnLabelMade_, true)))
       throw Unsupported("a block whose label clashes with another or is not in the source");
     write(returns ? Op::Open : Op::New, 0);
+  } else if (isExit(Op::Break) || isExit(Op::Continue)) {
+    out_.write(isExit(Op::Break) ? Op::Break : Op::Continue);
   } else if (!begun_.contains(&block)) {
     write(Op::Open, out_.machine.rankOfLabel(known->second));
   } else if (scope_.isOptimised() ||
@@ -48,11 +53,68 @@ void BlockWriter::pushReturnLabel() {
   out_.write(Op::Open);
 }
 
+void BlockWriter::writeTest(const Test &test) {
+  for (const Word &word : test.words) {
+    out_.moveTo(word.position);
+    for (Op op : word.ops) out_.write(op);
+  }
+  if (test.otherExit)
+    labelOf_[test.otherExit] = alignment_.rejoins.contains(test.otherExit)
+                                   ? out_.machine.stack().back().label
+                                   : out_.machine.newestOpenLabel();
+  nextHasBegun_ = true;
+}
+
+void BlockWriter::rejoin(const BasicBlock &block, size_t depth) {
+  out_.moveTo(positionOf(&block));
+  if (depth) out_.write(Op::Take, depth);
+  for (Op op : {Op::Copy, Op::Br, Op::Block}) out_.write(op);
+  nextHasBegun_ = true;
+}
+
+void BlockWriter::discard(int label) {
+  auto [kind, block, choice] = alignment_.labels.labels[label];
+  if (block) {
+    pushLabel(*block, true);
+    return out_.write(Op::Discard);
+  }
+  out_.write(Op::FirstKind + kind);
+  out_.write(Op::Open, out_.machine.rankOfLabel(reserved_.lookup(label)));
+  out_.write(Op::Discard);
+  if (!switches_.empty() && switches_.back().instruction == choice &&
+      switches_.back().isComplete()) {
+    out_.write(Op::EndSwitch);
+    switches_.pop_back();
+  }
+  out_.endWord();
+}
+
+void BlockWriter::change(ArrayRef<LabelPlan::Change> changes) {
+  for (auto [what, label, position] : changes) {
+    out_.moveTo(position);
+    auto [kind, block, choice] = alignment_.labels.labels[label];
+    if (what == LabelPlan::Change::Discard) {
+      discard(label);
+    } else if (!labelOf_.contains(block)) {
+      out_.write(Op::FirstKind + kind);
+      out_.write(Op::Reserve);
+      reserved_[label] = out_.machine.newestOpenLabel();
+      if (block) labelOf_[block] = reserved_[label];
+    }
+  }
+}
+
 void BlockWriter::begin(const BasicBlock &block) {
-  out_.moveTo(positionOf(&block));
-  pushLabel(block);
-  out_.moveTo(positionOf(&block));
-  out_.write(Op::Block);
+  change(alignment_.labels.before.lookup(&block));
+  if (!std::exchange(nextHasBegun_, false)) {
+    out_.moveTo(positionOf(&block));
+    pushLabel(block);
+    out_.moveTo(positionOf(&block));
+    out_.write(alignment_.labels.loops.contains(&block) ? Op::Loop : Op::Block);
+  }
+  labelOf_[&block] = out_.machine.currentLabel();
+  blockOf_[labelOf_[&block]] = &block;
+  change(alignment_.labels.after.lookup(&block));
   begun_.insert(&block);
   current_ = &block;
   for (size_t index = switches_.size(); index--;) addCases(index, block);
@@ -92,12 +154,12 @@ void BlockWriter::addCases(size_t index, const BasicBlock &block) {
     out_.write(Op::Case, rank);
   }
   // End the switch at its epilogue or, if it has none, when an outer switch needs its next case.
-  bool complete = open.hasDefault && open.cases == choice.getNumCases();
   auto next = [&](const OpenSwitch &outer) {
     return is_contained(successors(outer.instruction), &block);
   };
-  if (complete && ((stem(block) == "sw.epilog" && !std::exchange(closedAt_[&block], true)) ||
-                   any_of(ArrayRef(switches_).take_front(index), next))) {
+  if (open.isComplete() &&
+      ((stem(block) == "sw.epilog" && !std::exchange(closedAt_[&block], true)) ||
+       any_of(ArrayRef(switches_).take_front(index), next))) {
     out_.write(Op::EndSwitch, rank);
     switches_.erase(switches_.begin() + index);
   }

@@ -11,7 +11,9 @@
 #include "encoder/blocks.h"
 #include "encoder/operands.h"
 #include "encoder/recall.h"
+#include "encoder/rewrites.h"
 #include "encoder/slots.h"
+#include "encoder/views.h"
 
 namespace codegen_ll {
 using namespace llvm;
@@ -28,7 +30,9 @@ class Encoder {
         finder_(scope, reference, out_),
         recaller_(scope, reference, alignment_, out_, finder_),
         slots_(scope, reference, out_),
-        blocks_(scope, reference, alignment_, out_, finder_) {
+        blocks_(scope, reference, alignment_, out_, finder_),
+        views_(reference.landmarks.structure, out_),
+        rewriter_(reference.rewrites.get(), out_, blocks_) {
     recaller_.writeAgain = [this](const Site &site) { writeAlone(site); };
     out_.label = [this](const BasicBlock &block) { blocks_.pushLabel(block); };
   }
@@ -44,6 +48,7 @@ class Encoder {
       for (Leaf *leaf : plans_[index].early) pushLeaf(*leaf);
       write(plans_[index]);
     }
+    blocks_.endFunction();
     out_.write(Op::End);
     return std::move(out_.steps);
   }
@@ -81,6 +86,7 @@ class Encoder {
     if (auto *address = dyn_cast<GEPOperator>(site.user))
       plan.field = finder_.fieldOf(site, *address);
     std::vector<Operand> operands = operandsOf(*site.user, out_);
+    if (alignment_.tests.contains(site.user)) operands.resize(1);
     for (const Operand &operand : reverse(operands)) plan.operands.push_back(leafOf(operand, site));
     std::reverse(plan.operands.begin(), plan.operands.end());
     return plan;
@@ -119,9 +125,12 @@ class Encoder {
     DenseMap<const Value *, unsigned> usesLeft = usesLeft_;
     for (auto [index, plan] : enumerate(plans_)) {
       size_t next = index;
+      const Value *phiBlock =
+          isa<PHINode>(plan.instruction) ? plan.instruction->getParent() : nullptr;
       for (Leaf &leaf : reverse(plan.operands)) {
         if (!leaf.onStack) {
-          if (next < index && (!isComputed(leaf.value) || order_[leaf.value] < next))
+          if (next < index && !alignment_.rejoins.contains(phiBlock) &&
+              (!isComputed(leaf.value) || order_[leaf.value] < next))
             plans_[next].early.push_front(&leaf);
         } else if (--usesLeft[leaf.value] == 0 && order_[leaf.value] < index) {
           next = std::min(next, plans_[order_[leaf.value]].start);
@@ -213,6 +222,7 @@ class Encoder {
     auto origin = leaf.origins.of.find(leaf.value);
     bool copied = origin != leaf.origins.of.end();
     int position = copied ? origin->second.position : leaf.site.position;
+    if (!alignment_.implicit.contains(&user)) views_.leaveFor(position);
     if (!user.getDebugLoc() && !copied)
       position = std::max(position, blocks_.current()->isEntryBlock() ? out_.position() : 0);
     if (!scope_.isOptimised() && (user.getDebugLoc() || isa_and_nonnull<Argument>(leaf.value)))
@@ -226,7 +236,7 @@ class Encoder {
     else if (alignment_.borrowedReturns.contains(&user))
       blocks_.pushReturnLabel();
     else if (auto *block = dyn_cast<BasicBlock>(leaf.value))
-      blocks_.pushLabel(*block);
+      blocks_.pushLabel(*block, true);
     else if (slots_.has(leaf.value))
       slots_.push(leaf.value, copied && user.getDebugLoc() ? origin->second.position : -1);
     else if (argument && argument->hasStructRetAttr() && argument->getArgNo() == 0)
@@ -235,6 +245,7 @@ class Encoder {
       out_.write(Op::Argument, argument->getArgNo());
     else if (!pushSize(leaf))
       out_.constant(*leaf.value, leaf.origins, leaf.assumed, leaf.adopts);
+    if (slots_.has(leaf.value)) rewriter_.noteSlot(*leaf.value);
   }
 
   void pushLeaf(Leaf &leaf) {
@@ -277,6 +288,7 @@ class Encoder {
     bool lastUse = !leaf.onStack || --usesLeft_[leaf.value] == 0;
     auto found = std::find(stack_.begin(), stack_.end(), itemOf(leaf));
     if (found == stack_.end()) throw Unsupported("a value that is used above its definition");
+    views_.leaveFor(leaf.site.position);
     out_.moveTo(leaf.site.position);
     out_.write(lastUse ? Op::Take : Op::Copy, stack_.end() - 1 - found);
     if (lastUse) stack_.erase(found);
@@ -293,18 +305,37 @@ class Encoder {
     bool atName = last && inPlace < plan.operands.size() &&
                   isa<LoadInst, StoreInst, BranchInst>(instruction) &&
                   (scope_.isOptimised() ? isa<BasicBlock>(last) : !isComputed(last));
-    bool stays = atName || alignment_.implicit.contains(&instruction) ||
-                 (isa<PHINode>(instruction) && plan.operands.empty()) ||
+    bool isImplicit = alignment_.implicit.contains(&instruction);
+    if (!isImplicit && views_.leaveFor(site.position)) atName = false;
+    bool stays = atName || isImplicit || (isa<PHINode>(instruction) && plan.operands.empty()) ||
                  (!instruction.getDebugLoc() && blocks_.current()->isEntryBlock());
     if (!stays) out_.moveTo(site.position);
     auto *address = dyn_cast<GEPOperator>(&instruction);
-    if (auto offset = address ? out_.byteOffset(*address) : std::nullopt)
+    stack_.resize(stack_.size() - plan.operands.size());
+    if (auto test = alignment_.tests.find(&instruction); test != alignment_.tests.end())
+      writeTest(test->second);
+    else if (auto offset = address ? out_.byteOffset(*address) : std::nullopt)
       out_.advance(*address,
                    pathNear(scope_, site.position, out_.machine.stack().back().target, *offset),
                    site.extent);
-    else
+    else if (!rewriter_.writeAccess(instruction))
       writeOperation(instruction, plan.field, out_);
-    stack_.resize(stack_.size() - plan.operands.size());
+  }
+
+  void writeTest(const Test &test) {
+    blocks_.writeTest(test);
+    stack_.resize(out_.machine.stack().size());
+    if (alignment_.rejoins.contains(test.otherExit)) stack_.back() = test.otherExit;
+  }
+
+  // Writes the jump from the right operand of a `&&` or `||` to the block that makes its value.
+  bool writeRejoin(const Instruction &instruction) {
+    const BasicBlock *next = instruction.getParent()->getNextNode();
+    if (!instruction.isTerminator() || !alignment_.rejoins.contains(next)) return false;
+    auto label = find(stack_, next);
+    blocks_.rejoin(*next, stack_.end() - 1 - label);
+    stack_.erase(label);
+    return true;
   }
 
   // Writes an instruction together with its operands, none of which may be on the stack already.
@@ -348,7 +379,7 @@ class Encoder {
   void write(Plan &plan) {
     const Instruction &instruction = *plan.instruction;
     if (!isa<LoadInst>(instruction) || isa<LoadInst>(instruction.getOperand(0))) out_.endWord();
-    if (writeLifetime(instruction)) return;
+    if (writeLifetime(instruction) || writeRejoin(instruction)) return;
     if (auto *phi = dyn_cast<PHINode>(&instruction); phi && !isPlainPhi(*phi, scope_))
       listIncoming(*phi);
     size_t inPlace = operandsInPlace(plan);
@@ -358,7 +389,7 @@ class Encoder {
     if (auto *choice = dyn_cast<SwitchInst>(&instruction);
         choice && casesFollowBlocks(*choice, scope_))
       blocks_.awaitCases(*choice);
-    if (!instruction.getType()->isVoidTy()) settle(instruction);
+    if (!rewriter_.follow(instruction) && !instruction.getType()->isVoidTy()) settle(instruction);
   }
 
   const Scope &scope_;
@@ -370,6 +401,8 @@ class Encoder {
   Recaller recaller_;
   SlotWriter slots_;
   BlockWriter blocks_;
+  ViewWriter views_;
+  RewriteWriter rewriter_;
   DenseMap<const Value *, size_t> order_;
   std::deque<Plan> plans_;
   DenseMap<const Value *, unsigned> usesLeft_;
@@ -380,7 +413,20 @@ class Encoder {
 }  // namespace
 
 std::vector<Step> encode(const Scope &scope, const Reference &reference) {
-  return Encoder(scope, reference).run();
+  if (scope.isOptimised()) return Encoder(scope, reference).run();
+  Reference followed = reference;
+  // The words of -Ossa follow the body from before its passes.
+  if (reference.rewrites) {
+    followed.body = reference.rewrites->before;
+    followed.symbolOf = reference.rewrites->symbolOf;
+  }
+  try {
+    return Encoder(scope, followed).run();
+  } catch (const InvalidProgram &) {
+    // The blocks did not match the source's statements after all. Plain labels fit any body.
+    followed.landmarks.structure = {};
+    return Encoder(scope, followed).run();
+  }
 }
 
 }  // namespace codegen_ll

@@ -202,6 +202,12 @@ bool OriginFinder::addNumber(const Site &site, const Constant &number, Origins &
   // In `a = b = 0`, the inner store has already claimed the literal.
   for (int at = site.extent.last; position < 0 && isa<StoreInst>(user) && at > site.position; at--)
     if (holds(at, number)) position = at;
+  // So has the store in `f(a = 2)`.
+  auto isAssigned = [&](int at) {
+    return holds(at, number) &&
+           scope_.tokens[at - 1].kind == FirstClangKind + int(clang::tok::equal);
+  };
+  if (position < 0) position = claim(site, isAssigned, Extent);
   if (position < 0 && integer && addDerivedNumber(site, *integer, origins)) return true;
   if (position < 0 && scope_.isOptimised()) position = movedNumber(site, number);
   if (position >= 0) origins.of[&number] = {position, {Op::Sym}};

@@ -43,9 +43,10 @@ void SlotWriter::make(size_t index) {
     type = out_.machine.stack().back().target;
     temporaries_.push_back(slot.instruction);
   }
-  align(*slot.instruction, *type);
+  describe(*slot.instruction, *type);
+  auto isCounted = [&](const Slot &later) { return later.made && !isRegister(later.instruction); };
   out_.write(slot.declaredAt >= 0 ? Op::Declare : Op::Temp,
-             count_if(drop_begin(slots_, index), [](const Slot &later) { return later.made; }));
+             isRegister(slot.instruction) ? 0 : count_if(drop_begin(slots_, index), isCounted));
   slot.made = true;
 }
 
@@ -65,7 +66,8 @@ void SlotWriter::declareBefore(int position) {
 
 void SlotWriter::push(const Value *value, int position) {
   if (value == returnSlot_) {
-    if (!std::exchange(returnSlotMade_, true)) align(*returnSlot_, *out_.machine.returnSlotType());
+    if (!std::exchange(returnSlotMade_, true) || isRegister(value))
+      describe(*returnSlot_, *out_.machine.returnSlotType());
     return out_.write(Op::Retval);
   }
   size_t index = indices_.lookup(value);
@@ -79,7 +81,8 @@ void SlotWriter::push(const Value *value, int position) {
   }
 }
 
-void SlotWriter::align(const AllocaInst &slot, const Declared &type) {
+void SlotWriter::describe(const AllocaInst &slot, const Declared &type) {
+  if (isRegister(&slot)) return out_.write(Op::Register);
   Align usual = type.align ? Align(type.align) : body_.getDataLayout().getABITypeAlign(type.type);
   if (slot.getAlign() != usual) out_.write(Op::Align, slot.getAlign().value());
 }

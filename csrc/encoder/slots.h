@@ -31,7 +31,11 @@ class SlotWriter {
     bool made = false;
   };
   void make(size_t index);
-  void align(const llvm::AllocaInst &slot, const Declared &type);
+  bool isRegister(const llvm::Value *slot) const {
+    return reference_.rewrites && reference_.rewrites->promoted.contains(slot);
+  }
+  // Writes the flags for making it.
+  void describe(const llvm::AllocaInst &slot, const Declared &type);
 
   const Scope &scope_;
   const Reference &reference_;

@@ -39,7 +39,8 @@ void Speller::type(Type *type) {
   bool composite = type->isAggregateType() || type->isFunctionTy() || type->isVectorTy();
   int position =
       composite ? nearestToken(scope_, position_, [&](int at) { return levelAt(at) >= 0; }) : -1;
-  if (position < 0) return registerType(type) ? void() : structuralType(type);
+  if (position < 0)
+    return registerType(type) || recordOfField(type) ? void() : structuralType(type);
   moveTo(position);
   write(Op::TypeOf, levelAt(position));
 }
@@ -54,6 +55,19 @@ bool Speller::registerType(Type *type) {
   if (position < 0) return false;
   moveTo(position);
   write(Op::AbiType);
+  return true;
+}
+
+// Writes a record that no token has as its type, such as a transparent union, by a member of it.
+bool Speller::recordOfField(Type *type) {
+  if (scope_.isOptimised() || !isa<StructType>(type)) return false;
+  int position = nearestToken(scope_, position_, [&](int at) {
+    const Symbol *symbol = scope_.symbolAt(at);
+    return symbol && symbol->record && symbol->record->type == type;
+  });
+  if (position < 0) return false;
+  moveTo(position);
+  write(Op::RecordType);
   return true;
 }
 
@@ -83,6 +97,8 @@ void Speller::structuralType(Type *type) {
 void Speller::mainType(Op op, Type *wanted) {
   const Declared *implied = machine.impliedType(op);
   if (implied && implied->type == wanted) return;
+  if (op == Op::Call && !scope_.isOptimised() && machine.callType() == wanted)
+    return write(Op::CallType);
   // A member at offset 0 may need no getelementptr, but its token still gives the type.
   const Symbol *here = scope_.symbolAt(position_);
   if ((op == Op::Load || op == Op::Store) && here && here->kind == Symbol::Field &&

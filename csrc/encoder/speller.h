@@ -68,6 +68,7 @@ class Speller {
 
  private:
   bool registerType(llvm::Type *type);
+  bool recordOfField(llvm::Type *type);
   void structuralType(llvm::Type *type);
   void number(const llvm::Constant &value);
   void expression(const llvm::ConstantExpr &value, const Origins &origins);

@@ -131,6 +131,11 @@ Passing Declarations::passing(QualType type) {
 
 const Declared *Declarations::declared(QualType written) {
   QualType type = written.getCanonicalType().getUnqualifiedType();
+  if (written.getCanonicalType().isLocalVolatileQualified()) {
+    Declared *qualified = pool_.add(*declared(type));
+    qualified->isVolatile = true;
+    return qualified;
+  }
   if (const Declared *known = known_.lookup(type.getTypePtr())) return known;
   Declared *result = pool_.add({});
   known_[type.getTypePtr()] = result;
@@ -144,6 +149,7 @@ const Declared *Declarations::declared(QualType written) {
     if (type->isPointerType()) result->inner = declared(type->getPointeeType());
     if (auto *array = ast.getAsArrayType(type)) result->inner = declared(array->getElementType());
     if (!type->isIncompleteType()) result->align = ast.getTypeAlignInChars(type).getQuantity();
+    if (type->isIntegerType()) result->isSigned = type->isSignedIntegerOrEnumerationType();
     if (type->isRecordType() && !type->isIncompleteType()) result->inRegisters = registersOf(type);
   }
   return result;
@@ -261,6 +267,7 @@ Symbol Declarations::function(const FunctionDecl &decl) {
 Symbol Declarations::field(llvm::ArrayRef<const FieldDecl *> innermostFirst) {
   const FieldDecl &own = *innermostFirst.front();
   Symbol symbol{Symbol::Field, own.getNameAsString(), declared(own.getType())};
+  symbol.record = declared(ast.getRecordType(own.getParent()));
   for (const FieldDecl *hop : innermostFirst) {
     const RecordDecl *parent = hop->getParent();
     auto *record = cast<llvm::StructType>(declared(ast.getRecordType(parent))->type);

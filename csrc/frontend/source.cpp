@@ -6,6 +6,9 @@
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/Instructions.h>
 
+#include "frontend/relations.h"
+#include "frontend/structure.h"
+
 namespace codegen_ll {
 using namespace clang;
 namespace {
@@ -139,6 +142,7 @@ class SourceReader {
         named(decl, typed(kind, decl.getType()), [&] { return declarations_.variable(decl); });
     token.detail = (decl.getTLSKind() != VarDecl::TLS_None) + 2 * decl.hasAttr<CleanupAttr>();
     token.folds = scope_.symbols[token.symbol].folded;
+    token.alwaysReturned = decl.isNRVOVariable();
     return token;
   }
   Token label(const LabelDecl &decl, uint16_t kind) {
@@ -165,6 +169,7 @@ class SourceReader {
       visitChildren(node);
     }
     noteLandmarks(node);
+    nodes_.push_back(node);
   }
   void visitChildren(const Stmt *node) {
     for (const Stmt *child : node->children()) visit(child);
@@ -284,7 +289,10 @@ class SourceReader {
     auto foldType = [&](int from, int to, uint16_t kind) {
       fold(from, to, typed(kind, expr.getType(), typeSymbol(expr.getType())));
     };
-    if (auto *conversion = dyn_cast<CStyleCastExpr>(&expr)) {
+    if (auto *unary = dyn_cast<UnaryOperator>(&expr); unary && unary->getOpcode() == UO_AddrOf) {
+      if (auto *use = dyn_cast<DeclRefExpr>(unary->getSubExpr()->IgnoreParens()))
+        addressed_.push_back(use->getDecl()->getCanonicalDecl());
+    } else if (auto *conversion = dyn_cast<CStyleCastExpr>(&expr)) {
       foldType(first(&expr), at(conversion->getRParenLoc()), Cast);
     } else if (auto *compound = dyn_cast<CompoundLiteralExpr>(&expr)) {
       foldType(first(&expr), first(compound->getInitializer()) - 1, CompoundLiteral);
@@ -367,13 +375,8 @@ class SourceReader {
   }
 
   void noteLandmarks(const Stmt *node) {
-    if (auto *choice = dyn_cast<IfStmt>(node)) {
+    if (auto *choice = dyn_cast<IfStmt>(node))
       marks_.conditionEnds[first(choice->getCond())] = at(choice->getRParenLoc());
-      if (const Stmt *branch = choice->getElse()) {
-        bool closed = is(last(branch), tok::r_brace) || is(last(branch), tok::semi);
-        marks_.elseBranches.push_back({at(choice->getElseLoc()), last(branch) + !closed});
-      }
-    }
     auto *expr = dyn_cast<Expr>(node);
     if (!expr) return;
     int key = at(expr->getExprLoc());
@@ -398,10 +401,18 @@ class SourceReader {
     for (auto [key, span] : marks_.extent) marks.extent.try_emplace(position(key), moved(span));
     for (auto [key, span] : marks_.conditionals) marks.conditionals[position(key)] = moved(span);
     for (auto [key, end] : marks_.conditionEnds) marks.conditionEnds[position(key)] = position(end);
-    for (Span span : marks_.elseBranches) marks.elseBranches.push_back(moved(span));
     for (auto ends : {&Landmarks::callEnds, &Landmarks::subscriptEnds})
       for (const auto &[key, indices] : marks_.*ends)
         for (int index : indices) (marks.*ends)[position(key)].push_back(position(index));
+    if (!raw_.buffers.empty())  // Without debug locations, nothing is to be encoded.
+      marks.structure = findStructure(
+          nodes_, declarations_.ast,
+          [&](SourceLocation location, int offset) { return position(at(location) + offset); });
+    llvm::DenseSet<int> addressedSymbols;
+    for (const Decl *decl : addressed_)
+      if (auto known = named_.find(decl); known != named_.end())
+        addressedSymbols.insert(known->second.first);
+    relateTokens(scope_, addressedSymbols);
   }
 
   const FunctionDecl &function_;
@@ -412,6 +423,8 @@ class SourceReader {
   int start_;
   std::vector<Cell> cells_;
   Cell unused_;
+  std::vector<const Stmt *> nodes_;
+  std::vector<const Decl *> addressed_;
   Landmarks marks_;  // in raw tokens, until `finish`
   llvm::DenseMap<const Decl *, std::pair<int, uint16_t>> named_;
 };

@@ -3,26 +3,36 @@
 #include <llvm/Transforms/Utils/Cloning.h>
 
 #include "ir/optimizer.h"
+#include "ir/ssa.h"
 
 namespace codegen_ll {
 using namespace llvm;
 
-static void keepCopy(const Function &function, Module &keeper) {
+static Function *keepCopy(const Function &function, Module &keeper, ValueToValueMapTy &copies) {
   Function *copy = Function::Create(function.getFunctionType(), function.getLinkage());
-  ValueToValueMapTy copies;
   for (auto [from, to] : zip(function.args(), copy->args())) copies[&from] = &to;
   SmallVector<ReturnInst *> returns;
   CloneFunctionInto(copy, &function, copies, CloneFunctionChangeType::LocalChangesOnly, returns);
   keeper.setDataLayout(function.getDataLayout());
   keeper.getFunctionList().push_back(copy);
   copy->setName(function.getName());
+  return copy;
 }
 
 const Reference &Unit::reference(size_t function) {
   Reference &reference = references.at(function);
   if (!reference.body) throw std::logic_error("Clang's body of this function has been replaced");
-  if (scopes[function].isOptimised() && !std::exchange(reference.optimised, true)) {
-    keepCopy(*reference.body, *beforeOptimising);
+  Level level = scopes[function].level;
+  if (level == Level::O0 || std::exchange(reference.optimised, true)) return reference;
+  auto keep = [&](ValueToValueMapTy &copies) {
+    return keepCopy(*reference.body, *beforeOptimising, copies);
+  };
+  if (level == Level::SSA) {
+    rewriteToSsa(reference, keep);
+  } else {
+    ValueToValueMapTy copies;
+    keep(copies);
+    copies.clear();
     optimizeAlone(reference, madeByOptimiser);
   }
   return reference;
@@ -39,7 +49,8 @@ std::vector<Function *> Unit::generated() const {
 
 const Function &Unit::unoptimised(size_t function) {
   const Function &body = *reference(function).body;
-  return scopes[function].isOptimised() ? *beforeOptimising->getFunction(body.getName()) : body;
+  return scopes[function].level != Level::O0 ? *beforeOptimising->getFunction(body.getName())
+                                             : body;
 }
 
 }  // namespace codegen_ll

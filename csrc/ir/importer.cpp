@@ -1,5 +1,7 @@
 #include "ir/importer.h"
 
+#include <llvm/IR/DebugInfo.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
 namespace codegen_ll {
@@ -18,7 +20,24 @@ static GlobalAlias *opaqueAlias(const GlobalAlias &original, Module &destination
   return alias;
 }
 
+// Cloning would copy the function's whole compile unit, and no module would list the copy.
+static void shareDebugInfo(const Function &function, ValueToValueMapTy &copies) {
+  if (!function.getSubprogram()) return;
+  DebugInfoFinder found;
+  found.processSubprogram(function.getSubprogram());
+  for (const Instruction &instruction : instructions(function))
+    found.processInstruction(*function.getParent(), instruction);
+  auto share = [&](auto nodes) {
+    for (MDNode *node : nodes) copies.MD()[node].reset(node);
+  };
+  share(found.compile_units());
+  share(found.subprograms());
+  share(found.scopes());
+  share(found.types());
+}
+
 void Importer::copyBody(const Function &from, Function &to) {
+  shareDebugInfo(from, copies);
   copies[&from] = &to;
   for (auto [argument, copy] : zip(from.args(), to.args())) copies[&argument] = &copy;
   SmallVector<ReturnInst *> returns;

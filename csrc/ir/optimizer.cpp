@@ -110,11 +110,25 @@ class SourceValues {
   std::deque<Tracked> slots_, stored_, expressions_;
 };
 
+// The C library's functions whose names the file uses for something of its own.
+SmallVector<std::pair<LibFunc, std::string>> shadowedLibrary(const Module &home) {
+  TargetLibraryInfoImpl whole{Triple(home.getTargetTriple())};
+  TargetLibraryInfo library(whole);
+  SmallVector<std::pair<LibFunc, std::string>> shadowed;
+  for (unsigned index = 0; index < NumLibFuncs; index++) {
+    StringRef name = library.getName(LibFunc(index));
+    const GlobalValue *own = name.empty() ? nullptr : home.getNamedValue(name);
+    if (own && (own->hasLocalLinkage() || (isa<GlobalVariable>(own) && !own->isDeclaration())))
+      shadowed.emplace_back(LibFunc(index), name);
+  }
+  return shadowed;
+}
+
 // A copy of a function, in a module where everything else is only declared.
 class Isolated {
  public:
   Isolated(const Function &function, const Module &home)
-      : module("", home.getContext()), library_(Triple(home.getTargetTriple())) {
+      : module("", home.getContext()), library_(libraryOf(home)) {
     module.setDataLayout(home.getDataLayout());
     module.setTargetTriple(home.getTargetTriple());
     if (const NamedMDNode *flags = home.getModuleFlagsMetadata())
@@ -159,25 +173,22 @@ class Isolated {
   Function *copy;
 
  private:
-  // LLVM recognises the C library's functions by name. Where the file has its own `static ffs`,
-  // it must neither fold a call of it nor make one. Some folds ignore whether the library has a
-  // function, so the copy is renamed too.
+  // Some folds ignore whether the library has a function, so a namesake of one is renamed too.
   void hideShadowedLibrary(const Module &home) {
-    TargetLibraryInfo library(library_);
-    for (unsigned index = 0; index < NumLibFuncs; index++) {
-      StringRef name = library.getName(LibFunc(index));
-      const GlobalValue *own = name.empty() ? nullptr : home.getNamedValue(name);
-      if (!own || !(own->hasLocalLinkage() || (isa<GlobalVariable>(own) && !own->isDeclaration())))
-        continue;
-      library_.setUnavailable(LibFunc(index));
+    for (auto [function, name] : shadowedLibrary(home))
       if (GlobalValue *imported = module.getNamedValue(name)) imported->setName(name + ".own");
-    }
   }
 
   TargetLibraryInfoImpl library_;
 };
 
 }  // namespace
+
+TargetLibraryInfoImpl libraryOf(const Module &home) {
+  TargetLibraryInfoImpl library{Triple(home.getTargetTriple())};
+  for (auto [function, name] : shadowedLibrary(home)) library.setUnavailable(function);
+  return library;
+}
 
 void optimizeAlone(Reference &reference, DenseSet<const Value *> &madeGlobals) {
   Function &function = *reference.body;

@@ -3,10 +3,15 @@
 
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/StringMap.h>
+#include <llvm/Analysis/TargetLibraryInfo.h>
 
 #include "ir/reference.h"
 
 namespace codegen_ll {
+
+// The C library as a file sees it. LLVM recognises its functions by name, and where the file has
+// its own `static ffs`, it must neither fold a call of it nor make one.
+llvm::TargetLibraryInfoImpl libraryOf(const llvm::Module &home);
 
 // Replaces the body by its optimised form. The tables and strings that the optimiser makes are
 // added to `madeGlobals`.

@@ -3,20 +3,20 @@
 #pragma once
 
 #include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/IR/Function.h>
 #include <llvm/IR/Instruction.h>
 
 #include <map>
+#include <memory>
 #include <vector>
+
+#include "ir/structure.h"
 
 namespace codegen_ll {
 
 // Lines of debug locations count tokens, modulo this.
 constexpr unsigned TokensPerBuffer = 1 << 16;
-
-struct Span {
-  int first, last;
-};
 
 // Where constructs lie among the source tokens, keyed by the token that Clang locates them at.
 struct Landmarks {
@@ -26,7 +26,7 @@ struct Landmarks {
   std::map<int, std::vector<int>> callEnds, subscriptEnds;  // innermost first
   std::map<int, Span> conditionals;                         // `?` and `:`
   std::map<int, int> conditionEnds;                         // the `)` of an `if`
-  std::vector<Span> elseBranches;                           // innermost first
+  Structure structure;
 
   // The token that Clang located an instruction at, or -1.
   int tokenOf(const llvm::Instruction &instruction) const {
@@ -48,12 +48,23 @@ struct Assignment {
   bool isCopy;  // of another variable
 };
 
+// What the passes of -Ossa did, in terms of a copy of the body from before early-cse.
+struct Rewrites {
+  llvm::Function *before = nullptr;
+  llvm::DenseMap<const llvm::Value *, int> symbolOf;
+  // For each instruction that early-cse removed, the value that took its place, or null.
+  llvm::DenseMap<const llvm::Value *, const llvm::Value *> replaced;
+  llvm::DenseSet<const llvm::Value *> promoted;
+  llvm::DenseSet<std::pair<const llvm::Value *, const llvm::Value *>> phis;  // a slot and a block
+};
+
 struct Reference {
   llvm::Function *body = nullptr;
   llvm::DenseMap<const llvm::Value *, int> symbolOf =
       decltype(symbolOf)();  // for slots and labelled blocks
   Landmarks landmarks;
   bool optimised = false;
+  std::shared_ptr<const Rewrites> rewrites;
   // What became of the source's assignments and expressions in an optimised body.
   std::vector<Assignment> assignments;
   llvm::DenseMap<const llvm::Value *, llvm::SmallVector<int, 2>> mentions = decltype(mentions)();

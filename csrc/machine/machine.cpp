@@ -13,6 +13,7 @@ Machine::Machine(const Scope &scope, Function *output)
       layout_(&scope.function->getDataLayout()) {
   labels_.push_back(
       {0, output ? BasicBlock::Create(*context_, "entry", output) : scope.nowhere, -1, 0});
+  labels_[0].order = 0;
   placed_.push_back(0);
 }
 
@@ -33,6 +34,7 @@ void Machine::run(Op op, int position) {
   }
   operands_ = 0;
   followsValue_ = std::exchange(madeValue_, false);
+  loopsChanged_ &= op == Op::Join || op == Op::Carry;
   dispatch(op);
   require(argument_.empty(), "bytes that no operation reads");
   require(kind_ < 0, "a label kind that no label operation reads");
@@ -122,6 +124,7 @@ Machine::Entry Machine::pop() {
   Entry top = peek(0);
   stack_.pop_back();
   if (top.id != -1) operands_ = hash_combine(operands_, top.id);
+  if (rewrites()) lastPopped_ = top;
   return top;
 }
 
@@ -147,6 +150,7 @@ Value *Machine::valueOf(const Entry &entry, Type *type, int usedIn) const {
   }
   require(entry.kind == Entry::Value, "an operand that is no value");
   require(!entry.intrinsic, "an intrinsic that is not called");
+  require(entry.inRegister < 0, "the address of a register");
   require(!entry.pendingOffset, "an offset that is never added");
   require(dominates(entry.madeIn, usedIn < 0 ? placed_.back() : usedIn),
           "a value that does not dominate its use");
@@ -230,54 +234,21 @@ Value *Machine::place(Instruction *instruction) {
 void Machine::emit(Instruction *instruction, const Declared *target) {
   bool hasResult = !instruction->getType()->isVoidTy();
   size_t operation = operationOf(*instruction);
+  uint16_t origin = originOf(*instruction);
+  if (rewrites()) noteInstruction(*instruction, operation);
   Value *result = place(instruction);
   if (!hasResult) return;
   stack_.push_back({.kind = Entry::Value,
                     .value = result,
                     .target = target,
+                    .origin = origin,
                     .id = ids_++,
                     .madeIn = placed_.back()});
-  define({stack_.back(), position_, -1, operation});
+  define({.entry = stack_.back(),
+          .position = position_,
+          .operation = operation,
+          .firstOperand = lastPopped_});
   madeValue_ = true;
-}
-
-MachineState Machine::state() const {
-  constexpr uint16_t Aggregates = Op::IntType - Op::Void + 1, Kinds = 32, Constants = 40;
-  auto simple = simpleTypes(*context_);
-  auto typeClass = [&](Type *type) -> uint16_t {
-    if (auto *found = find(simple, type); found != simple.end()) return found - simple.begin() + 1;
-    return Aggregates + type->isStructTy() + 2 * type->isArrayTy() + 3 * type->isFunctionTy();
-  };
-  auto entryClass = [&](size_t depth) -> uint16_t {
-    if (depth >= stack_.size()) return 0;
-    const Entry &entry = peek(depth);
-    if (entry.kind != Entry::Value) return Kinds + entry.kind;
-    return typeClass(entry.value->getType()) + Constants * entry.constant;
-  };
-  auto openKind = [&](size_t rank) -> uint16_t {
-    return rank < open_.size() ? labels_[open_[open_.size() - 1 - rank]].kind + 1 : 0;
-  };
-  uint16_t awaited = 0;                  // the parameter that the top entry would be passed as
-  constexpr size_t MostArguments = 256;  // a long `switch.list` or phi lies on the stack too
-  for (size_t depth = 0; depth < std::min(stack_.size(), MostArguments) && !awaited; depth++) {
-    if (peek(depth).kind != Entry::Callee) continue;
-    auto *type = peek(depth).target ? dyn_cast<FunctionType>(peek(depth).target->type) : nullptr;
-    size_t index = depth ? depth - 1 : 0;
-    awaited = type && index < type->getNumParams() ? typeClass(type->getParamType(index)) : Kinds;
-  }
-  const Declared *pointee = stack_.empty() ? nullptr : peek(0).target;
-  return {.top = entryClass(0),
-          .topPointee = pointee ? typeClass(pointee->type) : uint16_t(0),
-          .second = entryClass(1),
-          .awaitedArgument = awaited,
-          .newestLabel = openKind(0),
-          .secondLabel = openKind(1),
-          .blockEnded = terminated_,
-          .stackDepth = uint16_t(stack_.size()),
-          .openLabels = uint16_t(open_.size()),
-          .openExits = openExits(),
-          .phiEdges = phiFacts(),
-          .valueFacts = valueFacts()};
 }
 
 }  // namespace codegen_ll

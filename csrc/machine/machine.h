@@ -26,6 +26,19 @@ struct InvalidProgram : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// How an entry of the stack was made.
+namespace Origin {
+enum : uint16_t {
+  Unknown,
+  Signed,  // an integer that has a declared type
+  Unsigned,
+  TrueExit,  // a label that is left of a condition
+  FalseExit,
+  FirstOpcode,  // two for each of LLVM's opcodes: without and with `nsw`
+  Count = FirstOpcode + 2 * llvm::Instruction::OtherOpsEnd
+};
+}
+
 // What the model is told of the machine after each word. It follows from the words alone.
 struct MachineState {
   uint16_t top;              // the class of the top entry: its type or kind, and if it is constant
@@ -36,6 +49,8 @@ struct MachineState {
   uint16_t blockEnded;
   uint16_t stackDepth, openLabels;
   uint16_t openExits, phiEdges, valueFacts;  // see `openExits`, `phiFacts` and `valueFacts`
+  uint16_t topOrigin, secondOrigin;
+  uint16_t topAccess, labelBraces, labelFacts, rewriteFacts;  // see the methods of these names
 };
 
 // The types that have an operation of their own, in the order of those operations.
@@ -53,11 +68,12 @@ inline const Declared *elementOf(const Declared *target) {
 class Machine {
  public:
   struct Entry {
-    enum Kind { Value, Number, Type, Label, Mark, Callee, Edge, Hole } kind;
+    enum Kind { Value, Number, Type, Label, Mark, Callee, Edge, Hole, Condition } kind;
     llvm::Value *value = nullptr;
     const Declared *target = nullptr;  // what a value points at; for a type, the type itself
     bool constant = false;
     Literal literal;  // of a Number
+    uint16_t origin = Origin::Unknown;
 
     // Of a Value:
     int id = -1;                        // tells apart the values that are not constants
@@ -65,9 +81,13 @@ class Machine {
     llvm::Intrinsic::ID intrinsic = 0;  // an intrinsic can be called, and not otherwise used
     int64_t pendingOffset = 0;          // the bytes that `advance` has yet to add to an address
     bool fillable = false;              // made by `data`, so `fill` may give it contents
+    unsigned align = 0;                 // of an address within a record; 0 for its type's own
+    bool inVolatile = false;            // whether the address is within a volatile record
+    int inRegister = -1;                // the register that it stands for, in place of an address
+    int readFrom = -1, readAfter = 0;   // the register that `get` read, after so many assignments
 
     // Of a Label:
-    int label = -1;
+    int label = -1, falseLabel = -1;  // a Condition has both
     int phisFed = 0, fedIn = 0;  // how many of its block's phis have a value, and from which block
 
     int variable = -1;               // of the Mark that `phi.of` pushes
@@ -106,6 +126,20 @@ class Machine {
   std::optional<unsigned> rankOfLive(int id) const;
   int ownVariable() const;
   std::optional<Name> nameOfEdge(int from) const;
+  // The label that `break` or `continue` would push, or -1.
+  int exitLabel(Op op) const;
+  int currentLabel() const { return placed_.back(); }
+  int newestOpenLabel() const { return open_.back(); }
+  // What `type.call` gives: the type of a call without a prototype, made of its arguments' types.
+  llvm::FunctionType *callType() const;
+  // Whether the edges so far bring different values of the register just read to one block.
+  bool hasDisagreement() const { return disagreement_ >= 0; }
+  int lastRegister() const { return lastRegister_; }
+  // The heads of the open loops that both set the last register and read its value from before the
+  // loop, and have no phi for it. The innermost comes first.
+  llvm::SmallVector<int, 2> loopsUsingRegister() const;
+  // Whether the newest instruction is of a kind that an earlier one can stand for.
+  bool mayRepeat() const { return madeValue_ && (*definitions_)[here().newest].operation; }
   // Blocks of labelled statements, by symbol.
   std::vector<std::pair<int, llvm::BasicBlock *>> labelledBlocks() const;
 
@@ -118,6 +152,11 @@ class Machine {
     bool reached = true;  // whether an edge led here when it was placed
     int newest = -1;      // the last definition that dominates its end
     uint64_t live = 0;    // a bit for each of `lives_`
+    int order = -1;       // its index in `placed_`
+    int epoch = 0;        // at its end; a write to memory or a join begins a new one
+    int braces = 0;       // around the token that opened it
+    bool used = false;    // whether a jump leads to it
+    bool gone = false;    // discarded, or united with another
   };
   struct Edge {
     int from, to, position;
@@ -129,7 +168,26 @@ class Machine {
     int position, variable = -1;
     size_t operation = 0;  // equal for instructions that do the same to the same operands
     int earlier = -1;
+    int epoch = 0;
+    Entry firstOperand{Entry::Hole};
   };
+  struct Register {
+    llvm::Type *type;
+    llvm::Value *slot;  // holds the value in the output, until `resolveRegisters`
+  };
+  // A `set`, or a phi that the model has asked for.
+  struct Assignment {
+    int variable, block;
+    bool isPhi = true;
+    int id = -1;                                   // of the value that was set
+    const llvm::Value *fixed = nullptr;            // that value, if it is a constant or an argument
+    int madeIn = 0, readFrom = -1, readAfter = 0;  // as in its Entry
+  };
+  // A place at which a register's value is needed: the end of a block, as far as it is written.
+  struct Need {
+    int variable, block;
+  };
+  enum class Effect { None, Reads, Writes };
   struct PlacedPhi {
     int label, variable;
     llvm::Type *type;
@@ -176,9 +234,21 @@ class Machine {
   llvm::Value *place(llvm::Instruction *instruction);
   void emit(llvm::Instruction *instruction, const Declared *target = nullptr);
 
+  // machine_state.cpp
+  uint16_t originOf(const llvm::Instruction &instruction) const;
+  void noteDeclaredType(const Declared *type);
+  void notePartOf(const Entry &whole, uint64_t offset);
+  uint16_t topAccess() const;
+  uint16_t labelBraces() const;
+  uint16_t labelFacts() const;
+  uint16_t rewriteFacts() const;
+
+  // machine_types.cpp
+  void runType(Op op);
+  void runView(Op op);
+
   // machine_operands.cpp
   void runOperand(Op op);
-  void runType(Op op);
   void pushSymbol();
   void pushNumber(llvm::APInt value);
   void pushAggregate();
@@ -198,6 +268,33 @@ class Machine {
   const Definition *findSame(llvm::function_ref<bool(const Definition &)> test,
                              size_t reach = SIZE_MAX) const;
   uint16_t valueFacts() const;
+
+  // machine_rewrites.cpp
+  bool rewrites() const { return scope_->level == Level::SSA; }
+  void runRewrite(Op op);
+  Entry retract();
+  void replaceNewest(Entry value);
+  Effect effectOf(const llvm::Instruction &instruction) const;
+  Effect effectOfCalling(const Entry &callee) const;
+  size_t accessDigest(const Entry &address, llvm::Type *type) const;
+  const Definition *findRecent(size_t operation, bool inThisEpoch) const;
+  void noteInstruction(llvm::Instruction &instruction, size_t operation);
+  void noteStore(const Entry &address, Entry stored, llvm::Value *value);
+
+  // machine_registers.cpp
+  void runRegister(Op op);
+  void addPhi(int variable, int block);
+  void needPhiValues(int head);
+  void findDisagreement();
+  int disagreementFor(const Need &need);
+  void noteReadFromBefore(int variable, llvm::function_ref<bool(int)> passes);
+  int sourceOf(int assignment) const;
+  std::vector<llvm::SmallVector<int, 2>> predecessors() const;
+  void resolveRegisters();
+
+  // machine_conditions.cpp
+  void runCondition(Op op);
+  void unite(int kept, int other);
 
   // machine_phis.cpp
   void runPhi(Op op);
@@ -230,7 +327,12 @@ class Machine {
   // machine_control.cpp
   void runControl(Op op);
   void runLabel(Op op);
+  void runExit(Op op);
   void runSwitch(Op op);
+  void beginBlock(int label, bool isLoop = false);
+  int popLabel();
+  void requireUnplaced(int label) const;
+  bool isPlaced(int label) const { return labels_[label].position >= 0; }
   void findDominator();
   bool dominates(int above, int below) const;
   Label &here() { return labels_[placed_.back()]; }
@@ -253,7 +355,7 @@ class Machine {
   llvm::SmallDenseMap<int, llvm::Value *> slotOf_;  // by symbol
   std::optional<Entry> returnSlot_;
   std::vector<Label> labels_;
-  std::vector<int> open_, placed_;
+  std::vector<int> open_, placed_;  // the head of a loop is in both, until it is discarded
   int lastInLayout_ = 0, lastBefore_ = 0;
   std::vector<Edge> edges_;  // into the current block and the open ones
   std::vector<PlacedPhi> phis_;
@@ -264,6 +366,22 @@ class Machine {
   bool madeValue_ = false, followsValue_ = false;
   std::vector<OpenSwitch> switches_;
   bool terminated_ = false, blockHasBody_ = false, finished_ = false;
+
+  // At -Ossa:
+  Entry lastPopped_{Entry::Hole};
+  Effect callEffect_ = Effect::Writes;
+  int epochs_ = 0;
+  bool repeats_ = false;
+  llvm::Constant *folded_ =
+      nullptr;  // the newest instruction's value, if its operands are constant
+  std::vector<Register> registers_;
+  llvm::SmallDenseMap<int, int> registerOf_;  // by symbol
+  std::vector<Assignment> assignments_;
+  std::vector<Edge> pastEdges_;  // those that have left `edges_`
+  std::vector<Need> needs_;
+  std::vector<Need> readsFromBefore_;  // a register, and the head of an open loop that reads it
+  int lastRegister_ = -1, disagreement_ = -1;
+  bool loopsChanged_ = false;  // whether the last access bears on `loopsUsingRegister`
 };
 
 }  // namespace codegen_ll

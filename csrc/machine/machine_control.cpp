@@ -10,6 +10,7 @@ int Machine::newLabel(unsigned kind, int symbol) {
     block = BasicBlock::Create(
         *context_, symbol < 0 ? LabelKinds[kind] : scope_->symbols[symbol].name, output_);
   labels_.push_back({kind, block, symbol});
+  labels_.back().braces = scope_->tokens[position_].braces;
   // Open labels form a stack that follows the nesting of statements. The labels of a `goto`, a
   // `return` or a `case` do not nest, so they go to the bottom of it.
   bool crosses = is_contained({labelKind("label"), labelKind("return"), labelKind("sw.bb")}, kind);
@@ -39,8 +40,9 @@ bool Machine::dominates(int above, int below) const {
 // Sets the current block's immediate dominator from the edges known so far. A loop's back edge
 // comes later, and does not change it.
 void Machine::findDominator() {
-  int common = -1;
+  int common = -1, arriving = 0;
   for (const Edge &edge : edges_) {
+    arriving += edge.to == placed_.back();
     if (edge.to != placed_.back() || !labels_[edge.from].reached) continue;
     if (common < 0) common = edge.from;
     for (int other = edge.from; other != common;) {
@@ -55,6 +57,7 @@ void Machine::findDominator() {
   block.depth = dominator.depth + 1;
   block.newest = dominator.newest;
   block.live = dominator.live;
+  block.epoch = arriving == 1 ? dominator.epoch : ++epochs_;
 }
 
 // Bits that say whether a target of `return`, of `break` and of `continue` is already open.
@@ -82,9 +85,9 @@ uint16_t Machine::openExits() const {
 size_t Machine::distanceToEnd() const {
   constexpr size_t PerLabel = 8, Unfinished = 1000;
   size_t distance =
-      PerLabel *
-      (open_.size() + count_if(switches_, [](const OpenSwitch &open) { return !open.hasDefault; }));
-  auto hasKind = [&](int label) { return int(labels_[label].kind) == kind_; };
+      PerLabel * (count_if(open_, [&](int label) { return !isPlaced(label); }) +
+                  count_if(switches_, [](const OpenSwitch &open) { return !open.hasDefault; }));
+  auto hasKind = [&](int label) { return int(labels_[label].kind) == kind_ && !isPlaced(label); };
   if (terminated_ && argument_.empty() && prefix_.empty() && any_of(open_, hasKind))
     return distance + 1;
   if (!betweenInstructions()) return distance + Unfinished;
@@ -97,15 +100,18 @@ size_t Machine::distanceToEnd() const {
 std::vector<std::pair<int, BasicBlock *>> Machine::labelledBlocks() const {
   std::vector<std::pair<int, BasicBlock *>> blocks;
   for (const Label &label : labels_)
-    if (label.symbol >= 0) blocks.emplace_back(label.symbol, label.block);
+    if (label.symbol >= 0 && !label.gone) blocks.emplace_back(label.symbol, label.block);
   return blocks;
 }
 
 BasicBlock *Machine::jumpTo(const Entry &label) {
-  require(label.kind == Entry::Label && label.label != 0, "a jump to what is no label");
+  require(label.kind == Entry::Label && label.label != 0 && !labels_[label.label].gone,
+          "a jump to what is no label");
   require(!awaitingPhi(label) && (!label.phisFed || label.fedIn == placed_.back()),
           "a jump that leaves a phi without a value");
   edges_.push_back({placed_.back(), label.label, position_});
+  labels_[label.label].used = true;
+  if (rewrites() && isPlaced(label.label)) needPhiValues(label.label);
   return labels_[label.label].block;
 }
 
@@ -113,6 +119,16 @@ void Machine::runLabel(Op op) {
   require(kind_ >= 0, "a label without a kind");
   unsigned kind = std::exchange(kind_, -1);
   if (op == Op::New) return pushLabel(newLabel(kind));
+  if (op == Op::Reserve) return void(newLabel(kind));
+  if (op == Op::Name) {  // makes the label on the stack the newest open one, of this kind
+    int label = popLabel();
+    requireUnplaced(label);
+    labels_[label].kind = kind;
+    labels_[label].braces = scope_->tokens[position_].braces;
+    if (output_) labels_[label].block->setName(LabelKinds[kind]);
+    erase(open_, label);
+    return open_.push_back(label);
+  }
   if (op == Op::Back) {
     int label = labelPlacedAt(kind, position_);
     require(label >= 0, "no such block");
@@ -124,6 +140,52 @@ void Machine::runLabel(Op op) {
   // A function has only one return block, so `open` also serves for its first mention.
   require(op == Op::Open && kind == labelKind("return") && rank == 0, "no such label");
   pushLabel(newLabel(kind));
+}
+
+int Machine::exitLabel(Op op) const {
+  constexpr unsigned ends[] = {labelKind("for.end"), labelKind("while.end"), labelKind("do.end"),
+                               labelKind("sw.epilog")};
+  constexpr unsigned steps[] = {labelKind("for.inc"), labelKind("do.cond")};
+  for (int label : reverse(open_)) {
+    const Label &open = labels_[label];
+    bool isHead = isPlaced(label) && open.symbol < 0;
+    if (op == Op::Break ? is_contained(ends, open.kind) : isHead || is_contained(steps, open.kind))
+      return label;
+  }
+  return -1;
+}
+
+void Machine::runExit(Op op) {
+  int label = exitLabel(op);
+  require(label >= 0, "no such label");
+  pushLabel(label);
+}
+
+int Machine::popLabel() {
+  int label = pop(Entry::Label).label;
+  require(!labels_[label].gone, "no such label");
+  return label;
+}
+
+void Machine::requireUnplaced(int label) const {
+  require(!isPlaced(label) && !labels_[label].gone, "a label placed twice");
+}
+
+void Machine::beginBlock(int label, bool isLoop) {
+  require(terminated_, "a block before the last one has ended");
+  requireUnplaced(label);
+  if (output_) labels_[label].block->moveAfter(labels_[lastInLayout_].block);
+  lastBefore_ = std::exchange(lastInLayout_, label);
+  auto isPast = [&](const Edge &edge) { return isPlaced(edge.to); };
+  if (rewrites()) copy_if(edges_, std::back_inserter(pastEdges_), isPast);
+  erase_if(edges_, isPast);
+  labels_[label].position = position_;
+  labels_[label].order = placed_.size();
+  if (!isLoop) erase(open_, label);
+  placed_.push_back(label);
+  terminated_ = blockHasBody_ = false;
+  findDominator();
+  if (isLoop) here().epoch = ++epochs_;
 }
 
 // Cases join their switch as their blocks begin, so that the model need not foresee them.
@@ -187,31 +249,31 @@ void Machine::runControl(Op op) {
       return emit(jump);
     }
     case Op::Unreachable: return emit(new UnreachableInst(*context_));
-    case Op::Block: {
-      int label = pop(Entry::Label).label;
-      require(terminated_, "a block before the last one has ended");
-      require(labels_[label].position < 0, "a label placed twice");
-      if (output_) labels_[label].block->moveAfter(labels_[lastInLayout_].block);
-      lastBefore_ = std::exchange(lastInLayout_, label);
-      erase_if(edges_, [&](const Edge &edge) { return labels_[edge.to].position >= 0; });
-      labels_[label].position = position_;
+    case Op::Block:
+    case Op::Loop: return beginBlock(popLabel(), op == Op::Loop);
+    case Op::Discard: {  // closes a loop's head, or a label that has turned out to be unneeded
+      int label = popLabel();
+      require(is_contained(open_, label), "the label is not open");
       erase(open_, label);
-      placed_.push_back(label);
-      terminated_ = blockHasBody_ = false;
-      return findDominator();
+      erase_if(readsFromBefore_, [&](const Need &read) { return read.block == label; });
+      if (isPlaced(label)) return;
+      require(!labels_[label].used, "a label that is never placed");
+      labels_[label].gone = true;
+      if (output_) labels_[label].block->eraseFromParent();
+      return;
     }
     case Op::Ahead: {  // lays the current block before an earlier one
-      int label = pop(Entry::Label).label;
+      int label = popLabel();
       require(label && label != placed_.back() && labels_[label].position >= 0, "no such block");
       if (output_) here().block->moveBefore(labels_[label].block);
       lastInLayout_ = lastBefore_;
       return;
     }
     case Op::Merge: {  // a second name for the block that has just begun
-      int label = pop(Entry::Label).label;
+      int label = popLabel();
       require(!blockHasBody_ && placed_.size() > 1 && !blockHasPhis(),
               "a label in the middle of a block");
-      require(labels_[label].position < 0, "a label placed twice");
+      requireUnplaced(label);
       BasicBlock *merged = std::exchange(labels_[label].block, here().block);
       if (output_) {
         merged->replaceAllUsesWith(labels_[label].block);
@@ -225,10 +287,12 @@ void Machine::runControl(Op op) {
     }
     default:
       require(terminated_, "the last block has no end");
-      require(open_.empty(), "a label that is never placed");
+      require(all_of(open_, [&](int label) { return isPlaced(label); }),
+              "a label that is never placed");
       require(all_of(switches_, [](const OpenSwitch &open) { return open.hasDefault; }),
               "a switch without a default");
       dropHoles();
+      if (output_ && !registers_.empty()) resolveRegisters();
       finished_ = true;
   }
 }

@@ -34,16 +34,19 @@ void Machine::runMemory(Op op) {
       Align align = alignment(type->type);
       Value *address = popPointer();
       checkAtomic(type->type, ordering, AtomicOrdering::Release);
-      return emit(
-          new LoadInst(type->type, address, "", flag(Op::Volatile), align, ordering, syncScope()),
-          type->type->isPointerTy() ? type->inner : nullptr);
+      emit(new LoadInst(type->type, address, "", flag(Op::Volatile), align, ordering, syncScope()),
+           type->type->isPointerTy() ? type->inner : nullptr);
+      return noteDeclaredType(type);
     }
     case Op::Store: {
       Type *type = mainType(op)->type;
       Align align = alignment(type);
+      Entry target = peek(0), stored = peek(1);
       Value *address = popPointer(), *value = popValue(type);
       checkAtomic(type, ordering, AtomicOrdering::Acquire);
-      return emit(new StoreInst(value, address, flag(Op::Volatile), align, ordering, syncScope()));
+      emit(new StoreInst(value, address, flag(Op::Volatile), align, ordering, syncScope()));
+      if (rewrites()) noteStore(target, stored, value);
+      return;
     }
     case Op::Alloca: {
       const Declared *type = popType();
@@ -140,6 +143,7 @@ void Machine::runAddress(Op op) {
   require(reached, "no such member");
   if (!target) target = scope_->types->plain(reached);
   constant &= peek(0).constant && !flag(Op::Unfolded);
+  Entry whole = peek(0);
   Value *base = popPointer();
   GEPNoWrapFlags flags = flag(Op::InBounds) ? GEPNoWrapFlags::inBounds() : GEPNoWrapFlags::none();
   if (flag(Op::NUSW)) flags |= GEPNoWrapFlags::noUnsignedSignedWrap();
@@ -149,6 +153,10 @@ void Machine::runAddress(Op op) {
          true);
   else
     emit(GetElementPtrInst::Create(source, base, indices, flags), target);
+  if (op == Op::Field)
+    notePartOf(whole, layout_->getStructLayout(cast<StructType>(source))
+                          ->getElementOffset(cast<ConstantInt>(indices[1])->getZExtValue()));
+  if (op == Op::Index) notePartOf(whole, layout_->getTypeAllocSize(reached));
 }
 
 // Optimised IR adds up the constant parts of an address, in bytes. `advance` makes the instruction.
@@ -199,6 +207,8 @@ void Machine::runCast(Instruction::CastOps opcode) {
   if (operand.constant && !flag(Op::Unfolded) && ConstantExpr::isSupportedCastOp(opcode))
     return push(ConstantExpr::getCast(opcode, cast<Constant>(value), type), target, true);
   emit(CastInst::Create(opcode, value, type), target);
+  if (scope_->tokens[position_].kind == Cast && symbol().declared->type == type)
+    noteDeclaredType(symbol().declared);
 }
 
 void Machine::runCompare(CmpInst::Predicate predicate) {
@@ -286,6 +296,21 @@ void Machine::checkIntrinsic(Intrinsic::ID intrinsic, ArrayRef<Entry> given) con
   }
 }
 
+FunctionType *Machine::callType() const {
+  SmallVector<Type *> arguments;
+  for (const Entry &entry : reverse(stack_)) {
+    if (entry.kind == Entry::Callee) {
+      auto *declared = entry.target ? dyn_cast<FunctionType>(entry.target->type) : nullptr;
+      std::reverse(arguments.begin(), arguments.end());
+      return declared ? FunctionType::get(declared->getReturnType(), arguments, true) : nullptr;
+    }
+    if (entry.kind != Entry::Value && entry.kind != Entry::Number) break;
+    arguments.push_back(entry.kind == Entry::Value ? entry.value->getType()
+                                                   : entry.literal.ownType);
+  }
+  return nullptr;
+}
+
 void Machine::runCall(Op op) {
   if (op == Op::Callee) {
     Entry callee = peek(0);
@@ -310,6 +335,7 @@ void Machine::runCall(Op op) {
     intrinsic = peek(0).intrinsic;
     require(!intrinsic || (peek(0).target->type == type && op != Op::CallBr),
             "an intrinsic of another type");
+    if (rewrites()) callEffect_ = effectOfCalling(peek(0));
     stack_.back().intrinsic = 0;
     callee = popPointer();
   };
@@ -350,6 +376,7 @@ void Machine::runCall(Op op) {
   call->setCallingConv(std::exchange(prefix_.convention, {}).value_or(signature->convention));
   emit(call, signature->inner && type->getReturnType()->isPointerTy() ? signature->inner->inner
                                                                       : nullptr);
+  if (madeValue_) noteDeclaredType(signature->inner);
 }
 
 }  // namespace codegen_ll

@@ -1,4 +1,4 @@
-// Operations that push a symbol, a slot, a constant or a type.
+// Operations that push a symbol, a slot or a constant.
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/Support/Error.h>
 #include <llvm/Support/xxhash.h>
@@ -28,14 +28,6 @@ Constant *Literal::as(Type *type) const {
   return ConstantFP::get(type, real);
 }
 
-std::array<Type *, Op::IntType - Op::Void> simpleTypes(LLVMContext &context) {
-  return {Type::getVoidTy(context),     Type::getInt1Ty(context),     Type::getInt8Ty(context),
-          Type::getInt16Ty(context),    Type::getInt32Ty(context),    Type::getInt64Ty(context),
-          PointerType::get(context, 0), Type::getHalfTy(context),     Type::getBFloatTy(context),
-          Type::getFloatTy(context),    Type::getDoubleTy(context),   Type::getX86_FP80Ty(context),
-          Type::getFP128Ty(context),    Type::getMetadataTy(context), Type::getX86_MMXTy(context)};
-}
-
 APInt bitFieldPart(const BitField &bits, BitsPart part, const APInt &value) {
   unsigned wide = std::max({bits.storage, bits.offset + bits.width, 64u});
   APInt mask = APInt::getLowBitsSet(wide, bits.width);
@@ -48,12 +40,6 @@ APInt bitFieldPart(const BitField &bits, BitsPart part, const APInt &value) {
     case BitsPart::PlacedMask: return mask << bits.offset;
     default: return (value.sextOrTrunc(wide) & mask) << bits.offset;
   }
-}
-
-Type *registerTypeOf(const Symbol &symbol) {
-  const Declared *type = symbol.declared;
-  while (type && !type->inRegisters) type = type->inner;
-  return type ? type->inRegisters : nullptr;
 }
 
 static bool isSymbolName(StringRef name) { return !name.empty() && !name.contains('\0'); }
@@ -90,6 +76,9 @@ Machine::Entry Machine::newSlot(const Declared *type, const Twine &name, size_t 
                                 bool counted) {
   require(type->type->isSized(), "a slot without a size");
   require(later <= slots_.size(), "no such place among the slots");
+  bool isRegister = flag(Op::Register);
+  require(!isRegister || rewrites(), "a register at another level than -Ossa");
+  counted &= !isRegister;
   unsigned usual = type->align ? type->align : layout_->getABITypeAlign(type->type).value();
   Align align(std::exchange(prefix_.align, {}).value_or(usual));
   Value *slot = PoisonValue::get(PointerType::get(*context_, 0));
@@ -107,7 +96,11 @@ Machine::Entry Machine::newSlot(const Declared *type, const Twine &name, size_t 
     slot = made;
   }
   if (counted) slots_.insert(slots_.begin() + index, slot);
-  return {.kind = Entry::Value, .value = slot, .target = type, .id = ids_++};
+  Entry address{.kind = Entry::Value, .value = slot, .target = type, .id = ids_++};
+  if (!isRegister) return address;
+  address.inRegister = registers_.size();
+  registers_.push_back({type->type, slot});
+  return address;
 }
 
 const Declared *Machine::returnSlotType() const {
@@ -120,7 +113,8 @@ void Machine::pushSymbol() {
   int id = scope_->tokens[position_].symbol;
   switch (named.kind) {
     case Symbol::Number:
-      return stack_.push_back({Entry::Number, nullptr, named.declared->inner, true, named.literal});
+      stack_.push_back({Entry::Number, nullptr, named.declared->inner, true, named.literal});
+      return noteDeclaredType(named.declared);
     case Symbol::Label: {
       auto known = find_if(labels_, [&](const Label &label) { return label.symbol == id; });
       return pushLabel(known == labels_.end() ? newLabel(labelKind("label"), id)
@@ -129,8 +123,11 @@ void Machine::pushSymbol() {
     case Symbol::Parameter:
     case Symbol::Local:
       require(slotOf_.contains(id), "a variable that has no slot yet");
-      return stack_.push_back(
-          {.kind = Entry::Value, .value = slotOf_[id], .target = named.declared, .id = -2 - id});
+      return stack_.push_back({.kind = Entry::Value,
+                               .value = slotOf_[id],
+                               .target = named.declared,
+                               .id = -2 - id,
+                               .inRegister = registerOf_.contains(id) ? registerOf_[id] : -1});
     case Symbol::Global:
     case Symbol::Data:
       // An initialiser with the addresses of labels has data only if Clang chose to copy it. That
@@ -224,7 +221,9 @@ void Machine::runOperand(Op op) {
       int id = scope_->tokens[position_].symbol;
       require(variable.isVariable() && !slotOf_.contains(id), "nothing to declare");
       const char *suffix = variable.kind == Symbol::Parameter ? ".addr" : "";
-      slotOf_[id] = newSlot(variable.declared, variable.name + suffix, number()).value;
+      Entry slot = newSlot(variable.declared, variable.name + suffix, number());
+      slotOf_[id] = slot.value;
+      if (slot.inRegister >= 0) registerOf_[id] = slot.inRegister;
       return;
     }
     case Op::Temp:
@@ -239,6 +238,7 @@ void Machine::runOperand(Op op) {
       if (function.hasStructRetAttr()) return push(function.getArg(0), scope_->result);
       require(!function.getReturnType()->isVoidTy(), "no value to return");
       if (!returnSlot_) returnSlot_ = newSlot(returnSlotType(), "retval", 0, false);
+      if (returnSlot_->inRegister >= 0) flag(Op::Register);  // It may be said at each mention.
       return stack_.push_back(*returnSlot_);
     case Op::Param: {
       size_t part = number();
@@ -363,77 +363,13 @@ void Machine::runOperand(Op op) {
       return pushNumber(bitFieldPart(symbol().bits, part, value));
     }
     default: {
-      int label = pop(Entry::Label).label;
+      int label = popLabel();
       require(label != 0, "the entry block has no address");
+      labels_[label].used = true;
       Constant *address = PoisonValue::get(pointer);
       if (output_) address = BlockAddress::get(labels_[label].block);
       return push(address, nullptr, true);
     }
-  }
-}
-
-void Machine::runType(Op op) {
-  auto pushType = [&](Type *type) {
-    stack_.push_back({Entry::Type, nullptr, scope_->types->plain(type)});
-  };
-  auto popTypes = [&] {
-    std::vector<Type *> types;
-    for (const Entry &entry : popTo(Entry::Mark)) {
-      require(entry.kind == Entry::Type, "an operand that is no type");
-      types.push_back(entry.target->type);
-    }
-    pop();
-    return types;
-  };
-  switch (op) {
-    case Op::IntType: {
-      unsigned width = number(IntegerType::MAX_INT_BITS);
-      require(width, "an integer of no bits");
-      return pushType(IntegerType::get(*context_, width));
-    }
-    case Op::SpacePtr: return pushType(PointerType::get(*context_, number(0xffffff)));
-    case Op::Array: {
-      Type *element = popType()->type;
-      require(element->isSized(), "an array of a type without a size");
-      return pushType(ArrayType::get(element, number(1ull << 48)));
-    }
-    case Op::Vector: {
-      Type *element = popType()->type;
-      unsigned count = number(1 << 16);
-      require(count && VectorType::isValidElementType(element), "not a vector");
-      return pushType(FixedVectorType::get(element, count));
-    }
-    case Op::Struct: {
-      std::vector<Type *> members = popTypes();
-      require(all_of(members, [](Type *type) { return type->isSized(); }),
-              "a member without a size");
-      return pushType(StructType::get(*context_, members, number(1)));
-    }
-    case Op::FunctionType: {
-      std::vector<Type *> types = popTypes();
-      ArrayRef<Type *> parameters = ArrayRef(types).drop_front(!types.empty());
-      require(!types.empty() && FunctionType::isValidReturnType(types[0]) &&
-                  all_of(parameters, FunctionType::isValidArgumentType),
-              "not a function type");
-      return pushType(FunctionType::get(types[0], parameters, number(1)));
-    }
-    case Op::Named: {
-      Type *type = StructType::getTypeByName(*context_, std::exchange(argument_, {}));
-      require(type, "no type has that name");
-      return pushType(type);
-    }
-    case Op::TypeOf: {
-      const Declared *type = symbol().declared;
-      for (size_t level = number(); level && type; level--) type = type->inner;
-      require(type, "the token has no such type");
-      return stack_.push_back({Entry::Type, nullptr, type});
-    }
-    case Op::AbiType: {
-      Type *type = registerTypeOf(symbol());
-      require(type, "the token has no type that is passed in registers");
-      return pushType(type);
-    }
-    default: return pushType(simpleTypes(*context_)[op - Op::Void]);
   }
 }
 

@@ -8,11 +8,17 @@ using namespace llvm;
 
 void Machine::define(Definition definition) {
   definition.earlier = std::exchange(here().newest, definitions_->size());
+  definition.epoch = here().epoch;
   definitions_->push_back(definition);
 }
 
 size_t Machine::operationOf(const Instruction &instruction) const {
-  if (!scope_->isOptimised() || isa<PHINode, AllocaInst>(instruction)) return 0;
+  if (scope_->level == Level::O0 || isa<PHINode, AllocaInst>(instruction)) return 0;
+  // At -O1, it is for the model to know whether memory has changed.
+  Effect effect = rewrites() ? effectOf(instruction) : Effect::None;
+  if (effect == Effect::Writes) return 0;
+  if (effect == Effect::Reads && isa<LoadInst>(instruction))
+    return accessDigest(lastPopped_, instruction.getType());
   auto *compare = dyn_cast<CmpInst>(&instruction);
   auto *address = dyn_cast<GetElementPtrInst>(&instruction);
   auto *part = dyn_cast<ExtractValueInst>(&instruction);
@@ -23,7 +29,7 @@ size_t Machine::operationOf(const Instruction &instruction) const {
   // In a dry run every result is the same poison constant, so `operands_` identifies those.
   for (const Value *operand : instruction.operands())
     digest = hash_combine(digest, isa<Instruction, PoisonValue>(operand) ? nullptr : operand);
-  return digest;
+  return effect == Effect::Reads ? size_t(hash_combine(digest, here().epoch)) : digest;
 }
 
 template <class Test>
@@ -102,14 +108,8 @@ void Machine::runName(Op op) {
                                     return one.variable < 0 && one.position == position_ && !rank--;
                                   });
   require(found, "no such value");
-  Entry value = found->entry;
-  if (op == Op::Same) {
-    Entry repeat = pop();
-    value.target = repeat.target;
-    here().newest = (*definitions_)[here().newest].earlier;
-    if (output_) cast<Instruction>(repeat.value)->eraseFromParent();
-  }
-  stack_.push_back(value);
+  if (op == Op::Same) return replaceNewest(found->entry);
+  stack_.push_back(found->entry);
 }
 
 std::optional<unsigned> Machine::rankOfLive(int id) const {
@@ -152,7 +152,7 @@ void Machine::runLifetime(Op op) {
 // has a pending offset; the label on top has a phi that needs a value; the function has slots.
 uint16_t Machine::valueFacts() const {
   constexpr size_t Recent = 256;  // so that a step takes no longer in a long function
-  if (!scope_->isOptimised()) return 0;
+  if (!scope_->isOptimised()) return madeValue_ && repeats_;
   const Entry *top = stack_.empty() ? nullptr : &stack_.back();
   return (madeValue_ && findSame([](const Definition &) { return true; }, Recent)) |
          bool(here().live) << 1 | (top && top->kind == Entry::Value && top->pendingOffset) << 2 |

@@ -46,11 +46,24 @@ OP(Own, "own", runName)
 OP(Value, "value", runName)
 OP(Same, "same", runName)
 
+// Variables in registers, at -Ossa.
+OP(Get, "get", runRegister)
+OP(Set, "set", runRegister)
+OP(Join, "join", runRegister)
+OP(Carry, "carry", runRegister)
+
+// Replacements for the instruction that has just been written, at -Ossa.
+OP(Operand, "operand", runRewrite)
+OP(Fold, "fold", runRewrite)
+OP(Known, "known", runRewrite)
+OP(Retract, "retract", runRewrite)
+
 // The stack.
 OP(Mark, "mark", runStack)
 OP(Drop, "drop", runStack)
 OP(Take, "take", runStack)
 OP(Copy, "copy", runStack)
+OP(View, "view", runView)
 
 // Types. Those before `type.int` are in the order of `simpleTypes`.
 OP(Void, "void", runType)
@@ -77,6 +90,8 @@ OP(FunctionType, "type.function", runType)
 OP(Named, "type.named", runType)
 OP(TypeOf, "type.of", runType)
 OP(AbiType, "type.abi", runType)
+OP(RecordType, "type.record", runType)
+OP(CallType, "type.call", runType)
 
 // Prefixes of the next instruction. Those before `fastmath` are flags, and the rest take a number.
 OP(NSW, "nsw", runPrefix)
@@ -90,6 +105,7 @@ OP(Volatile, "volatile", runPrefix)
 OP(Weak, "weak", runPrefix)
 OP(SingleThread, "singlethread", runPrefix)
 OP(Unfolded, "unfolded", runPrefix)
+OP(Register, "register", runPrefix)
 OP(FastMath, "fastmath", runPrefix)
 OP(Align, "align", runPrefix)
 OP(Atomic, "atomic", runPrefix)
@@ -155,9 +171,24 @@ OP(New, "new", runLabel)
 OP(Open, "open", runLabel)
 OP(Back, "back", runLabel)
 OP(Ago, "ago", runLabel)
+OP(Break, "break", runExit)
+OP(Continue, "continue", runExit)
+OP(Reserve, "reserve", runLabel)
+OP(Name, "name", runLabel)
+OP(Discard, "discard", runControl)
 OP(Block, "block", runControl)
+OP(Loop, "loop", runControl)
 OP(Ahead, "ahead", runControl)
 OP(Merge, "merge", runControl)
 OP(End, "end", runControl)
+
+// Conditions, whose two exits get their blocks later.
+OP(Fork, "fork", runCondition)
+OP(Invert, "invert", runCondition)
+OP(Both, "both", runCondition)
+OP(Either, "either", runCondition)
+OP(Choice, "choice", runCondition)
+OP(OnTrue, "on.true", runCondition)
+OP(OnFalse, "on.false", runCondition)
 
 #undef OP

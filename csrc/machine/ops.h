@@ -16,7 +16,7 @@ constexpr const char *LabelKinds[] = {
     "sw.default", "sw.epilog", "cond.true", "cond.false", "cond.end", "land.lhs.true", "land.rhs",
     "land.end", "lor.lhs.false", "lor.rhs", "lor.end", "vaarg.in_reg", "vaarg.in_mem", "vaarg.end",
     "cmpxchg.store_expected", "cmpxchg.continue", "arrayinit.body", "arrayinit.end", "cleanup",
-    "cleanup.cont", "for.cond.cleanup", "unreachable", "indirectgoto"};
+    "cleanup.cont", "for.cond.cleanup", "unreachable", "indirectgoto", "pending"};
 // clang-format on
 
 // Codes under 256 are bytes: they spell the number or text that the next operation takes.

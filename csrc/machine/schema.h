@@ -31,6 +31,10 @@ inline constexpr Column<Token> TokenSchema[] = {
     {"second_register", 16, FIELD(passing.secondRegister)},
     {"passing_shape", 32, FIELD(passing.shape)},
     {"folds", 2, FIELD(folds)},
+    {"named_before", 2, FIELD(namedBefore)},
+    {"named_again", 2, FIELD(namedAgain)},
+    {"address_taken", 2, FIELD(addressTaken)},
+    {"always_returned", 2, FIELD(alwaysReturned)},
 };
 static_assert(FirstClangKind + unsigned(clang::tok::NUM_TOKENS) <= TokenSchema[0].size);
 
@@ -47,6 +51,12 @@ inline constexpr Column<MachineState> StateSchema[] = {
     {"open_exits", 32, FIELD(openExits)},
     {"phi_edges", 16, FIELD(phiEdges)},
     {"value_facts", 32, FIELD(valueFacts)},
+    {"top_origin", Origin::Count, FIELD(topOrigin)},
+    {"second_origin", Origin::Count, FIELD(secondOrigin)},
+    {"top_access", 16, FIELD(topAccess)},
+    {"label_braces", 6, FIELD(labelBraces)},
+    {"label_facts", 4, FIELD(labelFacts)},
+    {"rewrite_facts", 12, FIELD(rewriteFacts)},
 };
 static_assert(std::size(LabelKinds) < StateSchema[4].size);
 

@@ -24,6 +24,8 @@ struct Declared {
   llvm::AttributeList abi;          // functions only
   unsigned convention = 0;
   llvm::Type *inRegisters = nullptr;  // records only: what the ABI passes and returns one as
+  std::optional<bool> isSigned;       // integers only
+  bool isVolatile = false;
 };
 
 class TypePool {
@@ -70,6 +72,7 @@ struct Symbol {
   llvm::Constant *folded = nullptr;   // a `const` pointer: the address that it is initialised with
   Literal literal;                    // Number
   std::vector<FieldHop> hops;         // Field: its own hop, then those of anonymous records
+  const Declared *record = nullptr;   // Field: the record that it is a member of
   uint64_t offset = 0;                // Field: in bytes, over all its hops
   BitField bits;                      // Field
   std::vector<unsigned> arguments;    // Parameter: the IR arguments that carry it
@@ -128,10 +131,16 @@ struct Token {
   int symbol = -1;
   Passing passing;
   bool folds = false;  // whether its symbol has a `folded` address
+  // For a variable, a label or `return`: whether an earlier token names it too, and a later one.
+  bool namedBefore = false, namedAgain = false;
+  // For a local variable: whether `&` is applied to it anywhere, and whether every `return` in its
+  // scope returns it.
+  bool addressTaken = false, alwaysReturned = false;
+  uint16_t braces = 0;  // how many pairs of braces it lies within
 };
 
 // How far a body is optimised.
-enum class Level { O0, O1 };
+enum class Level { O0, O1, SSA };
 
 struct Scope {
   llvm::Function *function = nullptr;  // for its signature and its module's declarations
@@ -148,7 +157,8 @@ struct Scope {
   // Tables and strings that Clang's optimiser made. A candidate must make its own.
   const llvm::DenseSet<const llvm::Value *> *withheld = nullptr;
 
-  bool isOptimised() const { return level != Level::O0; }
+  // Whether the whole optimiser has run. At -Ossa, a body still has the shape of its source.
+  bool isOptimised() const { return level == Level::O1; }
   const Symbol *symbolAt(int position) const {
     int index = tokens[position].symbol;
     return index < 0 ? nullptr : &symbols[index];
