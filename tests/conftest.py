@@ -83,7 +83,18 @@ def untrained(data, tmp_path_factory):
     return folder
 
 
-QUICK = {"beam", "compact", "difference", "exact", "explain", "identity", "lexers", "slicing"}
+QUICK = {
+    "beam",
+    "compact",
+    "difference",
+    "exact",
+    "explain",
+    "identity",
+    "lexers",
+    "slicing",
+    "ssa",
+    "structure",
+}
 
 
 def pytest_collection_modifyitems(items):

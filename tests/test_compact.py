@@ -6,27 +6,11 @@ from collections import Counter
 import numpy as np
 import pytest
 from conftest import EXAMPLE, PROGRAMS, compiled, output_of
+from words import CODES, encodable, rewritten, spelled
 
 from codegen_ll import native
 from codegen_ll.preprocessing import generator
 from codegen_ll.representations import compact
-
-CODES = {name: np.uint16(code).tobytes() for code, name in enumerate(native.SCHEMA.operations)}
-
-
-def spelled(function):
-    words = (np.frombuffer(word, np.uint16) for _, word in function.encode()[0])
-    return [" ".join(native.SCHEMA.operations[code] for code in word) for word in words]
-
-
-def rewritten(function, old, new):
-    """The function's own words, with some operations changed."""
-    program, texts = function.encode()[0], spelled(function)
-    assert any(old in f"{text} " for text in texts)
-    changed = (
-        b"".join(CODES[name] for name in f"{text} ".replace(old, new).split()) for text in texts
-    )
-    return [(position, word) for (position, _), word in zip(program, changed, strict=True)]
 
 
 @pytest.mark.parametrize("level", [0, 1])
@@ -201,11 +185,11 @@ def test_a_value_that_is_fed_for_a_jump_that_is_not_made_leaves_the_phi():
     assert "phi i32 [ 0, %0 ]\n" in decoded
 
 
-@pytest.mark.parametrize("level", [0, 1])
+@pytest.mark.parametrize("level", [0, "ssa", 1])
 @pytest.mark.parametrize("path", PROGRAMS, ids=lambda path: path.stem)
 def test_damaged_words_are_refused_or_judged_and_never_crash(path, level):
     chance = random.Random(path.name)
-    functions = native.compile_c(native.CFile(path), level, for_training=True).functions
+    functions = encodable(native.compile_c(native.CFile(path), level, for_training=True).functions)
     words = [word for function in functions for _, word in function.encode()[0]]
     verdicts = set()
     for function in functions:
@@ -250,7 +234,7 @@ def wander(function, pieces, chance):
     return None
 
 
-@pytest.mark.parametrize("level", [0, 1])
+@pytest.mark.parametrize("level", [0, "ssa", 1])
 def test_what_the_machine_allows_builds_and_nearly_always_verifies(level):
     chance = random.Random(level)
     singles = [code for name, code in CODES.items() if name and name[0] not in "#%"]
@@ -260,7 +244,9 @@ def test_what_the_machine_allows_builds_and_nearly_always_verifies(level):
         for seed in range(45)
         for one in compiled(generator.program(seed), level, for_training=True).functions
     ]
-    ended = [(one, program) for one in functions if (program := wander(one, pieces, chance))]
+    ended = [
+        (one, program) for one in encodable(functions) if (program := wander(one, pieces, chance))
+    ]
     problems = [problem for one, program in ended if (problem := one.build_and_verify(program)[1])]
     assert len(ended) > 100
     assert len(problems) <= 0.01 * len(ended), Counter(one.split("\n")[0] for one in problems)

@@ -16,7 +16,7 @@ Machine::Effect Machine::effectOf(const Instruction &instruction) const {
 
 // This must not look at a function that is spelled by name, which a dry run does not have.
 Machine::Effect Machine::effectOfCalling(const Entry &callee) const {
-  auto *declared = callee.id == -1 ? dyn_cast<Function>(callee.value) : nullptr;
+  auto *declared = callee.id == -1 ? dyn_cast_or_null<Function>(callee.value) : nullptr;
   MemoryEffects effects =
       callee.intrinsic ? Intrinsic::getAttributes(*context_, callee.intrinsic).getMemoryEffects()
       : declared       ? declared->getMemoryEffects()
