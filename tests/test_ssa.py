@@ -72,7 +72,7 @@ def test_each_phi_has_a_word_of_its_own():
 @pytest.mark.parametrize(("word", "phis"), [("join ", 2), ("carry ", 1)])
 def test_a_phi_that_is_not_asked_for_is_not_made(word, phis):
     text = """int g(void);
-        int f(int a) { int n = 0, k = 0; while (g()) { n += 2; k += 3; } if (a) a = 5; return a; }"""
+        int f(int a) { int n = 0, k = 0; while (g()) n += 2, k += 3; if (a) a = 5; return a; }"""
     function = function_of(text)
     assert function.reference().count(" = phi ") == 3
     comparison = function.compare(rewritten(function, word, ""))
