@@ -59,7 +59,11 @@ _SIGNS_OF_CPP = re.compile(
     rb"|template\s*<|namespace \w+|class \w+\s*[:{])|\bstd::",
     re.MULTILINE,
 )
-_NAME_OF_LEVEL: dict[Level, str] = {0: "O0", "ssa": "SSA", 1: "O1"}
+_NATIVE_LEVELS: dict[Level, _native.Level] = {
+    0: _native.Level.O0,
+    "ssa": _native.Level.SSA,
+    1: _native.Level.O1,
+}
 _FLAGS_OF_LEVEL: dict[Level, list[str]] = {
     0: ["-O0"],
     "ssa": ["-O0", "-Xclang", "-disable-O0-optnone"],
@@ -141,7 +145,7 @@ def _c_flags(file: CFile, level: Level) -> list[str]:
 
 def compile_c(file: CFile, level: Level = 0, *, for_training: bool = False) -> Unit:
     """Runs Clang's front end. For training, it also notes the token behind each instruction."""
-    native_level = _native.Level.__members__[_NAME_OF_LEVEL[check_level(level)]]
+    native_level = _NATIVE_LEVELS[check_level(level)]
     if file.is_job:
         job = _native.Input(os.fsencode(file.path), file.read(), _encoded(file.flags), False)
         with _diagnosed():
