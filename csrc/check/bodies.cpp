@@ -18,8 +18,8 @@ namespace {
 
 constexpr const char *ClangsMark = "codegen_ll.from_clang", *LevelMark = "codegen_ll.level";
 
-// The tables and strings that the optimiser made for a reference lie in the module, where text
-// could name them.
+// Throws if a candidate names a table or string that the optimiser made for a reference. Those lie
+// in the same module, but a candidate must build its own.
 void refuseWithheld(const Unit &unit, const User &user) {
   for (const Value *operand : user.operand_values())
     if (unit.madeByOptimiser.contains(operand))
@@ -71,7 +71,7 @@ std::vector<std::pair<BlockAddress *, BasicBlock *>> labelsInData(const Referenc
   return labels;
 }
 
-// What can differ between two functions that have the same text.
+// Checks what equal text does not show: labels in tables, hints, and a foreign module's globals.
 std::string objectionTo(Unit &unit, size_t index, const Draft &draft, const Body &body) {
   const Reference &reference = unit.reference(index);
   auto position = [](const BasicBlock *block) {

@@ -17,7 +17,7 @@ class Coverage {
  public:
   Coverage(const World &world, unsigned inputs);
 
-  // Returns the first of them.
+  // Adds `count` consecutive goals, and returns the first.
   Goal addGoals(unsigned count);
   // How many of the inputs on which the two bodies were compared have reached the goal.
   unsigned hits(Goal goal) const { return goals_[goal].hits; }

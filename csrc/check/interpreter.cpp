@@ -74,8 +74,8 @@ Scalar Interpreter::element(const Step &step, const Scalar *frame) {
     result.poison |= value.poison;
     if (value.origin) culprit = value.origin;
   }
-  // C forbids leaving an array within a struct too. Just past the end, a constant index is taken
-  // for a bound and a variable one for an access.
+  // C forbids leaving an array even within a struct. An index equal to the length is allowed if
+  // it is constant (an end pointer), and is taken for a bad access if it is variable.
   if (leavesArray && isReference()) throw Stop{Stop::Undefined, "leaves an array", culprit};
   uint64_t at = base + uint64_t(offset);
   bool leavesObject = cast<GetElementPtrInst>(step.source)->isInBounds() && offset &&

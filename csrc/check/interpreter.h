@@ -24,8 +24,8 @@ class Interpreter {
   // The candidate's interpreter is given the reference's trace, and stops where it departs from it.
   Interpreter(Trial &trial, const Trace *expected);
 
-  // Gives nothing if the function returns, or makes a call that does not. The call numbered
-  // `lastCall` is taken not to return.
+  // Returns why the run stopped early; nothing if it ended in a return or a `noreturn` call. The
+  // call numbered `lastCall` is treated as `noreturn`.
   std::optional<Stop> run(uint64_t fuel, unsigned lastCall);
   uint64_t fuelLeft() const { return fuel_.left; }
 
@@ -119,7 +119,7 @@ class Interpreter {
   const Code &code_;
   Fuel fuel_;
   Memory memory_;
-  // Frames are kept between runs, as their constants do not change. A function has one a depth.
+  // By function and call depth. Frames are kept between runs, as their constants do not change.
   llvm::DenseMap<std::pair<const Code *, unsigned>, std::vector<Scalar>> frames_;
   size_t slots_ = 0;  // in all the frames
   std::vector<Scalar> moved_;

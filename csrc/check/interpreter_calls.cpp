@@ -118,7 +118,7 @@ bool Interpreter::intrinsic(const Call &call) {
       }
       return true;
     case Intrinsic::load_relative: {
-      // The table holds distances from itself in 32 bits, and these addresses are further apart.
+      // Our addresses are too far apart for the table's 32-bit offsets, so read its initialiser.
       auto *table = dyn_cast<GlobalVariable>(call.site.getArgOperand(0));
       const Constant *entry = table && table->hasInitializer() && number(call[1]) <= UINT32_MAX
                                   ? table->getInitializer()->getAggregateElement(call[1].bits / 4)
@@ -187,7 +187,7 @@ void Interpreter::observeArguments(const Call &call, const Callee &callee, bool 
   }
 }
 
-// A pointer to an object that no other pointer aliases, or null. The choice is its origin.
+// Generates a pointer that is either null or to `object`, which no other pointer aliases.
 Scalar Interpreter::exclusivePointer(Source source, const Lane &lane, bool nonNull,
                                      uint64_t object) {
   Scalar choice = world_.draw({Source::Choice, source.where, source.kind + 1u}, lane,
@@ -252,7 +252,7 @@ void Interpreter::tracedCall(const Call &call, const Callee &callee) {
   observeArguments(call, callee, false, pointers);
   memory_.view(pointers, isRefSet(elsewhere), trace.views);
   Event event{Event::Call, &call.site, memory_.shown(call.target)};
-  // Any call might not return. Taking a late one not to lets a long or endless loop be compared.
+  // Any call may fail to return. Ending the run at a late call lets endless loops be compared.
   event.exits = call.site.doesNotReturn() ||
                 (elsewhere == ModRefInfo::ModRef && callee.library == NotLibFunc && !--callsLeft_);
   size_t number = emit(event);

@@ -106,7 +106,7 @@ bool Interpreter::print(const Call &call, LibFunc function) {
   size_t event = emit({Event::Output, &call.site, stream ? memory_.shown(call[*stream].bits) : 0});
   memory_.changeEscaped(versionAfter(event));
   *call.result = world_.draw({Source::Result, event}, call.step.result.lane());
-  // The functions differ in what they return.
+  // `printf` and `puts` return different things, so the result of a substitute is unset.
   if (expected_ && cast<CallBase>(expected_->events[event].site)->getCalledOperand()->getName() !=
                        call.site.getCalledOperand()->getName())
     *call.result = {0, maskOf(call.step.result.lane().width)};
@@ -116,7 +116,7 @@ bool Interpreter::print(const Call &call, LibFunc function) {
 Scalar Interpreter::allocate(const Call &call, uint64_t size) {
   observe({size}, symbols_.integerLane(64));
   size_t event = emit({Event::Allocation, &call.site});
-  // The sizes of an input are arbitrary, so an access past one need not be the function's fault.
+  // The block gets no bounds: generated sizes are arbitrary, so an overrun need not be a fault.
   return exclusivePointer({Source::Result, event}, call.step.result.lane(), false,
                           memory_.addFresh(code_.parameters.size() + event, 0, 0));
 }

@@ -15,7 +15,7 @@ struct AccessType {
   uint16_t member = 0;  // 0 unless it is a member of a struct
 };
 
-// The written bytes among 16. A location is an address, with the object's start at the middle.
+// 16 bytes, and which were written. A location is an address with its object's start at `Middle`.
 struct Line {
   static constexpr unsigned Size = 16;
   uint64_t location;
@@ -75,7 +75,7 @@ class Memory {
   // Whether the bytes have been accessed at a type that cannot alias this one, once by a write.
   bool conflicts(uint64_t address, uint64_t size, AccessType type, bool writes);
 
-  // The address as both runs know it.
+  // The address with a local's number replaced by `shownAs`, so that the two runs can be compared.
   uint64_t shown(uint64_t address);
   void escape(uint64_t address);
   bool hasEscapedLocal(uint32_t first) const;

@@ -1,5 +1,5 @@
-// A function that comes in a module of its own means what that module's globals make it mean. This
-// compares those globals with Clang's.
+// A candidate that comes in its own module can have the right instructions and the wrong globals.
+// This compares the globals that it uses with Clang's.
 #pragma once
 
 #include "check/promises.h"

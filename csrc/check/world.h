@@ -11,7 +11,7 @@
 
 namespace codegen_ll::execution {
 
-// What the two bodies mention. Inputs draw on it, so that their tests come out both ways.
+// The constants and globals in the two bodies. Inputs use them, so that branches go both ways.
 struct Mentions {
   std::vector<int64_t> integers;
   std::vector<double> reals;

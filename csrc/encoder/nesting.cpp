@@ -114,7 +114,7 @@ int Nesting::begin(const BasicBlock &block, bool fallenInto) {
     return statement.end;
   }
   if (statement.kind == Statement::If) {
-    // The first branch makes the label as it jumps there. If it cannot reach its end, reserve one.
+    // The jump that ends the `then` branch opens `if.end`. Without such a jump, reserve the label.
     const BasicBlock *end = block.getPrevNode()->getSingleSuccessor();
     open.exit = fallenInto && stem(*end) == "if.end" && !assigned_.contains(end)
                     ? add({labelKind("if.end"), end})

@@ -26,7 +26,7 @@ struct LabelPlan {
   llvm::DenseSet<const llvm::Value *> loops;  // the heads whose labels stay open
 };
 
-// Is told of the blocks and their terminators in the order of the layout.
+// Fills a `LabelPlan`. Give it each block and then its terminator, in the order of the layout.
 class Nesting {
  public:
   Nesting(const Reference &reference, LabelPlan &plan) : reference_(reference), plan_(plan) {}

@@ -16,7 +16,7 @@ struct Operand {
 bool casesFollowBlocks(const llvm::SwitchInst &instruction, const Scope &scope);
 // Whether the short `phi` fits: one value from the last edge, one from all the others.
 bool isPlainPhi(const llvm::PHINode &phi, const Scope &scope);
-// None for a phi that is not plain: its list names its values.
+// In the order of pushing. Empty for a phi that is not plain, whose own words name its values.
 std::vector<Operand> operandsOf(const llvm::Instruction &instruction, const Speller &speller);
 // `field` is the position of the member that the instruction addresses, or -1.
 void writeOperation(const llvm::Instruction &instruction, int field, Speller &speller);

@@ -202,7 +202,7 @@ bool OriginFinder::addNumber(const Site &site, const Constant &number, Origins &
   // In `a = b = 0`, the inner store has already claimed the literal.
   for (int at = site.extent.last; position < 0 && isa<StoreInst>(user) && at > site.position; at--)
     if (holds(at, number)) position = at;
-  // So has the store in `f(a = 2)`.
+  // In `f(a = 2)` too, the store has claimed the literal before the call asks for it.
   auto isAssigned = [&](int at) {
     return holds(at, number) &&
            scope_.tokens[at - 1].kind == FirstClangKind + int(clang::tok::equal);

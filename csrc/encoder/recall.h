@@ -24,11 +24,11 @@ class Recaller {
   void noteNewest(const llvm::Value &value) { ids_[&value] = out_.machine.newestId(); }
   bool hasId(const llvm::Value &value) const { return ids_.contains(&value); }
   int idOf(const llvm::Value &value) const { return ids_.lookup(&value); }
-  // Binds the values that the source assigns before `position` without making them there.
+  // Writes `bind` for each copy such as `a = b` before `position`, which has no instruction.
   void copyBefore(int position, const llvm::Instruction &next);
   // Whether the variable has the value, at this point or on this edge.
   bool holds(int variable, const llvm::Value &value) const;
-  // False for an argument that no variable holds.
+  // Pushes an earlier value. Returns false for an argument that no variable holds.
   bool push(const llvm::Value &value, const Site &site);
 
   std::function<void(const Site &)> writeAgain;

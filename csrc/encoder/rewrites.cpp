@@ -61,7 +61,7 @@ void RewriteWriter::replace(const Value &replacement) {
                                          {Op(2), Op::Operand}};
   for (const std::vector<Op> &ops : ways) {
     if (!gives(ops, replacement)) continue;
-    // A member at offset 0 is known for one from its token, so that needs no step of its own.
+    // The token already shows that a member is at offset 0, so `operand` can stay in the same word.
     bool isAddress = ops.front() == Op::Operand && replacement.getType()->isPointerTy();
     if (!isAddress) out_.endWord();
     for (Op op : ops) out_.write(op);

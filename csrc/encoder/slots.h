@@ -34,7 +34,7 @@ class SlotWriter {
   bool isRegister(const llvm::Value *slot) const {
     return reference_.rewrites && reference_.rewrites->promoted.contains(slot);
   }
-  // Writes the flags for making it.
+  // Writes the `register` or `align` flag of a slot, if it needs one.
   void describe(const llvm::AllocaInst &slot, const Declared &type);
 
   const Scope &scope_;

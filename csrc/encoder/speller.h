@@ -1,5 +1,5 @@
 // Writes words, and spells the types and constants in them. It runs a machine on all that it
-// writes, and so knows what the decoder would infer and what must be spelled out.
+// writes, and so knows what the machine would infer and what must be spelled out.
 #pragma once
 
 #include <llvm/IR/InlineAsm.h>

@@ -10,7 +10,7 @@ class ViewWriter {
  public:
   ViewWriter(const Structure &structure, Speller &out);
 
-  // Writes the views whose operands hold the last word and not `position`. Returns whether any did.
+  // Writes the view of each operand that a move to `position` leaves. Returns whether it wrote any.
   bool leaveFor(int position);
 
  private:

@@ -103,8 +103,8 @@ static uint16_t registerClass(const llvm::Type &type) {
   return type.isVectorTy() ? 13 : 14;
 }
 
-// The shape says whether the registers are wider than the record, whether the record is aligned
-// less than they are, and through how many first members that fill a register it is nested.
+// In `shape`, bit 0 says that the registers are wider than the record, and bit 1 that they are
+// more aligned. The rest count the first members that Clang steps into to coerce it, up to 7.
 Passing Declarations::passing(QualType type) {
   if (auto *function = type->getAs<FunctionType>()) type = function->getReturnType();
   if (!type->isRecordType()) return {};

@@ -10,7 +10,7 @@
 
 namespace codegen_ll {
 
-// A translation unit: its module, and a scope and a reference for each function that it defines.
+// A translation unit: its module, and a `Scope` and a `Reference` for each function defined.
 struct Unit {
   llvm::LLVMContext context;
   std::unique_ptr<llvm::BasicBlock> nowhere{llvm::BasicBlock::Create(context)};
@@ -25,7 +25,7 @@ struct Unit {
 
   // Clang's body at the unit's level. It is optimised on first use, as many are never needed.
   const Reference &reference(size_t function);
-  // The functions that have a body but no scope, since the file has no C for them: the resolver of
+  // The functions that have a body but no `Scope`, as the file has no C for them: the resolver of
   // `target_clones`, for example. The model cannot write these.
   std::vector<llvm::Function *> generated() const;
   // The body as the front end emitted it, which defines what the C means at every level.

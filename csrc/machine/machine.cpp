@@ -1,4 +1,4 @@
-// The machine's registers and stack, and the types that follow from operands.
+// The machine's dispatch, prefixes and stack, and the types that follow from operands.
 #include "machine/machine.h"
 
 #include <llvm/IR/Operator.h>

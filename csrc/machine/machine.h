@@ -32,7 +32,7 @@ enum : uint16_t {
   Unknown,
   Signed,  // an integer that has a declared type
   Unsigned,
-  TrueExit,  // a label that is left of a condition
+  TrueExit,  // the exit of a condition that still waits for its block
   FalseExit,
   FirstOpcode,  // two for each of LLVM's opcodes: without and with `nsw`
   Count = FirstOpcode + 2 * llvm::Instruction::OtherOpsEnd
@@ -93,7 +93,7 @@ class Machine {
     int variable = -1;               // of the Mark that `phi.of` pushes
     int edgeFrom = -1, edgeTo = -1;  // of an Edge
   };
-  // Several values or edges may come from one token. The rank tells them apart: the newest has 0.
+  // Names a value or an edge by its token. `rank` picks among those of one token; the newest is 0.
   struct Name {
     int position;
     unsigned rank;

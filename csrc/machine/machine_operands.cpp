@@ -238,7 +238,7 @@ void Machine::runOperand(Op op) {
       if (function.hasStructRetAttr()) return push(function.getArg(0), scope_->result);
       require(!function.getReturnType()->isVoidTy(), "no value to return");
       if (!returnSlot_) returnSlot_ = newSlot(returnSlotType(), "retval", 0, false);
-      if (returnSlot_->inRegister >= 0) flag(Op::Register);  // It may be said at each mention.
+      if (returnSlot_->inRegister >= 0) flag(Op::Register);  // The flag may be repeated.
       return stack_.push_back(*returnSlot_);
     case Op::Param: {
       size_t part = number();

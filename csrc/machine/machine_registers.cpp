@@ -42,7 +42,7 @@ int Machine::sourceOf(int assignment) const {
   return assignment;
 }
 
-// `passes` tells whether the value that is read comes through the head of a loop.
+// Records the open loops that read the register's value from before them, as `passes(head)` tells.
 void Machine::noteReadFromBefore(int variable, function_ref<bool(int)> passes) {
   for (int head : open_) {
     auto isKnown = [&](const Need &read) {
@@ -88,7 +88,7 @@ int Machine::disagreementFor(const Need &need) {
     one = sourceOf(one), other = sourceOf(other);
     if (one == other) return true;
     const Assignment &known = assignments_[std::max(one, other)];
-    // No value at all agrees with one that is made before the block.
+    // An unassigned register needs no phi if the other edge's value dominates the block.
     if (std::min(one, other) == Unassigned) {
       int madeIn = known.isPhi ? known.block : known.madeIn;
       return madeIn != block && dominates(madeIn, block);
@@ -197,7 +197,7 @@ void Machine::runRegister(Op op) {
 // replaces each load by the value that reaches it, and deletes the slots.
 void Machine::resolveRegisters() {
   using Place = std::pair<const Value *, const BasicBlock *>;  // a slot and a block
-  DenseMap<Place, Instruction *> atStart, atEnd;               // a phi or a store
+  DenseMap<Place, Instruction *> atStart, atEnd;               // the phi or store in force there
   SmallVector<std::pair<PHINode *, Value *>> phis;
   for (const Assignment &one : assignments_) {
     if (!one.isPhi) continue;
@@ -208,7 +208,7 @@ void Machine::resolveRegisters() {
   }
   DenseSet<const Value *> slots;
   for (const Register &one : registers_) slots.insert(one.slot);
-  SmallVector<std::pair<Instruction *, Instruction *>> accesses;  // each with the store before it
+  SmallVector<std::pair<Instruction *, Instruction *>> accesses;  // each with `atEnd` at that point
   for (Instruction &access : instructions(*output_))
     if (Value *slot = getLoadStorePointerOperand(&access); slots.contains(slot)) {
       accesses.emplace_back(&access, atEnd.lookup({slot, access.getParent()}));

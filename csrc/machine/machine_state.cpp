@@ -33,8 +33,8 @@ uint16_t Machine::topAccess() const {
          (top.inRegister >= 0) << 3;
 }
 
-// How many more braces the cursor is within than the token that opened the newest label: from
-// fewer (1) and as many (2) to three or more (5).
+// The cursor's brace depth minus that of the token that opened the newest label. It is clamped to
+// -1..3 and stored as 1..5, so that 0 can mean that no label is open.
 uint16_t Machine::labelBraces() const {
   if (open_.empty()) return 0;
   return std::clamp(scope_->tokens[position_].braces - labels_[open_.back()].braces, -1, 3) + 2;

@@ -53,7 +53,7 @@ llvm::AttributeList abiOnly(llvm::LLVMContext &context, llvm::AttributeList attr
 // By code. Codes that stand for nothing have empty names.
 const std::vector<std::string> &opNames();
 
-// Operations that share one source position. The model writes a word a step.
+// Operations that share one source position. The model writes a common word in one step.
 struct Word {
   int position;
   std::vector<Op> ops;

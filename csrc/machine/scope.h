@@ -1,4 +1,4 @@
-// All that the model and the decoder may know of a function: its tokens and what they declare.
+// All that the model and the machine may know of a function: its tokens and what they declare.
 // Nothing here comes from Clang's instructions for the body.
 #pragma once
 
