@@ -24,7 +24,7 @@ from codegen_ll.system.workers import Failure, in_order
 CACHE = ".slices"
 _DATABASE = "compile_commands.json"
 # Styles differ more between projects than within one, so a large project gives only a sample.
-_MOST_PER_PROJECT, _MOST_PER_FILE = 1000, 40
+_MOST_PER_PROJECT, _MOST_PER_FILE = 2500, 400
 _MOST_BYTES = 60_000
 _PRAGMA = re.compile(rb"^[ \t]*#(?!pragma pack).*\n", re.MULTILINE)
 

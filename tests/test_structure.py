@@ -120,3 +120,47 @@ def test_tokens_say_how_a_name_is_used_elsewhere():
     assert (column("address_taken", "x"), column("address_taken", "y")) == ([1, 1, 1], [0, 0])
     assert (column("always_returned", "r"), column("always_returned", "y")) == ([1, 1, 1], [0, 0])
     assert (column("named_before", "return"), column("named_again", "return")) == ([0, 1], [1, 0])
+
+
+def columns_of(text, *names):
+    """The named columns of each token of the last function, by the token's text."""
+    function = compiled(text).functions[-1]
+    rows = function.tokens()[:, [native.SCHEMA.token_column[name] for name in names]].tolist()
+    return [(text, *row) for (text, _), row in zip(function.token_texts(), rows, strict=True)]
+
+
+def test_tokens_say_which_fields_are_the_same_and_how_they_lie():
+    text = """struct s { int a, b, c; struct t { int a; } *t; };
+        int f(struct s *p) { return p->a + p->b + p->t->a + p->c + p->a + p->a; }"""
+    fields = [one for one in columns_of(text, "referent", "record", "repeats", "order") if one[1]]
+    same, just_after, after, before = 1, 2, 3, 5
+    assert fields == [
+        ("->a", 1, 1, 2, 0),
+        ("->b", 2, 1, 0, just_after),
+        ("->t", 3, 1, 0, after),
+        ("->a", 4, 2, 0, 0),
+        ("->c", 5, 1, 0, before),
+        ("->a", 1, 1, 3, before),
+        ("->a", 1, 1, 1, same),
+    ]
+
+
+def test_small_numbers_each_have_a_magnitude_and_large_ones_share_theirs():
+    def magnitude(number):
+        return max(row[1] for row in columns_of(f"void f() {{ g({number}); }}", "magnitude"))
+
+    distinct = [*range(-5, 66), 128, 256, 65535, 2**31, 2**64 - 1, 1.0, -1.0, 0.5, 3.0, 0.1]
+    magnitudes = [*map(magnitude, distinct)]
+    assert len(set(magnitudes)) == len(distinct)
+    assert max(magnitudes) < dict(one[:2] for one in native.SCHEMA.token_columns)["magnitude"]
+    assert magnitude(300) == magnitude(301)
+
+
+def test_tokens_say_what_declarations_promise():
+    text = """const int known[] = {1}; extern const int unknown[]; int plain[1];
+        __attribute__((weak)) int maybe(void);
+        int f(char (*restrict p)[3]) { return known[**p] + *unknown + *plain + maybe(); }"""
+    promises = dict(columns_of(text, "promises"))
+    names = ("known", "unknown", "plain", "p", "maybe")
+    assert [promises[name] for name in names] == [3, 1, 0, 4, 16]
+    assert dict(columns_of(text, "sizes"))["p"] == 1 | 3 << 2

@@ -19,6 +19,7 @@ _SHAPE = {
     "width": _WHOLE,
     "encoder_layers": _WHOLE,
     "decoder_layers": _WHOLE,
+    "window": _WHOLE,
     "dropout": options.share,
 }
 _SETTINGS = {
@@ -55,7 +56,7 @@ _CHANGES = (
 )
 _PLAIN = (
     "preset", "start_from", "max_steps", "minutes", "patience", "save_every", "codes", "device",
-    "precision", "processes", "loaders",
+    "precision", "processes", "loaders", "more",
 )  # fmt: skip
 
 
@@ -73,6 +74,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         dest="start_from",
         metavar="DIR",
         help=f"begin with this model, or with `{SHIPPED}`",
+    )
+    add(
+        "--more",
+        type=Path,
+        metavar="DIR",
+        help="also train on each data set in DIR, from the first save after it is finished",
     )
     add("--max-steps", type=_WHOLE, metavar="N", help="end after this many steps in all")
     add(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -84,19 +85,25 @@ class Examples:
     """The functions of several shards, numbered in one sequence."""
 
     def __init__(self, shards: Sequence[Shard], vocabulary: Vocabulary) -> None:
-        self.vocabulary, self.features, self._shards = vocabulary, Features(vocabulary), shards
-        self._starts = offsets_of([len(shard) for shard in shards])
-        self.tokens = np.concatenate([np.diff(shard.token_offsets) for shard in shards])
+        self.vocabulary, self.features = vocabulary, Features(vocabulary)
+        self._shards, self._merged_numbers = list[Shard](), list[Array]()
         # With one lexicon for all shards, a whole batch can be split into pieces at once.
-        merged = Lexicon()
-        self._merged_numbers = [merged.numbers(shard.lexicon) for shard in shards]
-        self._lexicon = SpelledLexicon(replace(shards[0], **merged.arrays()), vocabulary.split)
-        self.steps = np.concatenate(
-            [
-                self._lexicon.counts(numbers[shard.words], shard.word_offsets)
-                for shard, numbers in zip(shards, self._merged_numbers, strict=True)
-            ]
+        self._merged, self._split = Lexicon(), cache(vocabulary.split)
+        self.steps: Array = np.zeros(0, int)
+        self.add(shards)
+
+    def add(self, shards: Sequence[Shard]) -> None:
+        numbers = [self._merged.numbers(shard.lexicon) for shard in shards]
+        self._shards += shards
+        self._merged_numbers += numbers
+        self._starts = offsets_of([len(shard) for shard in self._shards])
+        self.tokens = np.concatenate([np.diff(shard.token_offsets) for shard in self._shards])
+        self._lexicon = SpelledLexicon(replace(shards[0], **self._merged.arrays()), self._split)
+        counts = (
+            self._lexicon.counts(own[shard.words], shard.word_offsets)
+            for shard, own in zip(shards, numbers, strict=True)
         )
+        self.steps = np.concatenate([self.steps, *counts])
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -146,7 +153,7 @@ class Examples:
         numbers = index - first_steps[functions]
         history = (
             previous,
-            padded(self.features.of_states(target.states), steps),
+            padded(self.features.of_states(target.states).astype(np.int32), steps),
             padded(self.features.step_coordinates(numbers, target.states), steps),
             cursors,
             np.maximum.accumulate(cursors),
@@ -154,6 +161,8 @@ class Examples:
         functions = padded(functions, steps, -1)
         points = self.vocabulary.ends_word[previous] & (functions >= 0)
         reach = _reach(source.features[:, 0], needed, firsts, ends)
+        # The features are most of a batch's bytes, and a batch is copied thrice on its way to a GPU.
+        source = source._replace(features=source.features.astype(np.int32))
         return Batch(
             Source(*map(torch.from_numpy, source)),
             History(*map(torch.from_numpy, history)),

@@ -1,7 +1,7 @@
 """The order of the compact data. Later passes favour the functions with the highest loss."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import numpy as np
@@ -11,6 +11,7 @@ from codegen_ll.compact.batches import GROUP, Batch, Examples
 from codegen_ll.compact.network import PointingTransformer
 from codegen_ll.compact.objective import Translation
 from codegen_ll.data.arrays import Array
+from codegen_ll.data.shards import Dataset
 from codegen_ll.system.errors import InputError
 from codegen_ll.training.curriculum import BatchPlan
 from codegen_ll.training.settings import Settings
@@ -38,8 +39,7 @@ class PointingCurriculum:
     ) -> None:
         self.objective: nn.Module = Translation(network)
         self.examples, self.settings = examples, settings
-        short = examples.tokens <= min(settings.longest_function, settings.tokens_per_batch)
-        usable = short & (examples.steps <= _MOST_STEPS_PER_TOKEN * examples.tokens + _SPARE_STEPS)
+        usable = self._are_learnable()
         ratio = examples.steps[usable].sum() / max(examples.tokens[usable].sum(), 1)
         self.step_unit = math.lcm(GROUP, 2 * settings.shape.window)
         self.steps_per_batch = steps_per_batch or _rounded_up(
@@ -52,6 +52,26 @@ class PointingCurriculum:
         """Each function's loss when it was last seen. At first all are equally hard."""
         self.epoch = 0
         self.upcoming = self._draw()
+
+    def _are_learnable(self) -> Array:
+        tokens, steps, settings = self.examples.tokens, self.examples.steps, self.settings
+        short = tokens <= min(settings.longest_function, settings.tokens_per_batch)
+        return short & (steps <= _MOST_STEPS_PER_TOKEN * tokens + _SPARE_STEPS)
+
+    def add(self, datasets: Sequence[Dataset], held_out: Array) -> None:
+        """The new functions are shuffled into what is left of the current pass."""
+        if not (shards := [shard for one in datasets for shard in one.shards("train")]):
+            return
+        known = len(self.examples)
+        self.examples.add(shards)
+        steps = self.examples.steps[known:]
+        is_held_out = np.isin(np.concatenate([one.fingerprints for one in shards]), held_out)
+        fits = self._are_learnable()[known:] & (steps <= self.steps_per_batch)
+        new = known + np.flatnonzero(fits & ~is_held_out)
+        self.usable = np.concatenate([self.usable, new])
+        self.losses = np.concatenate([self.losses, steps.astype(np.float32)])
+        random = np.random.default_rng([self.settings.seed, self.epoch, known])
+        self.upcoming = random.permutation(np.concatenate([self.upcoming, new]))
 
     def _draw(self) -> Array:
         random = np.random.default_rng([self.settings.seed, self.epoch])
@@ -122,7 +142,7 @@ class PointingCurriculum:
         self.losses[plan.examples] = losses
 
     def progress(self) -> dict[str, float]:
-        return {"pass": self.epoch + 1}
+        return {"pass": self.epoch + 1, "functions": len(self.usable)}
 
     def tensors(self, plan: BatchPlan, parts: int) -> Iterator[tuple[Array, Batch]]:
         chosen = plan.examples

@@ -105,7 +105,8 @@ class PointingTransformer(Transformer):
     def _embed(self, history: History, memory: Memory) -> tuple[Tensor, Tensor]:
         state = summed_rows(self.state_embedding, history.state)
         x = norm(self.piece_embedding(history.piece) + state)
-        x = x + memory.at_cursor[history.cursor] + memory.past_frontier[history.frontier]
+        x = x + F.embedding(history.cursor, memory.at_cursor)
+        x = x + F.embedding(history.frontier, memory.past_frontier)
         return x, self.rotary(history.coordinates)
 
     def decode(self, history: History, functions: Tensor, memory: Memory) -> Tensor:
@@ -152,4 +153,4 @@ class PointingTransformer(Transformer):
 
     def choose(self, x: Tensor, memory: Memory, positions: Tensor) -> Tensor:
         """Log-probabilities of the piece to write at each of `positions`."""
-        return self.predict(self.word_layer(norm(x) + memory.at_choice[positions]))
+        return self.predict(self.word_layer(norm(x) + F.embedding(positions, memory.at_choice)))

@@ -20,7 +20,7 @@ class Translation(nn.Module):
         steps = torch.arange(len(x), device=x.device).view(-1, GROUP, 1)
         candidates = Candidates(
             reach,
-            memory.keys[reach],
+            nn.functional.embedding(reach, memory.keys),
             visited=batch.first_visit[reach][:, None] < steps,
             allowed=batch.source.functions[reach][:, None] == batch.functions.view(-1, GROUP, 1),
         )

@@ -29,6 +29,8 @@ _LASTING = (
     "second", "awaited_argument", "newest_label", "second_label", "open_exits", "phi_edges",
     "value_facts",
 )  # fmt: skip
+# Token columns that number things in order of first mention. They are stored apart from the others.
+_NUMBERINGS = ("identity", "referent", "record")
 
 
 class _Columns:
@@ -36,6 +38,7 @@ class _Columns:
 
     def __init__(self, schema: Schema) -> None:
         self.kind, self.identity = (schema.token_column[name] for name in ("kind", "identity"))
+        self.numberings = [at for name, at in schema.token_column.items() if name in _NUMBERINGS]
         self.counts = [at for at, column in enumerate(schema.state_columns) if column.is_count]
         self.lasting = [schema.state_column[name] for name in _LASTING]
 
@@ -117,8 +120,8 @@ def _packed(shard: Arrays, schema: Schema) -> dict[str, Array]:
     moves = np.diff(shard.positions, prepend=np.int32(0))
     moves[shard.word_offsets[:-1]] = shard.positions[shard.word_offsets[:-1]]
     columns = _Columns(schema)
-    identities, tokens = shard.tokens[:, columns.identity], shard.tokens.copy()
-    tokens[:, columns.identity] = identities > 0
+    identities, tokens = shard.tokens[:, columns.numberings].T, shard.tokens.copy()
+    tokens[:, columns.numberings] = identities.T > 0
     contexts = _contexts(
         shard.tokens, shard.token_offsets, shard.word_offsets, shard.positions, columns
     )
@@ -142,7 +145,9 @@ def _unpacked(arrays: dict[str, Array], kind: type[Arrays], schema: Schema) -> A
         return kind(**arrays)
     columns = _Columns(schema)
     tokens, moves = _rows("tokens", arrays), _rows("moves", arrays)[:, 0]
-    tokens[tokens[:, columns.identity] > 0, columns.identity] = arrays["identities"]
+    identities = tokens[:, columns.numberings].T
+    identities[identities > 0] = arrays["identities"]
+    tokens[:, columns.numberings] = identities.T
     token_offsets, word_offsets = (
         offsets_of(arrays["token_counts"]),
         offsets_of(arrays["word_counts"]),

@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 if TYPE_CHECKING:  # `cc` imports this module, and often needs no numpy.
     from codegen_ll.data.arrays import Array
 
+_ROWS_AT_ONCE = 256
+
 
 class Column(NamedTuple):
     name: str
@@ -96,6 +98,10 @@ def require_within(table: "Array", columns: Sequence[Column]) -> None:
     """Raises ValueError unless `table` has these columns, with every value in range."""
     if table.shape[1:] != (len(columns),):
         raise ValueError(f"a table does not have the schema's {len(columns)} columns")
-    for column, least, most in zip(columns, table.min(0), table.max(0), strict=True):
-        if least < 0 or (most >= column.size and not column.is_count):
-            raise ValueError(f"the column {column.name} has a value out of range")
+    # numpy reduces long rows many times faster than short ones, so many rows are taken as one.
+    whole = len(table) - len(table) % _ROWS_AT_ONCE
+    folded = table[:whole].reshape(-1, _ROWS_AT_ONCE, len(columns))
+    for part in (folded.min(0, initial=0), folded.max(0, initial=0), table[whole:]):
+        for column, values in zip(columns, part.T, strict=True):
+            if (values < 0).any() or (not column.is_count and (values >= column.size).any()):
+                raise ValueError(f"the column {column.name} has a value out of range")

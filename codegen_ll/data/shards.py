@@ -1,5 +1,6 @@
 """A data set on disk: dataset.json, and shards of arrays that are mapped into memory."""
 
+import hashlib
 import json
 import shutil
 from collections.abc import Iterable, Sequence
@@ -246,6 +247,10 @@ class Dataset:
     def fingerprints(self, *splits: str) -> Array:
         shards = [shard for split in splits for shard in self.shards_of(Arrays, split)]
         return np.concatenate([np.zeros(0, np.uint64), *(shard.fingerprints for shard in shards)])
+
+    def digest(self) -> str:
+        """Identifies the training functions and their order."""
+        return hashlib.sha256(self.fingerprints("train").tobytes()).hexdigest()[:16]
 
     def add(self, split: str, shard: Arrays) -> None:
         """Saves a shard. It becomes part of the data set at the next `commit`."""

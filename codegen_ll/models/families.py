@@ -34,6 +34,8 @@ FAMILIES = (
         architecture="codegen_ll.compact.architecture:PointingArchitecture",
         regime="codegen_ll.compact.regime:PointingRegime",
         proposer="codegen_ll.compact.proposer:PointingProposer",
+        exclusive=("more",),
+        refusal="--more is for the compact representation",
     ),
     Family(
         representations=PAPERS,

@@ -8,7 +8,7 @@ from torch import Tensor
 from codegen_ll.nn.layers import ShapedNetwork
 from codegen_ll.nn.shape import Shape
 
-_GROWING = ("width", "encoder_layers", "decoder_layers")
+_GROWING = ("width", "encoder_layers", "decoder_layers", "window")
 
 
 def can_grow(small: Shape, large: Shape) -> bool:
@@ -40,7 +40,8 @@ def grow(small: ShapedNetwork, large: ShapedNetwork) -> None:
 
     A new layer adds nothing at first, as its output matrices start at zero. A new channel is
     written as a copy of an old one, and read with a weight of zero. The copies leave each RMS norm
-    as it was: exactly if the width is a multiple of the old one, and otherwise nearly.
+    as it was: exactly if the width is a multiple of the old one, and otherwise nearly. A wider
+    window needs no new weights, but does change what the network computes.
     """
     widths, wanted = (small.shape.width, large.shape.width), large.state_dict()
     for name, weights in small.state_dict().items():

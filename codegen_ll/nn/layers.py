@@ -9,6 +9,7 @@ from torch.nn import functional as F
 from codegen_ll.nn.shape import Shape
 
 MASKED = -1e4
+_ALIGNED_ROWS = 64
 
 
 class ShapedNetwork(nn.Module):
@@ -49,6 +50,11 @@ def summed_rows(table: nn.Embedding, rows: Tensor) -> Tensor:
     if table.weight.is_cpu and torch.is_grad_enabled():
         # torch.compile turns the gradient of the plain form into a scalar loop on a CPU.
         return F.embedding_bag(rows, table.weight, mode="sum")
+    if torch.is_grad_enabled():
+        # The gradient of a lookup is a scatter, in which a GPU's threads would all wait for the few
+        # rows of a small column. That of a product with a matrix of ones and zeros is a product.
+        weight = F.pad(table.weight, (0, 0, 0, -len(table.weight) % _ALIGNED_ROWS))
+        return weight.new_zeros(len(rows), len(weight)).scatter(1, rows.long(), 1) @ weight
     summed: Tensor = table(rows).sum(1)
     return summed
 

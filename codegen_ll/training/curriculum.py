@@ -1,12 +1,13 @@
 """A curriculum chooses the examples of each batch and builds it. Each family has its own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from torch import Tensor, nn
 
 from codegen_ll.data.arrays import Array
+from codegen_ll.data.shards import Dataset
 
 
 @dataclass
@@ -63,3 +64,10 @@ class Curriculum(Protocol):
     def state(self) -> dict[str, Array]: ...
 
     def restore(self, state: dict[str, Array]) -> None: ...
+
+
+class GrowingCurriculum(Curriculum, Protocol):
+    """The curriculum of a family that takes `--more`."""
+
+    def add(self, datasets: Sequence[Dataset], held_out: Array) -> None:
+        """Mixes in the training functions, but for those whose fingerprints are in `held_out`."""

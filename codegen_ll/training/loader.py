@@ -109,5 +109,7 @@ class Loader:
         return build(self.curriculum, plan, parts, self.pinned)
 
     def close(self) -> None:
+        """Ends the processes. The next `look_ahead` forks new ones, with today's curriculum."""
         if self._built is not None:
             self._built._shutdown_workers()  # torch's only other way is garbage collection
+        self._workers, self._built, self._is_ahead = None, None, False

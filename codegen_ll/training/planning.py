@@ -66,9 +66,10 @@ class Run:
     processes: int = 1
     loaders: int | None = None
     compiled: bool = False
+    more: Path | None = None
 
     def __post_init__(self) -> None:
-        for name in ("data", "folder", "codes"):
+        for name in ("data", "folder", "codes", "more"):
             if path := getattr(self, name):
                 object.__setattr__(self, name, Path(path))
         if unknown := self.changes.keys() - _CHANGEABLE:
@@ -102,7 +103,11 @@ class Run:
         """Applies the changes to the preset, for the data set that `manifest` describes."""
         family = FAMILY_OF[manifest.representation]
         preset = self.preset or family.default_preset
-        asked_for = {preset, *self.changes, *["codes"] * bool(self.codes)}
+        asked_for = {
+            preset,
+            *self.changes,
+            *(one for one in ("codes", "more") if getattr(self, one)),
+        }
         for other in FAMILIES:
             if other is not family and asked_for.intersection(other.exclusive):
                 raise InputError(f"{other.refusal}; this data set is {manifest.representation}")
@@ -128,4 +133,5 @@ class Run:
             self.save_every,
             self.validates_first,
             self.loaders,
+            self.more,
         )

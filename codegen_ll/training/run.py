@@ -4,7 +4,7 @@ import math
 import sys
 from contextlib import ExitStack, closing
 from threading import Event
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -18,6 +18,8 @@ from codegen_ll.system.errors import InputError
 from codegen_ll.system.files import check_format, reading
 from codegen_ll.system.shared import refresh
 from codegen_ll.training import start
+from codegen_ll.training.additions import Additions
+from codegen_ll.training.curriculum import GrowingCurriculum
 from codegen_ll.training.folder import BEST, CHECKPOINT, locked
 from codegen_ll.training.launch import listen_for_stop
 from codegen_ll.training.monitor import Monitor
@@ -27,7 +29,7 @@ from codegen_ll.training.settings import RunPlan
 from codegen_ll.training.trainer import Trainer
 
 FORMAT_VERSION = 1
-_VALIDATION_BATCHES = 48
+_VALIDATION_BATCHES, _VALIDATION_TOKENS = 48, 1 << 20
 
 
 class _Loop:
@@ -39,9 +41,25 @@ class _Loop:
             self.model, dataset, plan
         )
         self.trainer = Trainer(self.model.network, curriculum, plan, ranks)
-        self.valid_plans = self.held_out.validation(_VALIDATION_BATCHES) if self.held_out else []
+        batches = min(_VALIDATION_BATCHES, -(-_VALIDATION_TOKENS // plan.settings.tokens_per_batch))
+        self.valid_plans = self.held_out.validation(batches) if self.held_out else []
         self.best_loss, self.since_best = math.inf, 0
+        self.dataset, self.additions = dataset, Additions(plan.more, dataset)
         self._restore()
+
+    def _add_data(self, listing: bytes) -> None:
+        if not (datasets := self.additions.join(listing)):
+            return
+        self.trainer.loader.close()  # Its processes have copies of the curriculum.
+        held_out = self.dataset.fingerprints("valid", "test")
+        cast(GrowingCurriculum, self.trainer.curriculum).add(datasets, held_out)
+
+        def note_fingerprints() -> None:
+            new = np.concatenate([one.fingerprints("train") for one in datasets])
+            kept = new[~np.isin(new, held_out)]
+            self.model.save(self.folder, np.union1d(load_fingerprints(self.folder), kept))
+
+        self.ranks.on_leader(note_fingerprints)
 
     def _restore(self) -> None:
         path, name = self.folder / CHECKPOINT, f"the checkpoint in {self.folder}"
@@ -60,6 +78,8 @@ class _Loop:
                 state = load(content)
                 version = state["format_version"].item()
                 check_format({"format_version": version}, FORMAT_VERSION, name)
+                if "additions" in state:
+                    self._add_data(state["additions"].numpy().tobytes())
                 self.trainer.restore(state)
                 self.best_loss, self.since_best = state["best"].tolist()
 
@@ -72,6 +92,7 @@ class _Loop:
         state = {
             "format_version": torch.tensor(FORMAT_VERSION),
             "best": torch.tensor([self.best_loss, self.since_best], dtype=torch.float64),
+            "additions": torch.tensor([*self.additions.listing()], dtype=torch.uint8),
             **self.trainer.state(),
         }
         stored.write_tensors(self.folder / CHECKPOINT, state)
@@ -138,6 +159,7 @@ class _Loop:
                 if monitor and figures:
                     monitor.log({"step": 0, **figures}, finished=False)
             while self.used < 1 and not self.trainer.stopping:
+                self._add_data(self.ranks.on_leader(self.additions.newly_finished))
                 self._train_until_save(monitor)
         return self.used >= 1
 

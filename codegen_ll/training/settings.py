@@ -148,6 +148,8 @@ class RunPlan:
     validates_first: bool = False
     loaders: int | None = None
     """Processes that build this rank's batches ahead. By default only a GPU has any."""
+    more: Path | None = None
+    """A folder of further data sets. Each joins the run at the first save after it is finished."""
 
 
 FINE_TUNING_RATE = 0.001

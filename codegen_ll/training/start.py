@@ -1,6 +1,5 @@
 """Checks that a run can begin or go on, and writes the model that it begins with."""
 
-import hashlib
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from codegen_ll.data.shards import Dataset
+from codegen_ll.data.shards import MANIFEST, Dataset
 from codegen_ll.models.architecture import architecture_of
 from codegen_ll.models.folder import load_fingerprints
 from codegen_ll.models.stored import Model
@@ -31,9 +30,8 @@ def _refuse_changes(before: dict[str, Any], now: dict[str, Any], folder: Path) -
 
 
 def _description(dataset: Dataset, plan: RunPlan) -> dict[str, Any]:
-    digest = hashlib.sha256(dataset.fingerprints("train").tobytes()).hexdigest()[:16]
     return {
-        "data": digest,
+        "data": dataset.digest(),
         "settings": asdict(plan.settings),
         "projects": dataset.manifest.projects["train"],
     }
@@ -45,6 +43,10 @@ def check(dataset: Dataset, plan: RunPlan, ranks: int) -> None:
     regime.check(plan)
     plan.settings.check_ranks(ranks)
     refuse_if_foreign(plan.folder)
+    if plan.more and not plan.more.is_dir():
+        raise InputError(f"--more takes a folder of data sets, and {plan.more} is not a folder")
+    if plan.more and (plan.more / MANIFEST).exists():
+        raise InputError(f"--more takes a folder of data sets, and {plan.more} is itself one")
     if not manifest.complete:
         raise InputError(f"{dataset.folder} is unfinished; run `preprocess` again to finish it")
     if not manifest.shards["train"]:

@@ -33,6 +33,49 @@ uint16_t valueClass(const Literal &literal) {
   return integer->getValue().isPowerOf2() ? 5 : integer->getValue().isMask() ? 6 : 4;
 }
 
+// A value from -4 to 64 has a class of its own. Larger ones are classed by the types that hold them.
+uint16_t magnitudeClass(const Literal &literal) {
+  enum { Small = 5, Large = 70, Negative = 80, One, MinusOne, PowerOfTwo, Whole, Fraction };
+  if (auto *real = dyn_cast<llvm::ConstantFP>(literal.number)) {
+    const llvm::APFloat &value = real->getValue();
+    if (real->isExactlyValue(1) || real->isExactlyValue(-1))
+      return value.isNegative() ? MinusOne : One;
+    return value.getExactInverse(nullptr) ? PowerOfTwo : value.isInteger() ? Whole : Fraction;
+  }
+  const llvm::APInt &value = cast<llvm::ConstantInt>(literal.number)->getValue();
+  if (literal.isSigned && value.isNegative())
+    return value.sge(-4) ? Small + value.getSExtValue() : int(Negative);
+  if (value.ule(64)) return Small + value.getZExtValue();
+  constexpr unsigned MostBits[] = {7, 8, 15, 16, 30, 31, 32, 62, 63};
+  return Large + (llvm::lower_bound(MostBits, value.getActiveBits()) - MostBits);
+}
+
+// Two bits for `type` and two for its pointee or element. Each pair says whether the size is
+// unknown, a power of two up to 8 bytes, a larger power of two, or another number.
+uint16_t sizeClasses(QualType type, const ASTContext &ast) {
+  auto sizeClass = [&](QualType sized) -> uint16_t {
+    if (sized.isNull() || sized->isPlaceholderType() || sized->isFunctionType() ||
+        sized->isIncompleteType() || !sized->isConstantSizeType())
+      return 0;
+    uint64_t bytes = ast.getTypeSizeInChars(sized).getQuantity();
+    return !llvm::isPowerOf2_64(bytes) ? 3 : bytes > 8 ? 2 : 1;
+  };
+  auto *array = ast.getAsArrayType(type);
+  return sizeClass(type) | sizeClass(array ? array->getElementType() : type->getPointeeType()) << 2;
+}
+
+// What a declaration lets the optimiser assume: that memory is constant, that its contents are
+// known, that a pointer has no alias, or that it is not null. A weak symbol may be null.
+uint16_t promisesOf(const ValueDecl &decl) {
+  auto *object = dyn_cast<VarDecl>(&decl);
+  bool isConstant = object && object->hasGlobalStorage() &&
+                    decl.getType().isConstant(decl.getASTContext());
+  return isConstant | (isConstant && object->getAnyInitializer()) << 1 |
+         (decl.getType().isRestrictQualified() || decl.hasAttr<RestrictAttr>()) << 2 |
+         (decl.hasAttr<NonNullAttr>() || decl.hasAttr<ReturnsNonNullAttr>()) << 3 |
+         decl.isWeak() << 4;
+}
+
 // The properties of a string that decide whether LLVM simplifies a `printf` and its like.
 uint16_t stringClass(const Symbol &symbol) {
   StringRef text = symbol.string().value_or("");
@@ -114,7 +157,9 @@ class SourceReader {
   }
   int typeSymbol(QualType type) { return add({Symbol::Type, "", declarations_.declared(type)}); }
   Token typed(uint16_t kind, QualType type, int symbol = -1) const {
-    return {kind, declarations_.typeFeatures(type), 0, 0, symbol, declarations_.passing(type)};
+    Token token{kind, declarations_.typeFeatures(type), 0, 0, symbol, declarations_.passing(type)};
+    token.sizes = sizeClasses(type, declarations_.ast);
+    return token;
   }
   void annotate(int index, QualType type) {
     cell(index).token.type = declarations_.typeFeatures(type);
@@ -143,6 +188,7 @@ class SourceReader {
     token.detail = (decl.getTLSKind() != VarDecl::TLS_None) + 2 * decl.hasAttr<CleanupAttr>();
     token.folds = scope_.symbols[token.symbol].folded;
     token.alwaysReturned = decl.isNRVOVariable();
+    token.promises = promisesOf(decl);
     return token;
   }
   Token label(const LabelDecl &decl, uint16_t kind) {
@@ -260,8 +306,9 @@ class SourceReader {
     if (implicit && implicit->getCastKind() != CK_LValueToRValue) return false;
     int from = first(&expr), to = last(&expr);
     if (auto number = declarations_.constant(expr)) {
-      uint16_t detail = valueClass(number->literal);
-      fold(from, to, typed(NumberLiteral, expr.getType(), add(*number))).detail = detail;
+      Token &token = fold(from, to, typed(NumberLiteral, expr.getType(), add(*number)));
+      token.detail = valueClass(number->literal);
+      token.magnitude = magnitudeClass(number->literal);
     } else if (auto *text = dyn_cast<clang::StringLiteral>(&expr)) {
       Token &token =
           fold(from, to, typed(StringLiteral, expr.getType(), add(declarations_.string(*text))));
@@ -321,6 +368,7 @@ class SourceReader {
       token.detail = (callee->isNoReturn() ? NoReturn : 0) + builtin * FirstBuiltin +
                      (callee->hasAttr<ConstAttr>() ? Const : 0) +
                      (callee->hasAttr<PureAttr>() ? Pure : 0);
+      token.promises = promisesOf(*callee);
       put(index, token);
     }
   }

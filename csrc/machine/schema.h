@@ -35,6 +35,13 @@ inline constexpr Column<Token> TokenSchema[] = {
     {"named_again", 2, FIELD(namedAgain)},
     {"address_taken", 2, FIELD(addressTaken)},
     {"always_returned", 2, FIELD(alwaysReturned)},
+    {"referent", 33, FIELD(referent)},
+    {"record", 9, FIELD(record)},
+    {"repeats", 4, FIELD(repeats)},
+    {"order", 6, FIELD(order)},
+    {"magnitude", 88, FIELD(magnitude)},
+    {"sizes", 16, FIELD(sizes)},
+    {"promises", 32, FIELD(promises)},
 };
 static_assert(FirstClangKind + unsigned(clang::tok::NUM_TOKENS) <= TokenSchema[0].size);
 

@@ -137,6 +137,14 @@ struct Token {
   // scope returns it.
   bool addressTaken = false, alwaysReturned = false;
   uint16_t braces = 0;  // how many pairs of braces it lies within
+  // The rest are facts that the optimiser uses. `referent` numbers the distinct fields, functions,
+  // globals, strings and numbers, and `record` the records that the fields belong to.
+  uint16_t referent = 0, record = 0;
+  uint16_t repeats = 0;    // a bit for an earlier token with its referent, and one for a later one
+  uint16_t order = 0;      // where a field or a number lies, relative to the previous one
+  uint16_t magnitude = 0;  // a small number's value, or a large one's length in bits
+  uint16_t sizes = 0;      // whether the sizes of its type and its pointee are powers of two
+  uint16_t promises = 0;   // what its declaration guarantees, such as `restrict`
 };
 
 // How far a body is optimised.
