@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import TYPE_CHECKING
 
 from codegen_ll.data.schema import Column, Schema
@@ -206,6 +207,16 @@ def graphs_of_ir(file: CFile, raw_registers: bool = False) -> "list[FunctionGrap
         return _graphs(
             _native.graphs_of_ir(os.fsencode(file.path), contents, raw_registers), file.path
         )
+
+
+def text_of_ir(file: CFile) -> str:
+    """A .ll or .bc file as LLVM prints it."""
+    graphs_of_ir(file)  # This refuses a module that does not parse or verify.
+    with NamedTemporaryFile(suffix=".ll") as copy:  # Clang reads IR only from disk.
+        copy.write(file.read().removeprefix(codecs.BOM_UTF8))
+        copy.flush()
+        flags = ["-O0", "-Xclang", "-disable-llvm-passes", "-fno-discard-value-names", "-x", "ir"]
+        return text_of_source(CFile(Path(copy.name), flags))
 
 
 def why_unreadable(ir: bytes) -> str:

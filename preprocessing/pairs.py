@@ -83,7 +83,7 @@ class _Repeats:
         self._splits.setdefault(likeness, pair.split)
 
 
-def _module_of(alone: StandAlone) -> str:
+def module_of(alone: StandAlone) -> str:
     """The reference with the types, declarations and data that it uses. Consumes the unit."""
     alone.function.strip_for_pair()
     for function in alone.unit.functions:
@@ -110,7 +110,7 @@ def _pairs_of_file(source: SourceFile, selection: Selection, seen: _Repeats) -> 
             continue
         try:
             alone = slicer.stand_alone(function)
-            ir = _module_of(alone)
+            ir = module_of(alone)
         except NotSeparable as error:
             made.not_separable.append(f"{function.name}: {error}")
             continue

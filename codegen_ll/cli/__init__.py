@@ -19,7 +19,7 @@ from codegen_ll.system.process import keep_freed_memory, tune_for_translating
 _COMMANDS = (
     "translate", "cc", "evaluate", "compare", "explain", "pairs", "preprocess", "corpus", "csmith",
     "pack", "train", "finetune", "drill", "export", "status", "roundtrip", "embed", "similar",
-    "classify", "devmap", "recover", "doctor",
+    "classify", "devmap", "recover", "decompile", "doctor",
 )  # fmt: skip
 
 

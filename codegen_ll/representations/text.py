@@ -1,6 +1,6 @@
 """Guo & Moses's four representations: Clang's tokens as input, LLLexer's tokens as output."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,9 +16,9 @@ def _tokens(ir: str) -> Tokens:
     return [text for _, text in native.lex_ir(ir)]
 
 
-def _with_structs_inlined(tokens: Tokens, function: native.Function) -> Tokens:
+def _with_structs_inlined(tokens: Tokens, struct_body: Callable[[str], str | None]) -> Tokens:
     def body_of(name: str) -> Tokens | None:
-        body = function.struct_body(steps.name_in(name))
+        body = struct_body(steps.name_in(name))
         return _tokens(body) if body else None
 
     return steps.inline_structs(tokens, body_of)
@@ -36,18 +36,25 @@ class Text:
         """Whether this representation includes `stage`. Each includes all the earlier ones."""
         return PAPERS.index(self.name) >= PAPERS.index(stage)
 
-    def encode(self, function: native.Function) -> Example:
-        tokens = _tokens(function.reference(native.Rendering.AS_CLANG))
+    def words(
+        self, ir: str, struct_body: Callable[[str], str | None], strings: Sequence[tuple[str, int]]
+    ) -> list[bytes]:
+        """For a function's text. `strings` has the name and size of each of its strings."""
+        tokens = _tokens(ir)
         if self._has("cleaned"):
             tokens = steps.drop_pointer_types(steps.drop_alignments(steps.drop_hints(tokens)))
         if self._has("prefix-global"):
-            tokens = steps.hide_strings(_with_structs_inlined(tokens, function), function.strings())
+            tokens = steps.hide_strings(_with_structs_inlined(tokens, struct_body), strings)
         if self._has("prefix"):
             tokens = prefix.to_prefix(tokens)
+        return [token.encode() for token in tokens]
+
+    def encode(self, function: native.Function) -> Example:
+        ir = function.reference(native.Rendering.AS_CLANG)
         return Example(
             tokens=np.empty((0, 1), np.int32),
             positions=np.empty(0, np.int32),
-            words=[token.encode() for token in tokens],
+            words=self.words(ir, function.struct_body, function.strings()),
             states=np.empty((0, 0), np.uint8),
             fingerprint=fingerprint(function.tokens()),
             source_words=source_words(function),
@@ -69,4 +76,4 @@ class Text:
                 tokens[index] = f'@"{native.DRAFT_NAME}"'
                 break
         # The text is parsed apart from its module, so it cannot refer to named structs or metadata.
-        return " ".join(_with_structs_inlined(steps.drop_hints(tokens), function))
+        return " ".join(_with_structs_inlined(steps.drop_hints(tokens), function.struct_body))
