@@ -1,4 +1,4 @@
-"""Finds the confidence below which `--unchecked --step-down` leaves a model's level, and stores it
+"""Finds the confidence below which `--unchecked --step-down` rejects a model's body, and stores it
 in the model's folder. Run it on validation projects whenever the weights change:
 
     python benchmarks/calibrate.py codegen_ll/shipped/O1 trees/{zlib,libyaml}/compile_commands.json
@@ -34,7 +34,7 @@ class Floored:
 
 
 def curve(scores: Sequence[FunctionScore]) -> Iterator[tuple[float, float, float]]:
-    """For each threshold from the highest: it, the share kept, and how much of that is right."""
+    """Yields (threshold, share kept, share of those that are right), highest threshold first."""
     sizes = Counter(score.project for score in scores)
     sound = [one for one in scores if one.verdict.verifies and not one.steered]
     kept = right = 0.0

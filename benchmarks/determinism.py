@@ -42,7 +42,7 @@ _FILES_PER_JOB, _EDITS_PER_TWIN = 4, 3
 
 
 class Step(NamedTuple):
-    """A word, and enough to make its function again."""
+    """A word of a training target, with the seed and edits that regenerate its function."""
 
     size: int
     seed: int
@@ -173,7 +173,7 @@ def _spelled(word: bytes) -> str:
 
 
 def kind_of(one: Step, other: Step) -> str:
-    """The two words, without the values of their bytes."""
+    """Names a conflict by its two words, leaving out the numbers in them."""
     if one.word == other.word:
         return f"`{_spelled(one.word)}` at another token"
     words = sorted(re.sub(r"#\d+( #\d+)*", "#", _spelled(step.word)) for step in (one, other))
@@ -190,7 +190,7 @@ def with_one_edit(one: Step, other: Step, level: Level) -> tuple[Step, Step]:
 
 
 def _source_and_place(step: Step, level: Level) -> tuple[list[list[str]], str]:
-    """The lines of the declarations and those of the function; and the word among its tokens."""
+    """The lines of the declarations and of the function, and the word with its nearby tokens."""
     file = file_of(step.seed, step.edits)
     c = Slicer(file, 0).outline.slice(step.function, native.Detail.DECLARATIONS).decode()
     function = next(f for f in native.compile_c(file, level).functions if f.name == step.function)

@@ -18,7 +18,7 @@ from codegen_ll.preprocessing.sources import SourceFile
 from codegen_ll.representations.text import Text
 from codegen_ll.system.workers import Failure, in_order
 
-# Whether a fault changes behaviour is undecidable. One that this many inputs show does.
+# Equivalence is undecidable, so a fault counts as changing behaviour if this many inputs show it.
 LONG_CAMPAIGN = 20 * INPUTS
 FAULTY_SHARE = 0.2
 # Without these, glibc's headers give -O1 other macros, and so another program.

@@ -33,7 +33,7 @@ def clocks() -> list[int]:
 
 
 def answers(ir: str) -> dict[str, str]:
-    """The second is the most work: it runs on every input, and goes through the code generator."""
+    """Four kinds of answer. The second costs most: it is run on every input, and compiled."""
 
     def before_ret(instruction: str) -> str:
         return ir.replace("\n  ret ", f"\n  {instruction}\n  ret ", 1)

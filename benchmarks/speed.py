@@ -29,13 +29,13 @@ from codegen_ll.translation import CFile, Translator
 ROWS = ("project", "evaluate", "short", "decoding", "preprocess", "embed", "growth")
 AS_IR = ("-S", "-emit-llvm")
 SMALL, LARGE = 100, 3000
-MOST = 10_000  # a tenth of it fills a group of files, which is what takes the memory
+MOST = 10_000  # a tenth of this already fills a group of files, so peak memory should not grow
 PAPER, PAPER_WORDS, PAPER_SAMPLE = Shape(1024, 6, 6, head_width=128, expansion=4), 32000, 16
 
 
 def process(*command: object) -> tuple[float, float]:
     """CPU seconds, and the peak megabytes of its largest process."""
-    # A child of this large process would begin with its peak, so a small one does the measuring.
+    # A child inherits this process's peak memory, so a small process starts and measures it.
     measure = (
         "import os, sys; child = os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]);"
         "_, status, used = os.wait4(child, 0);"
@@ -66,7 +66,7 @@ def functions_of(files: Sequence[CFile]) -> list[native.Function]:
 
 
 def files_of(project: Path, count: int | None = None) -> list[CFile]:
-    """Those that Clang compiles."""
+    """The project's files that Clang compiles."""
     files = (source.file for source in sample(project, count))
     return [file for file in files if isinstance(native.try_compiling(file, 0), native.Unit)]
 

@@ -30,7 +30,7 @@ from codegen_ll.preprocessing.csmith import generate
 
 CLANG = str(native.CLANG_PATH)
 CLANGS_BUILDS = ("-O0", "-O1 -Xclang -disable-llvm-passes", "-O1 -fno-inline", "-O1")
-"""The second has only the optimising back end, which the model's builds have too."""
+"""The second runs -O1's back end on unoptimised IR. It is the baseline for the model's builds."""
 SMALL_CSMITH = (
     "--max-funcs 2 --max-block-depth 2 --max-block-size 2 --max-expr-complexity 3 "
     "--max-array-dim 1 --max-struct-fields 4"
@@ -62,7 +62,7 @@ def timed(command: Sequence[str | Path], given: bytes = b"") -> tuple[float, byt
 
 
 def workloads(name: str, objects: Sequence[Path], tree: Path) -> Iterator[tuple[str, float, bytes]]:
-    """The name, the time and the output of each."""
+    """Runs the project's workloads, and yields the name, the time and the output of each."""
     folder = objects[0].parent
     if name == "lua":
         lua = link(folder, "lua", *without(objects, "luac"))

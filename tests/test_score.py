@@ -124,14 +124,14 @@ def test_a_wrong_string_is_not_taken_for_the_modules(linkage):
     own = f'@.str = {linkage} [3 x i8] c"ax\\00"'
     result = score(c, doing("call i32 @puts(ptr @.str)", before=own))
     assert not result.exact
-    assert linkage == "global" or "has other contents" in result.problem
+    assert linkage == "global" or "has contents that none" in result.problem
 
 
 def test_a_struct_of_another_layout_is_named_as_the_mistake():
     c = "struct s { int a; }; void nothing(void) { struct s one; }"
     assert score(c, doing("alloca %struct.s, align 4")).exact
     wrong = score(c, doing("alloca %struct.s, align 4", before="%struct.s = type { float }"))
-    assert "has other fields" in wrong.problem
+    assert "fields differ from Clang's" in wrong.problem
 
 
 def test_what_fails_says_why():

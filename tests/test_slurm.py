@@ -295,7 +295,7 @@ def test_a_dry_run_prints_the_script_with_users_text_as_text(cli, data, tmp_path
     assert (srun[-1], retry[-1]) == (str(run / "slurm"), str(run))
     assert not run.exists()
     assert (
-        "cannot stand in a job script"
+        "cannot go in a job script"
         in cli("train", data, "-o", run, *options, "--account", "a\nreboot")[2]
     )
     assert "--partition needs --slurm" in cli("train", data, "-o", run, "--partition", "low")[2]

@@ -138,7 +138,7 @@ def test_several_files_go_to_a_folder_and_a_bad_one_costs_only_itself(cli, tmp_p
 def test_outputs_that_would_lose_something_are_refused(cli, source, tmp_path):
     before = source.read_text()
     twin = shutil.copy(source, source.with_suffix(".i"))
-    assert "translate them apart" in cli("translate", source, twin, "-o", tmp_path / "out")[2]
+    assert "translate them separately" in cli("translate", source, twin, "-o", tmp_path / "out")[2]
     assert cli("translate", source, "-o", source)[0] == 2
     assert source.read_text() == before
 

@@ -47,7 +47,7 @@ def _run(arguments: argparse.Namespace) -> int:
 
     outputs, inputs = paths_in(arguments)
     check_outputs(outputs, inputs)
-    # An output that goes to stdout has it to itself, so that it can be parsed.
+    # If an output file goes to stdout, messages go to stderr, so that the output can be parsed.
     with (
         tolerant_streams(),
         unwinding_on_signals(),

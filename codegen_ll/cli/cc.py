@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=Path,
         required=True,
         metavar="FILE",
-        help="total the file that CODEGEN_LL_TALLY named in a build",
+        help="say who wrote a build's functions, from the file that CODEGEN_LL_TALLY named",
     )
 
 

@@ -25,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--list",
         type=Path,
         metavar="FILE.toml",
-        help="another list of packages; its commands are run",
+        help="another list of packages; the configure commands in it are run",
     )
     options.add_level(parser, 0)
     parser.add_argument(

@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=options.positive(int),
         default=1,
         metavar="N",
-        help="the first program's (default: %(default)s)",
+        help="the seed of the first program (default: %(default)s)",
     )
     add("options", nargs="*", metavar="-- OPTION", help="for CSmith, as in -- --max-funcs 3")
 

@@ -16,7 +16,7 @@ _SAMPLE = b"#include <stddef.h>\nsize_t next(size_t n) { return n + 1; }\n"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    """It takes none."""
+    """`doctor` has no options."""
 
 
 def _front_end(text: bytes = _SAMPLE, advice: str = "install codegen_ll again") -> str:
@@ -72,7 +72,7 @@ def _gpu() -> str:
     from codegen_ll.runtime.devices import why_gpu_is_unusable
 
     if not torch.cuda.is_available():
-        absent = f"torch {torch.__version__} finds no CUDA device; all works on the CPU"
+        absent = f"torch {torch.__version__} finds no CUDA device; everything runs on the CPU"
         raise InputError(why_gpu_is_unusable() or absent)
     return torch.cuda.get_device_name()
 

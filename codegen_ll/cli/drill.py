@@ -1,4 +1,4 @@
-"""Train in legs on new functions that the model gets wrong. The same command resumes.
+"""Train in rounds (legs), each on new functions that the model gets wrong. Rerun it to resume.
 
 example: codegen-ll drill trees data -o run --from shipped --legs 4 --minutes 30
 """
@@ -18,7 +18,7 @@ _COUNTS = {
     "generated": (30_000, "random functions to make"),
     "mutants": (25_000, "mutants of short real functions to make"),
     "excerpts": (45_000, "excerpts to cut from real functions, at random places"),
-    "studied": (2_000, "long real functions to score, for excerpts around the misses"),
+    "studied": (2_000, "long real functions to score, to cut excerpts around the mistakes"),
     "ordinary": (15_000, "functions of DATA to mix in"),
 }
 
@@ -28,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("trees", type=Path, metavar="TREES", help="the folder of sources that `corpus` filled")
     add("data", type=Path, metavar="DATA", help="a data set of real code, which sets the level")
     add("--legs", type=options.positive(int), default=1, metavar="N", help="default: %(default)s")
-    add("--no-training", action="store_true", help="only write one leg's data set, as -o")
+    add("--no-training", action="store_true", help="only write one leg's data set, into -o")
     mix = parser.add_argument_group("the data of each leg")
     for name, (default, meaning) in _COUNTS.items():
         described = f"{meaning} (default: {default})"
@@ -40,7 +40,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=options.share,
         default=0.15,
         metavar="SHARE",
-        help="of the new functions that the model gets right (default: %(default)s)",
+        help="keep this share of the functions that the model gets right (default: %(default)s)",
     )
     options.add_jobs(parser)
     options.add_time_limit(parser)

@@ -49,7 +49,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="store_true",
         help="be quick: do not run the functions, measure their saving or count token accuracy",
     )
-    add("--token-accuracy", action=BooleanOptionalAction, help="default: as execution")
+    add("--token-accuracy", action=BooleanOptionalAction, help="default: unless --no-execution")
     add("--json", type=options.output_file, metavar="FILE", help="write all the figures here")
     add(
         "--records",

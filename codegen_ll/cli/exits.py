@@ -42,7 +42,7 @@ class _TolerantFile(io.FileIO):
 
 def _tolerant(number: int, stream: TextIO | None, errors: str) -> tuple[TextIO, _TolerantFile]:
     if stream is None:
-        # The descriptor is closed. It is filled, or the next file to be opened would get it.
+        # The descriptor is closed. Point it at /dev/null, or the next file opened would take it.
         os.dup2(os.open(os.devnull, os.O_RDONLY), number)
     file = _TolerantFile(number, "w", closefd=False)
     encoding = stream.encoding if stream else "utf-8"
@@ -51,7 +51,7 @@ def _tolerant(number: int, stream: TextIO | None, errors: str) -> tuple[TextIO, 
 
 @contextmanager
 def tolerant_streams() -> Iterator[None]:
-    """A reader that leaves early, as `head` does, is no error. A full disk is one, at the end."""
+    """Ignores a closed pipe, as after `| head`. Other errors on stdout are raised at the end."""
     if sys.stdout is not sys.__stdout__:  # A Python caller has redirected the streams.
         yield
         return

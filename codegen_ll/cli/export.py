@@ -14,7 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         dest="output",
         type=Path,
         metavar="DIR",
-        help="export a copy to hand on, with weights in float16 (default: in place)",
+        help="export a copy to distribute, with weights in float16 (default: in place)",
     )
 
 

@@ -68,7 +68,7 @@ def add_level(parser: _ActionsContainer, default: Level | None) -> None:
         type=lambda name: by_name.get(name, name),
         choices=LADDER,
         default=default,
-        help="the level of the IR",
+        help="the optimisation level",
     )
 
 
@@ -78,7 +78,7 @@ def add_compiler_flags(
     """Gathers `flags`, in the order given, and `level`."""
     group = parser.add_argument_group("compiler flags")
     if any_level:
-        group.add_argument("-O", dest="level", choices=LEVELS, help="the level of the IR")
+        group.add_argument("-O", dest="level", choices=LEVELS, help="the optimisation level")
     else:
         add_level(group, default_level)
     for flag, name, meaning in (
@@ -149,7 +149,7 @@ def add_reading(parser: ArgumentParser, levels: str) -> None:
 
 def add_longest(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--longest", type=positive(int), metavar="N", help="leave out functions of more IR tokens"
+        "--longest", type=positive(int), metavar="N", help="leave out functions over N IR tokens"
     )
 
 
@@ -169,7 +169,7 @@ def add_time_limit(parser: ArgumentParser) -> None:
         type=positive(float),
         default=120.0,
         metavar="SECONDS",
-        help="for each file (default: %(default)s)",
+        help="give up on a file after this long (default: %(default)s)",
     )
 
 
@@ -177,7 +177,7 @@ def add_step_down(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--step-down",
         action="store_true",
-        help="where a body is not confirmed, take the model's at the next level (-O1, -Ossa, -O0)",
+        help="where the model fails, try the model of the next level down (-O1, -Ossa, -O0)",
     )
     parser.add_argument(
         "--lower-model",

@@ -23,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--keep-repeats",
         action="store_true",
-        help="keep the functions that repeat another of their split but for names and constants",
+        help="keep functions that differ from another of their split only in names and constants",
     )
     options.add_longest(parser)
     options.add_compiler_flags(parser, default_level=0)

@@ -99,7 +99,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=_REAL,
         default=300.0,
         metavar="SECONDS",
-        help="also validates (default: %(default)s)",
+        help="save and validate this often (default: %(default)s)",
     )
     add("--device", choices=DEVICES, help="default: cuda, where there is one")
     add("--precision", choices=PRECISIONS, help="default: the device's fastest")
@@ -108,7 +108,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=_WHOLE,
         default=1,
         metavar="N",
-        help="ranks on each machine: one a GPU, or one a core",
+        help="data-parallel processes on each machine: one for each GPU, or for each core",
     )
     add(
         "--loaders",
@@ -141,7 +141,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     eecs = parser.add_argument_group("EECS")
     eecs.add_argument(
-        "--graph", choices=("gat", "gcn", "ggnn", "none"), help="what guides the attention"
+        "--graph", choices=("gat", "gcn", "ggnn", "none"), help="the network over the blocks"
     )
     eecs.add_argument(
         "--buckets",

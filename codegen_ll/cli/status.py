@@ -19,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=options.positive(int),
         default=5,
         metavar="N",
-        help="of each log (default: %(default)s)",
+        help="show the last N lines of each log (default: %(default)s)",
     )
 
 

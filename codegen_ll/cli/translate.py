@@ -65,7 +65,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def _names(files: list[Path]) -> list[Path]:
-    """Where base names clash, all keep their paths below the folder that they have in common."""
+    """The outputs' names. If two clash, each keeps its path relative to their common folder."""
     if len({file.stem for file in files}) == len(files):
         return [Path(f"{file.stem}.ll") for file in files]
     folders = [Path(os.path.realpath(file.parent)) for file in files]
@@ -90,7 +90,7 @@ def _destinations(files: list[Path], output: str) -> list[Path]:
     destination, count = Counter(paths).most_common(1)[0]
     if count > 1:
         raise InputError(
-            f"{count} of the files would be written to {destination}; translate them apart"
+            f"{count} of the files would be written to {destination}; translate them separately"
         )
     return paths
 
@@ -101,7 +101,7 @@ def _read_stdin() -> bytes:
     return sys.stdin.buffer.read()
 
 
-def _tell(translation: "Translation", by_level: bool) -> None:
+def _print_summary(translation: "Translation", by_level: bool) -> None:
     from codegen_ll.translation import Author, Check, Mode
 
     for function in translation.functions:
@@ -150,7 +150,7 @@ def _write(
         else:
             output.parent.mkdir(parents=True, exist_ok=True)
             write_text(output, outcome.ir)
-        _tell(outcome, by_level)
+        _print_summary(outcome, by_level)
         if report_file:
             functions = [*map(asdict, outcome.functions)]
             report.append({"file": str(path), "error": outcome.problem, "functions": functions})

@@ -76,12 +76,12 @@ def _flags_for_reference(job: _Job, level: Level) -> list[str]:
 
 
 def _make_output(job: _Job, ir: str, level: Level | None, messages: IO[bytes]) -> int:
-    """The same job, given the module in place of the C. With a `level`, nothing optimises it."""
+    """Runs the job on the module in place of the C. With a `level`, LLVM's optimiser is skipped."""
     arguments = job.without("<input>", "-x", "-v", "-discard-value-names", *_SIDE_OUTPUTS)
     module, from_stdin = ir.encode(), ["-x", "ir", "-"]
     if level not in (None, 0):
-        # The back end optimises, but then would not inline `always_inline` functions as C needs.
-        # That is all that the pipeline of -O0 does, so it runs first.
+        # Skipping the passes also skips the inlining of `always_inline` functions, which C needs.
+        # The pipeline of -O0 does only that, so run it first.
         triple = values_of(job.flags, "-triple")[-1]
         command = [job.program, "-cc1", "-triple", triple, "-O0", "-emit-llvm", "-o", "-"]
         inlined = subprocess.run(

@@ -12,7 +12,7 @@ _SSA, _STEP_DOWN, _UNCHECKED = "-Ossa", "--step-down", "--unchecked"
 @dataclass(frozen=True)
 class Settings:
     level: Level | None
-    """The level that the model is to write, if all optimisation of the IR is left to the model."""
+    """The level for the model if it alone optimises the IR; None if LLVM optimises as usual."""
     step_down: bool
     unchecked: bool
 

@@ -40,7 +40,7 @@ class AnswerFile:
     def read(cls, path: Path, level: Level) -> "AnswerFile":
         samples = defaultdict(list)
         for line in json_lines(path, {"id": str, "answer": str | None}):
-            # Ids are the same at every level, so only a copy of the pair's field can reveal this.
+            # Ids are the same at every level. A wrong level shows only if the line has `level`.
             if isinstance(written := line.get("level"), str) and written != f"O{level}":
                 raise InputError(f"{path} answers pairs at -{written}, and this is -O{level}")
             # A model that produced nothing is often saved as null. JSON can also hold half a

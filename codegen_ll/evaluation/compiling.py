@@ -42,10 +42,10 @@ def _make_an_object(
 def compiling(
     unit: native.Unit, bodies: Bodies, lower: Mapping[int, native.Function] | None = None
 ) -> set[int]:
-    """The bodies must pass the verifier. `lower` has the functions that some of them were written
-    for, in units of lower levels.
+    """The numbers of the bodies that compile. All of them must pass the verifier.
 
-    They are compiled together, and a set that fails is halved until the culprits are found.
+    They are compiled together, and a set that fails is halved until the culprits are found. For a
+    body that stepped down, `lower` has the function at that lower level.
     """
     if not bodies or _make_an_object(unit, bodies, lower or {}):
         return set(bodies)

@@ -57,7 +57,7 @@ def _listing(what: str, lines: Sequence[str], files: int) -> list[str]:
 
 
 def _match_answers(answers: Answers, scores: dict[str, FunctionScore]) -> list[str]:
-    """Notes on the functions and answers that have no partner."""
+    """Notes on functions that have no answer, and on answers that match no function."""
     unanswered = sum(not score.answered for score in scores.values())
     if unanswered == len(scores):
         raise InputError(answers.why_nothing_matches())
@@ -112,7 +112,7 @@ class Evaluator:
     unless `only_answered`.
 
     `model` is a model's folder, or any object with the methods of a `Proposer`. Such an object runs
-    in this process, and its `name`, if it has one, stands in the report. Token accuracy is counted
+    in this process, and its `name`, if it has one, goes in the report. Token accuracy is counted
     by default for a model from a folder, if the functions are executed too.
 
     With `step_down`, the bodies that are scored are those that `Translator` would take: the first
@@ -192,8 +192,8 @@ class Evaluator:
     ) -> Evaluation:
         """Every function of a file that Clang compiles counts.
 
-        `records` is a file to write a line to for each function. Without it and `for_page`, no
-        function's text is rendered, which saves some time. `command` is quoted in the report.
+        `records` is a file that gets a line for each function. If it is None and `for_page` is
+        false, no function's text is rendered, which saves time. `command` is quoted in the report.
         """
         paths = [*map(Path, [sources] if isinstance(sources, str | PathLike) else sources)]
         executor = Executor(jobs) if isinstance(jobs, int) else jobs

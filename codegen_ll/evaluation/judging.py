@@ -12,8 +12,8 @@ INPUTS = 200
 _INPUTS_IF_EXACT = 4
 _INSTRUCTION = re.compile(r"^  [^ \]]", re.MULTILINE)  # The cases of a switch are indented further.
 _GLOBAL = re.compile(r'@(?:"[^"\n]*"|[-\w$.]+)')
-_OTHER_LAYOUT = "these names stand for layouts: a struct has other fields than Clang's"
-_OTHER_DATA = "a string or a constant has other contents than any in Clang's function"
+_OTHER_LAYOUT = "a struct's fields differ from Clang's; above, each struct is named by its layout"
+_OTHER_DATA = "a string or a constant has contents that none in Clang's function has"
 _CANNOT_RUN = "the interpreter could not run it on any input"
 
 
@@ -37,9 +37,9 @@ class Verdict:
     object_size: int | None = None
     """In bytes. It is measured only for a candidate that is right, and only if asked for."""
     candidate: str = ""
-    """The function in the canonical rendering; empty if the body makes no function."""
+    """The function without metadata and hints; empty if the body makes no function."""
     common: str = ""
-    """The same in the common rendering, which `exact` compares."""
+    """The same with structs and strings named by their contents. `exact` compares this text."""
 
     @classmethod
     def failed(cls, problem: str, executes: bool) -> "Verdict":
@@ -52,7 +52,7 @@ class Verdict:
 
     @property
     def is_right(self) -> bool:
-        """Whether it compiles and behaves. An exact function need not be one that can be run."""
+        """Whether it compiles, and either is exact or behaves."""
         return self.compiles and (self.exact or self.behaviour is Behaviour.SAME)
 
     @property
@@ -96,7 +96,7 @@ def _explain(function: native.Function, body: native.Body, verdict: Verdict) -> 
 
 
 def judge(function: native.Function, body: native.Body, executes: bool, explains: bool) -> Verdict:
-    """A body that `verifies` but is not yet marked `compiles` still needs the code generator.
+    """Does not run the code generator: if a body `verifies` without `compiles`, the caller must.
 
     Without `explains`, the verdict has no `candidate`, and no difference as its `problem`.
     """

@@ -13,7 +13,7 @@ _MEMORY_STATUS = Path("/proc/self/statm")
 
 @contextmanager
 def confined(seconds: float) -> Iterator[None]:
-    """For a process that may die: it is killed after `seconds` of CPU time.
+    """Kills this process after `seconds` of CPU time, so use it only in one that is expendable.
 
     It can open no file or socket, so the assembler's `.incbin` and `.include` fail alike for every
     path, and a crash leaves no core file.

@@ -19,7 +19,7 @@ from codegen_ll.system.errors import InputError
 SHORT = 512
 """The most LLLexer tokens in a short function's reference."""
 PAPER_LIMIT = 512
-"""The paper keeps pairs of at most this many tokens on each side, in its own representation."""
+"""Guo & Moses keep pairs of at most this many tokens on each side, in their representation."""
 LENGTH_LIMITS = (128, 256, SHORT, 1024, 2048, 4096)
 _KS = (1, 2, 5, 10, 20, 50, 100)
 _ORDERS = 4
@@ -51,7 +51,7 @@ class FunctionScore:
     exact_in_beam: bool
     bleu_counts: tuple[int, ...]
     level: Level
-    """That of the first choice, and of the reference that it is compared with."""
+    """The level of the first choice, and of the reference that it is compared with."""
     baseline: Baseline | None = None
     log_probability: float | None = None
     """What the model gave its first choice."""

@@ -7,7 +7,7 @@ _NUMBERED = re.compile(r"%\d+")
 
 
 def _instructions(function: str) -> list[str]:
-    """Without numbers and slots, which one early mistake would shift throughout."""
+    """Drops value numbers, labels and allocas, as one early mistake would shift them all."""
     lines = (
         line.strip().rpartition("%0 = ")[2] for line in _NUMBERED.sub("%0", function).splitlines()
     )

@@ -119,7 +119,7 @@ def ir_within(answer: str, names: Collection[str]) -> str:
             one.start if one.is_whole else one.end - one.start,
         ),
     )
-    # A definition that is cut short is kept only if there is none better, for LLVM to say why.
+    # A truncated definition is kept only if there is no whole one, so that LLVM reports its error.
     usable = [one for one in entities if one.is_whole or not one.is_function or one is main]
     usable.sort(key=lambda one: (one.is_function, one.block == main.block))
     by_name = {one.name: one for one in usable}

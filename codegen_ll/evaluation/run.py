@@ -47,7 +47,7 @@ def score_in_workers(
 def propose_here_and_score_in_workers(
     subject: Subject, files: Sequence[SourceFile], workers: int
 ) -> Iterator[Scored]:
-    """The model stays in this process, because a forked one cannot use its parent's GPU."""
+    """The model stays in this process, because a forked worker cannot use its parent's GPU."""
 
     def work(jobs: Sequence[_Proposed]) -> list[Scored]:
         return score_files([job[0] for job in jobs], subject, [job[1] for job in jobs])

@@ -63,7 +63,7 @@ def _replies(request: Request) -> Iterator[object]:
     names = [function.name for function in functions]
     yield {"names": names}
     for function in functions if request.level != 0 else ():
-        function.reference()  # The time to optimise it is not the answer's.
+        function.reference()  # Optimise it now, outside the answer's time limit.
     with confined(request.seconds):
         ir = ir_within(request.answer.removeprefix("\ufeff"), names).encode(errors="replace")
         module = native.ForeignModule(unit, ir)

@@ -65,9 +65,9 @@ class Proposal:
     bodies: Sequence[native.Body] = ()
     token_counts: tuple[int, int] = (0, 0)
     clangs_words: Program = ()
-    """Given together with the token counts, to find the first wrong word by."""
+    """The reference's words, for finding the first wrong one. Set only with `token_counts`."""
     level: Level | None = None
-    """That of the bodies, if it is below the level asked for."""
+    """The level of the bodies, if it is below the level asked for."""
 
 
 @dataclass
@@ -82,7 +82,7 @@ class Scored:
 
 
 def _fits_the_paper(function: native.Function, ir_tokens: int) -> bool:
-    # The paper's cleaning of IR adds no token, and never removes two thirds of them.
+    # Guo & Moses's `prefix` has a third to all of the IR's tokens. Encode only if that matters.
     if PAPER_LIMIT < ir_tokens <= 3 * PAPER_LIMIT:
         ir_tokens = len(representation("prefix").encode(function).words)
     return max(len(source_words(function)), ir_tokens) <= PAPER_LIMIT
@@ -97,7 +97,7 @@ def _function_score(
     as_written: str = "",
     judged: native.Function | None = None,
 ) -> FunctionScore:
-    """`as_written` stands for a candidate that does not parse.
+    """`as_written` is the answer's raw text, which is used if it does not parse.
 
     `judged` is the copy of the function that the verdict is about, if it is not `function` itself.
     """
@@ -219,7 +219,7 @@ def _score_samples(
     samples: list[str],
     subject: Subject,
 ) -> FunctionScore:
-    """They are judged against the pair's C, which numbers its strings and structs afresh."""
+    """Judges samples against the pair's stand-alone C, which renumbers strings and structs."""
     try:
         alone = slicer.stand_alone(function)
         file, shown = alone_file(alone.c, alone.flags), alone.function

@@ -38,7 +38,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield path
         return
     path = Path(os.path.realpath(path))
-    # The name is cut, as the original may already be as long as a name can be.
+    # Shorten the name, as the original may already be at the file system's limit.
     partial = path.with_name(f".{path.name[:50]}.{os.getpid()}.partial")
     try:
         yield partial
@@ -54,7 +54,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
-    """The bytes of a file name that is not UTF-8 are written as escapes."""
+    """Writes UTF-8. Undecodable bytes, as a file name in `text` may have, become escapes."""
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8", errors="backslashreplace")
 

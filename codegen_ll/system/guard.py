@@ -13,8 +13,8 @@ from codegen_ll.system.files import STDOUT
 _SOURCE_SUFFIXES = (
     ".c", ".h", ".i", ".cpp", ".cc", ".cxx", ".c++", ".hpp", ".hh", ".ii", ".cl", ".java",
 )  # fmt: skip
-# These inputs have the suffixes of results. Each is recognised by its name and by this text near
-# its start.
+# Files that must not be replaced, although their suffixes are those of outputs. Each is recognised
+# by its name and by this text near its start.
 _STORED = {
     "compile_commands.json": b"",
     "dataset.json": b'"representation"',

@@ -1,4 +1,4 @@
-"""Settings of the whole process that make it faster. A command makes them, never the API."""
+"""Process-wide settings for speed. Only the command line applies them, never the Python API."""
 
 import atexit
 import ctypes
@@ -11,7 +11,7 @@ _OBJECTS_PER_COLLECTION = 100_000
 
 
 def keep_freed_memory() -> None:
-    """By default glibc gives a batch's arrays back to the kernel, and the next faults them in."""
+    """Stops glibc from returning each batch's memory to the kernel, which costs page faults."""
     mallopt = ctypes.CDLL(None).mallopt
     mallopt(_M_MMAP_THRESHOLD, _LARGEST_FROM_HEAP)
     mallopt(_M_TRIM_THRESHOLD, _KEPT_BYTES)

@@ -121,7 +121,7 @@ class Cluster:
         # A line break would end an #SBATCH comment, and SLURM reads % and \ in a log's path.
         for text in (str(self.folder), resources.partition, resources.account, *resources.extra):
             if text and not text.isprintable():
-                raise InputError(f"{text!r} cannot stand in a job script")
+                raise InputError(f"{text!r} cannot go in a job script: it has a control character")
         if re.search(r"[%\\]", str(self.folder)):
             raise InputError(f"SLURM cannot write logs to {self.folder}: it has % or \\ in it")
 
@@ -188,7 +188,7 @@ class Cluster:
 
 
 def _result(job: "submitit.Job[Result]") -> Result:
-    # Without accounting, submitit cannot tell a job that died from one that waits.
+    # Without SLURM's accounting, submitit cannot tell a dead job from a pending one, so ask squeue.
     asked, deadline = time.monotonic(), float("inf")
     while not job.paths.result_pickle.exists():
         if time.monotonic() > deadline:

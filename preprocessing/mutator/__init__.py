@@ -1,6 +1,6 @@
 """Makes new short functions from a real one: mutants of it, and excerpts of its statements.
 
-They compile, but for a few that the caller drops, and are not meant to run.
+Nearly all of them compile, and the caller drops the rest. They are not meant to be run.
 """
 
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ _PLAIN_EXCERPTS, _INFERRED_FILES = 0.3, 0.2
 
 
 class Mutator:
-    """For one slice: a function after the declarations that it needs.
+    """Makes variants of one slice: a function, preceded by the declarations that it needs.
 
     With `may_infer`, the slice is sometimes given the kind of declarations that AnghaBench has.
     """
@@ -27,7 +27,10 @@ class Mutator:
         self._is_inferred = may_infer and random.random() < _INFERRED_FILES
 
     def declarations(self) -> str:
-        """What must come before the new functions. It ends with a line break."""
+        """The C that must come before the new functions. It ends with a line break.
+
+        `is_unfinished` is the condition of a loop that is put around a stray `break`.
+        """
         tree, function = self.tree, self.tree.function
         share = self._random.choice((0, 0, 0.2, 0.5))
         itself = header(function, function.name, [one.declaring() for one in tree.parameters])

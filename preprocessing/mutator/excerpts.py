@@ -6,11 +6,11 @@ from random import Random
 from codegen_ll.preprocessing.mutator.tree import CASES, Node, Tree
 
 _BUDGETS = (25, 40, 60, 90, 130)
-"""In tokens of C."""
+"""The lengths that an excerpt aims at, in tokens of C."""
 
 
 def _case_before(statement: Node, kept: Sequence[Node]) -> Node | None:
-    """The label without which a statement in the body of a kept `switch` could not be reached."""
+    """The `case` that leads to `statement`, if that lies directly in a `switch` that is kept."""
     block = statement.parent
     if not (block and block.parent and block.parent.kind == "SwitchStmt" and block.parent in kept):
         return None
@@ -19,7 +19,7 @@ def _case_before(statement: Node, kept: Sequence[Node]) -> Node | None:
 
 
 def excerpt(tree: Tree, focus: int, random: Random) -> list[Node]:
-    """Consecutive statements around `tree.statements[focus]`, after some that enclose them.
+    """Consecutive statements around `tree.statements[focus]`, and some that enclose them.
 
     An enclosing statement is kept without its other substatements: in a long `switch`, an excerpt
     may be the `switch` with one or two of its cases.
@@ -37,7 +37,7 @@ def excerpt(tree: Tree, focus: int, random: Random) -> list[Node]:
     window = statements[first:end]
     enclosing = [outer for outer in window[0].ancestors() if outer.role == "statement"][:-1]
     needed = sum(outer.end < window[-1].end for outer in enclosing)
-    # The statements that end inside the window show how control leaves them.
+    # An enclosing statement that ends inside the window is needed, to show how control leaves it.
     enclosing = enclosing[: needed + random.choice((0, 0, 1, 2, 3))]
     labels = [case for inner in [*enclosing, window[0]] if (case := _case_before(inner, enclosing))]
     return sorted([*enclosing, *labels, *window], key=lambda one: one.begin)

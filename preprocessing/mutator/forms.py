@@ -1,4 +1,4 @@
-"""Other forms of an expression or a statement, made from the function's own operands."""
+"""Rewrites an expression or a statement at random, with operands copied from the same function."""
 
 from collections.abc import Callable, Sequence
 from random import Random
@@ -75,7 +75,7 @@ class Forms(Syntax):
         return found[0] if found else self._constant(category)
 
     def _like(self, node: Node) -> Expression:
-        """A value that may stand where the node's does."""
+        """A value of a type that could replace `node`."""
         if node.category in NUMBERS:
             return self._number(node.category)
         if found := self._borrowed(lambda one: one.type == node.type and self._differ(one, node)):
@@ -217,7 +217,7 @@ class Forms(Syntax):
         )
 
     def effect(self, node: Node, effect: Expression) -> Expression:
-        """Another form of an expression whose value is not used."""
+        """Rewrites an expression whose value is not used."""
         self._site, discarded = node, self.prefixed("(void)", effect)
         has_value = node.category in SCALARS
 

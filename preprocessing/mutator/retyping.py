@@ -23,13 +23,13 @@ def takes_reals(text: str) -> bool:
 
 
 def other_type(variable: Node, random: Random, allows_reals: bool) -> str:
-    """A type with which the variable's uses are likely to compile. `@` stands for the name."""
+    """A new type with which the variable's uses should still compile. `@` stands for the name."""
     if variable.category == "integer" and not (allows_reals and random.random() < 0.25):
         return f"{'volatile ' * (random.random() < 0.03)}{integer_type(random)} @"
     if variable.category in ("integer", "real"):
         return f"{random.choice(('float', 'double'))} @"
     if variable.category == "array" and variable.children:
-        return variable.type  # Its initialiser may be a string.
+        return variable.type  # The initialiser may be a string, which needs `char`.
     return _INTEGER_ELEMENTS.sub(lambda _: f"{integer_type(random)} ", variable.type)
 
 

@@ -31,7 +31,7 @@ def header(function: Node, name: str, parameters: Sequence[str]) -> str:
 
 
 def _within(statement: Node) -> Iterator[Node]:
-    """What a statement holds, apart from its substatements."""
+    """The expressions and declarations in a statement, but not those in its substatements."""
     pending = [child for child in statement.children if child.role != "statement"]
     while pending:
         yield (node := pending.pop())
@@ -52,7 +52,7 @@ class Variant:
         self._parenthesised_share = 0.0
 
     def infer(self) -> None:
-        """Goes with `inferred_declarations`. It is called after `mutate`."""
+        """Replaces constants by the globals of `inferred_declarations`. Call it after `mutate`."""
         random, tree = self._random, self._tree
         for node in self._inner:
             if is_named_constant(node, tree.written(node)) and random.random() < 0.8:
@@ -82,7 +82,7 @@ class Variant:
             return node.kind not in _NOT_WRAPPED and not in_expression
         if node.role == "effect":
             return all(outer.kind != "StmtExpr" for outer in node.ancestors())
-        # A literal 0 may be a null pointer, and the condition of a `do` is usually one.
+        # A literal 0 is left alone: it may be a null pointer, or end a `do { } while (0)`.
         is_fixed = node.kind in ("InitListExpr", "DesignatedInitExpr") or self._is_zero(node)
         return bool(node.role) and node.category in (*SCALARS, "record") and not is_fixed
 
@@ -123,7 +123,7 @@ class Variant:
         )
 
     def _as_from_macro(self, node: Node) -> Expression:
-        """A macro puts its operands in parentheses, and is given `&s` or `*p` as one."""
+        """Writes an operand as a macro's expansion would have it: `(x)`, `(*p).m` or `(&s)->m`."""
         text = self._spliced(node, node.children)
         if node.kind != "MemberExpr" or self._random.random() < 0.6:
             return Expression(f"({text})")
@@ -226,7 +226,7 @@ class Variant:
             and variable.begin < end
             and begin < scope_of(variable).end
         }.values()
-        # As a parameter, an array would be a pointer, and a record would test the ABI every time.
+        # Arrays and records stay local. As parameters they would decay, or be passed by value.
         own = [one for one in outside if one.kind == "Var" and one.category not in SCALARS]
         parameters = [self._declared(one) for one in outside if one not in own]
         declared = "".join(f"{self._declared(one)}; " for one in own)
