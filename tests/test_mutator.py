@@ -7,7 +7,7 @@ from conftest import compiled
 from codegen_ll import native
 from codegen_ll.preprocessing import exercises
 from codegen_ll.preprocessing.mutator import Mutator
-from codegen_ll.preprocessing.mutator.tree import Tree
+from codegen_ll.preprocessing.mutator.tree import Tree, names_in
 from codegen_ll.preprocessing.mutator.variants import Variant
 
 LONG = """\
@@ -84,6 +84,11 @@ def test_every_plain_excerpt_compiles_and_holds_its_statement():
             assert tree.written(statement) in made
 
 
+def test_an_empty_function_is_its_own_excerpt():
+    mutator = Mutator("void nothing(int a, char *b) {}", Random(0))
+    assert len(compiled(mutator.declarations() + mutator.excerpt()).functions) == 1
+
+
 def test_a_token_of_the_model_is_traced_to_its_statement():
     tree = Tree(LONG)
     texts = [text for text, _ in exercises.functions_of(LONG, 0)[0].token_texts()]
@@ -94,6 +99,13 @@ def test_a_token_of_the_model_is_traced_to_its_statement():
     }.items():
         found = tree.statement_after(texts[: texts.index(token)].count(";"))
         assert tree.written(tree.statements[found]).startswith(statement)
+
+
+def test_a_quoted_character_is_one_token():
+    tree = Tree("""int f(int c, int n) { if (c == ';' || c == '"') n++; c += *"a"; return c; }""")
+    found = [tree.written(tree.statements[tree.statement_after(count)]) for count in range(3)]
+    assert found == ["n++;", 'c += *"a";', "return c;"]
+    assert names_in(tree.written(tree.body)) >= {"c", "n"}
 
 
 def test_inferred_declarations_bring_variable_lengths_and_lose_prototypes():

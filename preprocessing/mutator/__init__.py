@@ -58,6 +58,8 @@ class Mutator:
     def excerpt(self, focus: int | None = None, *, is_mutated: bool | None = None) -> str:
         """The statements around `tree.statements[focus]` or a random one, on one line."""
         tree, random = self.tree, self._random
+        if not tree.statements:
+            return self.mutant()
         if focus is None:
             focus = random.randrange(len(tree.statements))
         if is_mutated is None:

@@ -13,8 +13,9 @@ from codegen_ll.native import CFile
 ENCODING = "latin-1"
 """Clang's offsets count bytes, and this encoding has one character for each."""
 CASES = ("CaseStmt", "DefaultStmt")
-_TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|\w+|->|[^\w\s]')
-_NAME = re.compile(r'"(?:\\.|[^"\\])*"|(?:\.|->)\s*\w+|(\w+)')
+_QUOTED = "|".join(rf"{quote}(?:\\.|[^{quote}\\])*{quote}" for quote in "\"'")
+_TOKEN = re.compile(rf"{_QUOTED}|\w+|->|[^\w\s]")
+_NAME = re.compile(rf"{_QUOTED}|(?:\.|->)\s*\w+|(\w+)")
 _ENDS_BEFORE_SEMICOLON = (
     "ReturnStmt", "BreakStmt", "ContinueStmt", "GotoStmt", "IndirectGotoStmt", "DoStmt",
     "GCCAsmStmt", "ExprStmt",
@@ -26,7 +27,7 @@ def count_tokens(text: str) -> int:
 
 
 def names_in(text: str) -> set[str]:
-    """The identifiers that could name a variable: those outside strings that are not members."""
+    """The identifiers that could name a variable: those outside quotes that are not members."""
     return set(_NAME.findall(text))
 
 
@@ -60,7 +61,7 @@ class Node:
 
 
 class Tree:
-    """The last function of a slice."""
+    """The syntax tree of the last function that `c` defines."""
 
     def __init__(self, c: str) -> None:
         self.text, self.nodes = c.replace("\n", " "), list[Node]()
@@ -100,7 +101,7 @@ class Tree:
 
     @cached_property
     def sizes(self) -> list[int]:
-        """The tokens of each of `statements`, not counting those of its substatements."""
+        """The number of tokens in each of `statements`, not counting its substatements."""
         return [count_tokens(self.own_text(statement)) for statement in self.statements]
 
     def own_text(self, statement: Node) -> str:
@@ -111,7 +112,7 @@ class Tree:
         return "".join(parts) + self.text[at : statement.end]
 
     def statement_after(self, semicolons: int) -> int:
-        """The index in `statements` of the one that goes on after this many `;` tokens."""
+        """The index in `statements` of the one that the next `;` ends, after skipping this many."""
         tokens = _TOKEN.finditer(self.text, self.body.begin, self.body.end)
         ends = [self.body.begin, *(token.end() for token in tokens if token[0] == ";")]
         following = ends[min(semicolons + 1, len(ends) - 1)]
