@@ -13,7 +13,7 @@ import sys
 from importlib import import_module
 
 import pytest
-from conftest import COMMAND, ROOT
+from conftest import COMMAND, ROOT, compiled
 
 from codegen_ll import cli as command_line
 from codegen_ll import native
@@ -75,6 +75,13 @@ def test_what_a_page_shows_runs(page, checkout):
             assert shell(command, checkout).splitlines() == printed.splitlines()
     for program in blocks(page, "python"):
         subprocess.run([sys.executable, "-c", program], cwd=checkout, check=True)
+
+
+def test_the_traced_example_has_the_encoders_words():
+    page = ROOT / "docs" / "architecture.md"
+    (function,) = compiled(blocks(page, "c")[0], for_training=True).functions
+    words = [(str(at), " ".join(native.SCHEMA.names(word))) for at, word in function.encode()[0]]
+    assert re.findall(r"^\| (\d+) \| `(.*?)`", page.read_text(), re.M) == words
 
 
 def test_the_commands_that_cannot_run_here_parse():
