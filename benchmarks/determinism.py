@@ -5,7 +5,8 @@ python benchmarks/determinism.py 1000000 [-Ossa] [--local]
 Two random functions almost never have the same tokens. So each generated file gets a twin, which
 differs only in what the tokens do not show: see twins.py. Two steps conflict if their functions
 have equal tokens, all earlier words, positions and states are equal, and the next word or its
-position is not. No model can get both right. The exit status is 1 if there is a conflict.
+position is not. No model can get both right. The exit status is 1 if there is a conflict, and 2 if
+nothing could be compared.
 
 --local compares steps of any two functions by a narrower input instead: the tokens of the word's
 statement, the last few words, and the machine's state. A model can resolve such a conflict, but
@@ -236,6 +237,9 @@ def main(arguments: list[str] | None = None) -> int:
             print(example(*with_one_edit(*smallest[kind], options.level), options.level))
     counts["conflicts"] = kinds.total()
     print(", ".join(f"{name}: {count}" for name, count in counts.items()))
+    if not (counts["pairs with equal tokens"] or counts["steps whose input recurs"]):
+        print("nothing was compared", file=sys.stderr)
+        return 2
     return int(counts["conflicts"] > 0)
 
 

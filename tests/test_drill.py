@@ -143,11 +143,24 @@ def test_the_determinism_search_reports_words_that_equal_tokens_do_not_settle(mo
         0,
         "functions: 100, pairs with equal tokens: 50, conflicts: 0\n",
     )
+    assert search(lambda c, _: "#error\n" + c)[0] == 2
     # A model that is shown only the number of tokens cannot tell `<` from `>`.
     tokens = native.Function.tokens
     monkeypatch.setattr(native.Function, "tokens", lambda self: tokens(self)[:, :1] * 0)
     status, printed = search(lambda c, _: c.replace(" < ", " > "))
     assert (status, "\n    + " in printed) == (1, True)
+
+
+def test_every_edit_of_a_twin_changes_some_generated_file(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    from determinism import EDITS, file_of
+
+    idle = {*EDITS}
+    for seed in range(100):
+        idle = {edit for edit in idle if file_of(seed, [edit]) == file_of(seed)}
+        if not idle:
+            break
+    assert not idle
 
 
 def test_the_local_search_runs():
