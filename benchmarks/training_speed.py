@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -90,7 +91,7 @@ def peer_speed(
     batches = grouped_by_length(
         examples, random.permutation(usable)[:20000], settings.tokens_per_batch
     )
-    upcoming = iter(random.permutation(len(batches)))
+    upcoming = cycle(random.permutation(len(batches)))
 
     def step() -> int:
         seen = 0

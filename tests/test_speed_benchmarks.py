@@ -1,6 +1,7 @@
 """Runs the benchmarks of speed and of precision at a tiny size."""
 
 import json
+import re
 
 import pytest
 from conftest import EXAMPLE
@@ -34,3 +35,10 @@ def test_a_project_is_timed_beside_clang(project):
 def test_the_precisions_are_compared_on_every_function(project):
     *_, total = rows_of(benchmark("precision.py", project))
     assert total[:6] == ["all", "6", "100.00", "100.00", "0", "0"]
+
+
+def test_training_is_timed_beside_transformers(data):
+    printed = benchmark("training_speed.py", data, "--preset", "tiny", "--steps", 2)
+    figures = re.findall(r" (\d[\d,.]*)", printed.splitlines()[-1])
+    ours, theirs, ratio = (float(one.replace(",", "")) for one in figures)
+    assert ratio == pytest.approx(ours / theirs, abs=0.02)

@@ -5,12 +5,12 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 import time
 
 import pytest
-from conftest import EXAMPLE, PROGRAMS, ROOT, compiled, output_of
+from conftest import EXAMPLE, PROGRAMS, compiled, output_of
 from stand_ins import Replay, ladder, words_of
+from test_benchmarks import benchmark
 
 from codegen_ll import native
 from codegen_ll.cli import main
@@ -252,11 +252,6 @@ def test_the_command_reports_each_level(cli, o1_as_ssa, tmp_path):
     assert f"{found.count(1)} at -O1" in messages
     (tmp_path / "ours.ll").write_text(ir)
     assert output_of(tmp_path / "ours.ll", tmp_path) == output_of(EXAMPLE, tmp_path)
-
-
-def benchmark(script, *arguments):
-    command = [sys.executable, ROOT / "benchmarks" / script, *arguments]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
 def test_calibration_stores_the_threshold_that_it_prints(o1_as_ssa):
