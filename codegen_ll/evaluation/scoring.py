@@ -28,7 +28,7 @@ from codegen_ll.search.beam import Searched, Steered
 from codegen_ll.system.errors import CompileError, InputError
 from codegen_ll.translation.choosing import Choice, Chooser
 from codegen_ll.translation.counterparts import Compiled, try_compiling
-from codegen_ll.translation.proposals import Proposer
+from codegen_ll.translation.proposals import Proposer, candidates_for
 
 _NO_CANDIDATE = "no candidate"
 _FALSE_HINT = "a false hint or declaration"
@@ -295,11 +295,7 @@ def _propose(
     functions, model = [function for own in of_file for function in own], subject.model
     if not model or not functions:
         return [[Proposal()] * len(own) for own in of_file]
-    found = model.propose(functions, subject.beam)
-    if len(found) != len(functions):
-        raise InputError(
-            f"the model was given {len(functions)} functions and answered {len(found)}"
-        )
+    found = candidates_for(functions, model, subject.beam)
     if subject.counts_tokens:
         compiled = [source for source, own in zip(sources, of_file, strict=True) if own]
         proposals = _with_token_counts(model, compiled, found)

@@ -10,13 +10,14 @@ from codegen_ll.representations.difference import difference
 from codegen_ll.search.beam import ROWS_PER_BATCH, Searched, Steered, by_total_length
 from codegen_ll.system.errors import InputError
 from codegen_ll.translation.counterparts import Compiled
+from codegen_ll.translation.proposals import candidates_for
 from codegen_ll.translation.results import Check
 from codegen_ll.translation.rungs import Rung
 
 _LONGEST_FOR_GREEDY = 2048
 """A longer function starts with the whole beam. Its batch is nearly empty, so that costs little."""
 _HOPELESS = -15.0
-"""Where a lower level is left, a checked search gives up on a body of less log-probability."""
+"""While a lower level remains to be tried, a checked search gives up at this log-probability."""
 _LOST = -50.0
 """The same for the last level, where only an exact body is of use."""
 _INPUTS_TO_ACCEPT, _FEWEST_COMPARED = 5000, 100
@@ -31,7 +32,7 @@ Progress = Callable[[int, int], None]
 @dataclass(frozen=True)
 class Choice:
     function: Function
-    """In the unit that the bodies were written for, which is at `level`."""
+    """The function as compiled at `level`, which the bodies were written for."""
     level: Level
     bodies: Sequence[Body] = ()
     taken: bool = False
@@ -155,17 +156,9 @@ class Chooser:
         """Yields the candidates of some functions at a time, under the same keys."""
         numbers, floor = [*functions], self._floor(rung)
         lengths = [len(function.tokens()) for function in functions.values()]
-        propose_above = getattr(rung.proposer, "propose_above", None)
         for batch in by_total_length(lengths, ROWS_PER_BATCH[self.device]):
             own = [functions[numbers[one]] for one in batch]
-            if propose_above and floor is not None:
-                found = propose_above(own, beam, floor)
-            else:
-                found = rung.proposer.propose(own, beam)
-            if len(found) != len(own):
-                raise InputError(
-                    f"the model was given {len(own)} functions and answered {len(found)}"
-                )
+            found = candidates_for(own, rung.proposer, beam, floor)
             yield {numbers[one]: bodies for one, bodies in zip(batch, found, strict=True)}
 
     def _judge(self, offer: Choice, rung: Rung, beam: int) -> Choice:

@@ -27,6 +27,21 @@ class Proposer(Protocol):
         """For each example, the pieces predicted rightly under teacher forcing, and the total."""
 
 
+def candidates_for(
+    functions: Sequence[native.Function], proposer: Proposer, beam: int, floor: float | None = None
+) -> Sequence[Sequence[native.Body]]:
+    """A proposer that has `propose_above` may give up on a body of log-probability `floor`."""
+    if floor is not None and (propose_above := getattr(proposer, "propose_above", None)):
+        found = propose_above(functions, beam, floor)
+    else:
+        found = proposer.propose(functions, beam)
+    if len(found) != len(functions):
+        raise InputError(
+            f"the model was given {len(functions)} functions and answered {len(found)}"
+        )
+    return found
+
+
 def load_proposer(folder: Path, device: str = "cpu") -> Proposer:
     if device not in _DEVICES:
         raise InputError(f"the device is cpu or cuda, not {device!r}")

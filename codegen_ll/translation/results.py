@@ -45,7 +45,7 @@ class FunctionResult:
     problem: str = ""
     """Why the body is not the model's."""
     level: Level | None = None
-    """That of the body in the module; None if there is none."""
+    """The level of the body in the module; None if it has no body."""
 
 
 @dataclass(frozen=True)
