@@ -64,7 +64,7 @@ def _as_text(c: bytes) -> str:
 
 
 def _comparable(function: native.Function) -> str:
-    """The reference, with each counted name numbered by its first use."""
+    """The reference, with names such as `@f.count.3` renumbered in the order of their first use."""
     numbers: dict[str, int] = {}
     return _COUNTED_NAME.sub(
         lambda name: f"{name[1]}.{numbers.setdefault(name[0], len(numbers))}",

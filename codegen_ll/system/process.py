@@ -21,6 +21,6 @@ def tune_for_translating() -> None:
     """Must be called before numpy is imported."""
     # OpenBLAS starts a thread for each core, and each spins for a while. A search uses none.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Looking for cycles among the modules' objects would take a tenth of a short run.
+    # Garbage collection over the imported packages' objects would take a tenth of a short run.
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)
