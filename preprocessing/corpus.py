@@ -113,7 +113,7 @@ class _Builder:
         self.rejected["functions: too long"] += outcome.too_long
         self.log += outcome.not_encodable
         for example in outcome.examples:
-            if example.fingerprint in self.seen:
+            if example.fingerprint in self.seen and not self.plan.recipe.keep_duplicates:
                 self.rejected["functions: duplicate"] += 1
                 continue
             split = self._split_of_next(source)
@@ -247,7 +247,10 @@ def build_dataset(
     """
     suffixes = recipe.reading.suffixes if recipe.reading else C_SUFFIXES
     with listed(sources, flags, executor.scratch, suffixes) as files:
+        options: tuple[object, ...]
         options = (held_out and sorted(held_out), recipe.longest, recipe.hold_out_every)
+        if recipe.keep_duplicates:  # Added only then, so older data sets keep their digests.
+            options += ("duplicates",)
         # The working directory is part of what a flag such as `-Iinclude` means.
         where = [source.resolve() for source in sources] + [Path.cwd()] * bool(flags)
         request = (where, [*flags], options)

@@ -42,6 +42,7 @@ class Recipe:
     """For graphs: how the files are read."""
     hold_out_every: int | None = None
     """If no project is held out, every Nth function is held out, beginning with the second."""
+    keep_duplicates: bool = False
 
 
 @dataclass

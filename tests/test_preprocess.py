@@ -52,6 +52,13 @@ def test_splits_by_project_without_duplicates_and_counts_rejections(cli, project
     assert "'lost.h' file not found" in (tmp_path / "data" / "rejected.log").read_text()
 
 
+def test_duplicates_can_be_kept_in_both_splits(cli, projects, tmp_path):
+    command = ["preprocess", projects, "--valid", "two", "-o", tmp_path / "data"]
+    assert cli(*command, "--keep-duplicates")[0] == 0
+    train, valid = (fingerprints(tmp_path / "data", split) for split in ("train", "valid"))
+    assert (len(train), len({*train} & {*valid})) == (2, 1)
+
+
 @pytest.mark.parametrize("kind", ["zip", "gztar"])
 def test_an_archive_gives_what_its_folder_gives(cli, projects, tmp_path, kind):
     archive = shutil.make_archive(tmp_path / "all", kind, tmp_path, "projects")

@@ -50,6 +50,7 @@ def recipe_from(
         arguments.longest,
         reading,
         hold_out_every,
+        getattr(arguments, "keep_duplicates", False),
     )
 
 

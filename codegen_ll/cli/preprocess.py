@@ -18,6 +18,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-o", dest="output", type=Path, required=True, metavar="DATA", help="the data set's folder"
     )
+    parser.add_argument(
+        "--keep-duplicates",
+        action="store_true",
+        help="keep the functions that repeat another but for names and constants, in both splits",
+    )
     datasets.add_arguments(parser)
     cluster.add_arguments(parser, array=True)
 
