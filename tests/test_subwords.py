@@ -12,6 +12,7 @@ from codegen_ll import native
 from codegen_ll.representations import subwords
 from codegen_ll.representations.subwords import Codes
 from codegen_ll.representations.text import Text
+from codegen_ll.text.curriculum import with_names_apart
 from codegen_ll.text.network import TextVocabulary
 
 DRIVER = """
@@ -92,6 +93,15 @@ def test_codes_are_interchangeable_with_fastbpe(fast_bpe, lines, learner, tmp_pa
     assert sorted(codes.vocabulary(counted(lines)).splitlines()) == sorted(
         fast_bpe("getvocab", applied).splitlines()
     )
+
+
+@pytest.mark.parametrize("sigil", ["@", "%struct."])
+def test_a_name_has_the_same_pieces_in_c_and_in_ir(sigil):
+    words = {"get_size": 2, f"{sigil}get_size": 2, f"{sigil}give": 50, f"{sigil}go": 50}
+    for counts, same in ((words, False), (with_names_apart(words), True)):
+        codes = Codes.learn(counts, 30)
+        in_c, in_ir = codes.split("get_size"), codes.split(f"{sigil}get_size")
+        assert (in_ir[-len(in_c) :] == in_c) == same
 
 
 def test_the_same_input_gives_the_same_codes(lines):

@@ -65,7 +65,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-o", dest="output", type=Path, required=True, metavar="RUN", help="the run's folder")
     add(
         "--preset",
-        choices=("tiny", "cpu", "gpu", "small", "paper", "eecs", "eecs-recover", "eecs-paper"),
+        choices=(
+            *("tiny", "cpu", "gpu", "small", "medium", "paper"),
+            *("eecs", "eecs-recover", "eecs-paper"),
+        ),
         help="default: cpu; for text, small; for graphs, eecs; for recover, eecs-recover",
     )
     add(

@@ -1,8 +1,9 @@
 """XLM's stages: MLM pretraining, then translation mixed with denoising and back-translation."""
 
 import itertools
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,9 @@ from codegen_ll.text.search import search_text
 from codegen_ll.training.curriculum import BatchPlan
 from codegen_ll.training.settings import Settings
 
+_RECORD = re.compile(r"%(struct|union)\.(?=.)")
+_LENGTH_UNIT = 8  # A GPU's fastest matrix products need lengths that are multiples of it.
+
 
 def word_counts(shards: Sequence[Shard]) -> Counter[str]:
     """How often each word is used, in C and in IR together."""
@@ -37,6 +41,20 @@ def word_counts(shards: Sequence[Shard]) -> Counter[str]:
     for shard in shards:
         uses = np.bincount(np.concatenate([shard.tokens[:, 0], shard.words])).tolist()
         counts.update(dict(zip(map(subwords.escape, shard.lexicon), uses, strict=True)))
+    return counts
+
+
+def with_names_apart(words: Mapping[str, int]) -> Counter[str]:
+    """Counts `@f` as `f`, and `%struct.s` as `%struct.` and `s`, for learning BPE codes.
+
+    Then no merge joins a name to its sigil, so a name has the same pieces in C and in IR, and the
+    model can copy it. Otherwise `@get_size` might be `@g et_ size` and `get_size` be `get_ size`.
+    """
+    counts: Counter[str] = Counter()
+    for word, uses in words.items():
+        if record := _RECORD.match(word):
+            counts[record[0]] += uses
+        counts[word[record.end() :] if record else word.removeprefix("@")] += uses
     return counts
 
 
@@ -80,9 +98,9 @@ def text_batch(
     source_language: int,
     target_language: int | None,
 ) -> TextBatch:
-    target = in_rows(targets)
+    source, target = in_rows(sources, unit=_LENGTH_UNIT), in_rows(targets, unit=_LENGTH_UNIT)
     functions = torch.where(target != PAD, torch.arange(len(target))[:, None], -1)
-    return TextBatch(in_rows(sources), target, functions, source_language, target_language)
+    return TextBatch(source, target, functions, source_language, target_language)
 
 
 class TextObjective(nn.Module):

@@ -6,7 +6,7 @@ from codegen_ll.data.shards import Dataset
 from codegen_ll.models.stored import Model
 from codegen_ll.representations.subwords import Codes
 from codegen_ll.system.files import reading, write_text
-from codegen_ll.text.curriculum import Pairs, TextCurriculum, word_counts
+from codegen_ll.text.curriculum import Pairs, TextCurriculum, with_names_apart, word_counts
 from codegen_ll.text.network import TextTransformer, TextVocabulary
 from codegen_ll.training.curriculum import Curriculum
 from codegen_ll.training.regime import Regime
@@ -26,7 +26,9 @@ class TextRegime(Regime[TextTransformer, TextVocabulary]):
     def learn_vocabulary(self, dataset: Dataset, plan: RunPlan) -> TextVocabulary:
         """Learns or reads the BPE codes, and writes them to the run's folder as fastBPE would."""
         words, merges = word_counts(dataset.shards("train")), plan.settings.vocabulary_words
-        codes = _read_codes(plan.codes) if plan.codes else Codes.learn(words, merges)
+        codes = (
+            _read_codes(plan.codes) if plan.codes else Codes.learn(with_names_apart(words), merges)
+        )
         write_text(plan.folder / "codes", codes.format())
         write_text(plan.folder / "vocab", codes.vocabulary(words))
         return TextVocabulary(codes, plan.settings.longest_function)

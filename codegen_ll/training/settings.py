@@ -171,6 +171,14 @@ PRESETS = {
         vocabulary_words=1500,
         objectives=Objectives(lambda_ae="0:1,500:0.1,1500:0"),
     ),
+    "medium": Settings(
+        Shape(256, 3, 3),
+        tokens_per_batch=8192,
+        batches_per_step=1,
+        longest_function=512,
+        vocabulary_words=1000,
+        objectives=Objectives(lambda_ae="0:1,500:0.1,1500:0"),
+    ),
     "paper": Settings(
         Shape(1024, 6, 6, head_width=128, expansion=4, gelu=True, dropout=0.1),
         tokens_per_batch=3500,
