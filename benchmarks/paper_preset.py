@@ -19,15 +19,16 @@ from codegen_ll.text.curriculum import Pairs, TextCurriculum
 from codegen_ll.training import start
 from codegen_ll.training.folder import locked
 from codegen_ll.training.ranks import Ranks
-from codegen_ll.training.settings import PRESETS, Budget, Objectives, RunPlan
+from codegen_ll.training.settings import PRESETS, Budget, Objectives, RunPlan, Settings
 from codegen_ll.training.trainer import Trainer
 
 NOTHING = Objectives(mlm_steps="", ae_steps="", mt_steps="")
 ROUTES = {"mlm_steps": "llvm", "ae_steps": "llvm", "mt_steps": "c-llvm", "bt_steps": "llvm-c-llvm"}
 
-if __name__ == "__main__":
-    dataset, folder = Dataset.open(Path(sys.argv[1])), Path(sys.argv[2])
-    plan = RunPlan(folder, PRESETS["paper"], Budget(max_steps=1))
+
+def measure(data: Path, folder: Path, preset: Settings) -> None:
+    dataset = Dataset.open(data)
+    plan = RunPlan(folder, preset, Budget(max_steps=1))
     with locked(folder):
         start.write_first_model(dataset, plan)
     model = Model.load(folder)
@@ -56,3 +57,7 @@ if __name__ == "__main__":
         else 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     )
     print(f"peak memory: {peak / 2**30:.1f} GiB")
+
+
+if __name__ == "__main__":
+    measure(Path(sys.argv[1]), Path(sys.argv[2]), PRESETS["paper"])

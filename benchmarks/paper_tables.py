@@ -1,115 +1,229 @@
-"""Tables I and II of Guo & Moses, and what their pretraining objectives add.
+"""Tables I and II of Guo & Moses, and what their other objectives add to translation.
 
-    python benchmarks/paper_tables.py WORK --angha DIR [--csmith FILE] [--codenet DIR]
+    python benchmarks/paper_tables.py WORK --angha DIR [--csmith FILE] [--codenet DIR] [--slurm]
 
 Each model is trained on one part of a set and tested on another. A second run goes on where the
-first stopped.
+first stopped. The stages may run on different machines: `train` needs only WORK's packs, and
+`test` only its runs and test files.
 """
 
 import argparse
 import json
+import os
 import subprocess
 import sys
+import time
 from collections import defaultdict
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from zlib import crc32
 
 from codegen_ll.preprocessing import sources
+from codegen_ll.training.folder import records, state_of
 
-PARTS = 32  # One is for the test, one for validation, and the rest are for training.
-LONGEST = 768  # IR tokens. Longer functions seldom fit the paper's 512 once they are cleaned.
-TRANSLATION_ONLY = {"--mlm_steps": "", "--ae_steps": "", "--mt_steps": "c-llvm"}
-# The representation, the level and the objectives of each column.
+PARTS = 32  # One is for validation, some are for the test, and the rest are for training.
+TEST_PARTS = {"angha": 1, "csmith": 4, "codenet": 4}
+LONGEST = 1024  # IR tokens. Cleaning halves them at most, so longer functions fail the filter.
+DEFAULT_STEPS = {"medium": 3000, "paper": 500_000}
+STAGES = ("data", "train", "test")
+POLL_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Column:
+    """One model."""
+
+    table: str
+    source: str = "angha"
+    representation: str = "prefix"
+    level: int = 0
+    budget: float = 1.0
+    """Its steps, as a share of --steps."""
+    second_objective: str = ""
+    """What takes half of its steps from C-to-IR translation."""
+
+
 COLUMNS = {
-    "original": ("original", 0, TRANSLATION_ONLY),
-    "cleaned": ("cleaned", 0, TRANSLATION_ONLY),
-    "prefix": ("prefix", 0, TRANSLATION_ONLY),
-    "prefix-global": ("prefix-global", 0, TRANSLATION_ONLY),
-    "prefix-O1": ("prefix", 1, TRANSLATION_ONLY),
-    "compact": ("compact", 0, {}),
-    "prefix+MLM": ("prefix", 0, TRANSLATION_ONLY | {"--mlm_steps": "c,llvm"}),
-    "prefix+DAE": ("prefix", 0, TRANSLATION_ONLY | {"--ae_steps": "c,llvm"}),
+    "original": Column("table I", representation="original"),
+    "cleaned": Column("table I", representation="cleaned"),
+    "prefix": Column("table I"),
+    "prefix-global": Column("table I", representation="prefix-global"),
+    "prefix-O1": Column("table I", level=1),
+    "compact": Column("table I", representation="compact"),
+    "csmith": Column("table II", source="csmith", budget=0.25),
+    "codenet": Column("table II", source="codenet", budget=0.25),
+    # The last three have the steps of `prefix`, and the translation steps of `half`.
+    "half": Column("objectives", budget=0.5),
+    "half+MLM": Column("objectives", second_objective="mlm"),
+    "half+DAE": Column("objectives", second_objective="ae"),
+    "half+back": Column("objectives", second_objective="back"),
 }
 
 
-def command(*arguments: object) -> None:
-    words = [sys.executable, "-m", "codegen_ll", *map(str, arguments)]
-    subprocess.run(words, check=True, stdout=sys.stderr)
+def objectives(column: Column, preset: str, steps: int) -> list[str]:
+    """The options of `train` that choose what the model learns."""
+    if column.representation == "compact" or (preset == "paper" and column.table != "objectives"):
+        return []
+    denoised = 3 * steps // 4  # Until then, two batches in three are denoised: C's and IR's.
+    second = {
+        "": [],
+        "mlm": ["--mlm_steps=c,llvm", "--mlm-share=0.5"],
+        "ae": ["--ae_steps=c,llvm", f"--lambda_ae=0:1,{denoised - 1}:1,{denoised}:0"],
+        "back": ["--mt_steps=c-llvm,llvm-c"],
+    }
+    return ["--mlm_steps=", "--ae_steps=", "--mt_steps=c-llvm", *second[column.second_objective]]
 
 
-def split(source: Path, folder: Path) -> dict[str, Path]:
+def split(source: Path, folder: Path, test_parts: int) -> None:
     """Writes a compile_commands.json for each part. A file's part depends on its name alone."""
+    parts = ["test"] * test_parts + ["valid"] + ["train"] * (PARTS - test_parts - 1)
     entries = defaultdict(list)
     with sources.listed([source]) as files:
+        if files.archives:
+            sys.exit(f"unpack {source} first")
         for one in files:
-            part = {0: "test", 1: "valid"}.get(crc32(one.file.path.name.encode()) % PARTS, "train")
-            path = str(one.file.path.resolve())
+            part = parts[crc32(one.file.path.name.encode()) % PARTS]
+            path = os.path.relpath(one.file.path.resolve(), (folder / part).resolve())
             arguments = ["cc", *one.file.flags, path]
             entries[part].append({"directory": ".", "file": path, "arguments": arguments})
     if len(entries) < 3:
         sys.exit(f"{source} has too few files to split in {PARTS} parts")
-    databases = {part: folder / part / "compile_commands.json" for part in entries}
-    for part, database in databases.items():
-        database.parent.mkdir(parents=True, exist_ok=True)
-        database.write_text(json.dumps(entries[part]))
-    return databases
+    for part, listed in entries.items():
+        (folder / part).mkdir(parents=True, exist_ok=True)
+        (folder / part / "compile_commands.json").write_text(json.dumps(listed))
 
 
-def scores(column: str, parts: dict[str, Path], work: Path, options: argparse.Namespace) -> dict:
-    representation, level, objectives = COLUMNS[column]
-    data, run, path = (
-        work / f"{representation}-O{level}",
-        work / f"run-{column}",
-        work / f"{column}.json",
-    )
-    if not path.exists():
-        recipe = ["--representation", representation, f"-O{level}", "--longest", LONGEST]
-        command(
-            "preprocess", parts["train"], parts["valid"], "--valid", "valid", "-o", data, *recipe
+class Experiment:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.options, self.work = options, options.work
+        self.preset = options.preset or ("paper" if options.slurm else "medium")
+        self.steps = options.steps or DEFAULT_STEPS.get(self.preset, DEFAULT_STEPS["medium"])
+        self.cluster = ["--slurm", *(f"--sbatch={one}" for one in options.sbatch)] * options.slurm
+        self.names = [name for name in options.columns if getattr(options, COLUMNS[name].source)]
+
+    def _command(self, *arguments: object) -> None:
+        words = [sys.executable, "-m", "codegen_ll", *map(str, arguments)]
+        one_thread = (
+            {} if self.options.slurm or self.options.jobs == 1 else {"OMP_NUM_THREADS": "1"}
         )
-        flags = [word for pair in objectives.items() for word in pair]
-        command(
-            "train",
-            data,
-            "-o",
-            run,
-            "--preset",
-            options.preset,
-            "--max-steps",
-            options.steps,
-            *flags,
-        )
-        measures = ["--no-execution", "--token-accuracy", "--json", path]
-        command("evaluate", parts["test"], "--model", run, "--beam", options.beam, *measures)
-    return json.loads(path.read_text())
+        subprocess.run(words, check=True, stdout=sys.stderr, env=os.environ | one_thread)
+
+    def _each(self, work: Callable[[str], None], names: Iterable[str]) -> None:
+        with ThreadPoolExecutor(len(COLUMNS) if self.options.slurm else self.options.jobs) as pool:
+            for done in [pool.submit(work, name) for name in names]:
+                done.result()
+
+    def _part(self, name: str, part: str) -> Path:
+        return self.work / COLUMNS[name].source / part / "compile_commands.json"
+
+    def _pack(self, name: str) -> Path:
+        column = COLUMNS[name]
+        return self.work / column.source / f"{column.representation}-O{column.level}.pack"
+
+    def _run(self, name: str) -> Path:
+        return self.work / "runs" / name
+
+    def _report(self, name: str) -> Path:
+        return self.work / f"{name}.json"
+
+    def _build_pack(self, name: str) -> None:
+        column, data = COLUMNS[name], self._pack(name).with_suffix("")
+        parts = [self._part(name, "train"), self._part(name, "valid"), "--valid=valid"]
+        recipe = [f"--representation={column.representation}", f"-O{column.level}"]
+        recipe += [f"--longest={LONGEST}", "--keep-duplicates"]
+        self._command("preprocess", *parts, "-o", data, *recipe, *(self.cluster or ["--jobs=1"]))
+        self._command("pack", data, "-o", self._pack(name))
+
+    def _train(self, name: str) -> None:
+        column, run = COLUMNS[name], self._run(name)
+        steps, device = round(self.steps * column.budget), self.options.device
+        preset = self.preset
+        if column.representation == "compact" and preset == "paper":
+            preset = "gpu"
+        flags = [f"--preset={preset}", f"--max-steps={steps}", *objectives(column, preset, steps)]
+        flags += [f"--device={device}"] * bool(device)
+        if self.options.slurm:
+            flags += self.cluster + ["--gpus=1"] * (device != "cpu")
+        elif self.options.jobs > 1:
+            flags.append("--loaders=0")
+        if state_of(run) == "stopped":
+            self._command("train", self._pack(name), "-o", run, *flags)
+        while state_of(run) not in ("stopped", "finished"):
+            time.sleep(POLL_SECONDS)
+
+    def _test(self, name: str) -> None:
+        if state_of(self._run(name)) != "finished":
+            print(f"{name} is left out, as its training has not finished", file=sys.stderr)
+            return
+        flags = ["--model", self._run(name), f"--beam={self.options.beam}", "--no-execution"]
+        flags += ["--json", self._report(name), "--records", self.work / f"{name}.jsonl"]
+        self._command("evaluate", self._part(name, "test"), *flags, *(self.cluster or ["--jobs=1"]))
+
+    def data(self) -> None:
+        missing = {self._pack(name): name for name in self.names if not self._pack(name).exists()}
+        for source in {COLUMNS[name].source for name in missing.values()}:
+            split(getattr(self.options, source), self.work / source, TEST_PARTS[source])
+        self._each(self._build_pack, missing.values())
+
+    def train(self) -> None:
+        self._each(self._train, self.names)
+
+    def test(self) -> None:
+        self._each(self._test, [name for name in self.names if not self._report(name).exists()])
+        tables = defaultdict(list)
+        for name in COLUMNS:
+            if name in self.names and self._report(name).exists():
+                report = json.loads(self._report(name).read_text())
+                tables[COLUMNS[name].table].append(row(name, report, records(self._run(name))[-1]))
+        for title, rows in tables.items():
+            for cells in ([], [title, *HEADINGS], ["---"] * (1 + len(HEADINGS)), *rows):
+                print(f"| {' | '.join(cells)} |" if cells else "")
+
+    def run(self) -> None:
+        for stage in STAGES:
+            if stage in self.options.stages:
+                getattr(self, stage)()
 
 
-def print_table(title: str, reports: dict[str, dict]) -> None:
-    print(
-        f"\n| {title} | functions | exact | 95% interval | short, without training duplicates",
-        end="",
-    )
-    print(f" | compiles | BLEU | token accuracy |\n|{' --- |' * 8}")
-    for column, report in reports.items():
-        row, unseen = report["paper_filter"], report["without_duplicates"]["short"]
-        interval = " to ".join(map(str, row["exact_interval"] or ()))
-        cells = [column, row["count"], row["exact"], interval, unseen["exact"]]
-        cells += [row["compiles"], row["bleu"], row["token_accuracy"]]
-        print(f"| {' | '.join(map(str, cells))} |", flush=True)
+HEADINGS = (
+    "steps", "functions", "exact", "exact, without duplicates", "compiles", "BLEU",
+    "token accuracy in validation",
+)  # fmt: skip
+
+
+def _exact(figures: dict[str, Any]) -> str:
+    if not figures["count"]:
+        return ""
+    return "{:.1f} ({:.1f} to {:.1f})".format(figures["exact"], *figures["exact_interval"])
+
+
+def row(name: str, report: dict[str, Any], last_record: dict[str, Any]) -> list[str]:
+    kept, unseen = report["paper_filter"], report["paper_filter_without_duplicates"]
+    shares = kept["compiles"], kept["bleu"], last_record.get("valid_token_accuracy")
+    cells = [name, f"{last_record['step']:,}", f"{kept['count']:,}", _exact(kept), _exact(unseen)]
+    return cells + ["" if share is None else f"{share:.1f}" for share in shares]
+
+
+def parse(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("work", type=Path)
+    for source in TEST_PARTS:
+        add(f"--{source}", type=Path, required=source == "angha")
+    add("--columns", nargs="+", choices=COLUMNS, default=[*COLUMNS], help="in the order to run")
+    add("--stages", nargs="+", choices=STAGES, default=STAGES)
+    add("--preset", help="default: medium, or paper with --slurm")
+    add("--steps", type=int, help=f"default: {DEFAULT_STEPS}")
+    add("--beam", type=int, default=4)
+    add("--device", choices=("cpu", "cuda"), help="for training")
+    add("--jobs", type=int, default=1, help="columns at once, on a core each")
+    add("--slurm", action="store_true", help="run all columns at once as jobs, and wait for them")
+    add("--sbatch", action="append", default=[], metavar="NAME=VALUE", help="as for `train`")
+    return parser.parse_args(arguments)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", type=Path)
-    for name in ("angha", "csmith", "codenet"):
-        parser.add_argument(f"--{name}", type=Path, required=name == "angha")
-    parser.add_argument("--columns", nargs="+", choices=COLUMNS, default=[*COLUMNS])
-    parser.add_argument("--preset", default="small")
-    parser.add_argument("--steps", type=int, default=14_000)
-    parser.add_argument("--beam", type=int, default=4)
-    options = parser.parse_args()
-    for name in ("angha", "csmith", "codenet"):
-        if source := getattr(options, name):
-            work = options.work / name
-            parts, columns = split(source, work), options.columns if name == "angha" else ["prefix"]
-            print_table(name, {column: scores(column, parts, work, options) for column in columns})
+    Experiment(parse(sys.argv[1:])).run()

@@ -22,5 +22,5 @@ def test_the_papers_table_from_drivers_to_figures(tmp_path):
     benchmark("sets.py", "angha", tmp_path / "drivers", tmp_path / "angha")
     options = ["--columns", "compact", "--preset", "tiny", "--steps", 30, "--beam", 1]
     table = benchmark("paper_tables.py", tmp_path / "work", "--angha", tmp_path / "angha", *options)
-    name, count, *_, token_accuracy = table.splitlines()[-1].strip("| ").split(" | ")
+    name, _, count, *_, token_accuracy = table.splitlines()[-1].strip("| ").split(" | ")
     assert (name, 0 < int(count) < 10, float(token_accuracy) > 30) == ("compact", True, True)

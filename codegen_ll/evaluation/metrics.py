@@ -156,6 +156,10 @@ def _all_and_short(scores: Sequence[FunctionScore]) -> dict[str, Any]:
     return {"all": summary(scores), "short": summary(_short(scores))}
 
 
+def _under_paper_filter(scores: Sequence[FunctionScore]) -> dict[str, Any]:
+    return summary([score for score in scores if score.fits_the_paper])
+
+
 def _over_projects(projects: dict[str, dict[str, Any]]) -> dict[str, Any]:
     """The mean gives each project the same weight. The worst is that with the fewest exact."""
     if not projects:
@@ -201,7 +205,8 @@ def report(scores: Sequence[FunctionScore], trained_on: Container[int] | None) -
     by_project = _grouped(scores, lambda score: score.project)
     return {
         **_all_and_short(scores),
-        "paper_filter": summary([one for one in scores if one.fits_the_paper]),
+        "paper_filter": _under_paper_filter(scores),
+        "paper_filter_without_duplicates": {} if unseen is None else _under_paper_filter(unseen),
         "without_duplicates": {} if unseen is None else _all_and_short(unseen),
         "without_repeats": _all_and_short([one for one in scores if not one.repeat_of]),
         "answered": summary([one for one in scores if one.answered]),
