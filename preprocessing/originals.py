@@ -24,7 +24,7 @@ from codegen_ll.system.workers import Failure, in_order
 CACHE = ".slices"
 _DATABASE = "compile_commands.json"
 # Styles differ more between projects than within one, so a large project gives only a sample.
-_MOST_PER_PROJECT, _MOST_PER_FILE = 2500, 400
+_MOST_PER_PROJECT, _MOST_PER_FILE = 2500, 300
 _MOST_BYTES = 60_000
 _PRAGMA = re.compile(rb"^[ \t]*#(?!pragma pack).*\n", re.MULTILINE)
 
@@ -62,7 +62,10 @@ def _slice_file(source: SourceFile) -> list[Original]:
 
 def _slice_project(files: SourceFiles, workers: int, time_limit: float) -> list[Original]:
     found: dict[int, Original] = {}
-    for outcome in in_order(_slice_file, Random(0).sample(files, len(files)), workers, time_limit):
+    random = Random(0)
+    # Large files tend to come first, as most of the time for a small one goes to its headers.
+    shuffled = sorted(files, key=lambda source: -source.file.size * random.random())
+    for outcome in in_order(_slice_file, shuffled, workers, time_limit):
         for one in () if isinstance(outcome, Failure) else outcome:
             found.setdefault(one.fingerprint, one)
         if len(found) >= _MOST_PER_PROJECT:

@@ -161,7 +161,7 @@ class Examples:
         functions = padded(functions, steps, -1)
         points = self.vocabulary.ends_word[previous] & (functions >= 0)
         reach = _reach(source.features[:, 0], needed, firsts, ends)
-        # The features are most of a batch's bytes, and a batch is copied thrice on its way to a GPU.
+        # The features are most of a batch's bytes, which are copied thrice on the way to a GPU.
         source = source._replace(features=source.features.astype(np.int32))
         return Batch(
             Source(*map(torch.from_numpy, source)),
