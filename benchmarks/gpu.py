@@ -8,6 +8,7 @@ out, and shows nothing about a GPU.
 """
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -65,7 +66,7 @@ class Suite:
     def __init__(self, folder: Path, device: str, tiny: bool, deadline: float) -> None:
         self.folder, self.device, self.deadline, self.runs = folder, device, deadline, 0
         self.tiny, self.steps = tiny, 4 if tiny else 30
-        self.sources = generator.generate(folder / "sources", 25 if tiny else 10_000)
+        self.sources = generator.generate(folder / "sources", 25 if tiny else 4000)
         self.files = sorted(self.sources.glob("*.c"))
         for kind in FAMILIES:
             reading = Reading("functions", ["0", "2"]) if kind == "graphs" else None
@@ -257,6 +258,7 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("--device", choices=("cuda", "cpu"), default="cuda")
     parser.add_argument("--tiny", action="store_true")
     parser.add_argument("--minutes", type=float, default=8, help="start no row after this long")
+    parser.add_argument("--rows", default="", metavar="REGEX", help="only the rows that match")
     options = parser.parse_args(arguments)
     began, status = time.monotonic(), 0
     deadline = began + 60 * options.minutes
@@ -270,6 +272,8 @@ def main(arguments: list[str] | None = None) -> int:
         table = [f"{name}, torch {torch.__version__}\n", "| check | result | measured |"]
         table.append("| --- | --- | --- |")
         for title, row in suite.rows().items():
+            if not re.search(options.rows, title):
+                continue
             result, measured = outcome(row, deadline)
             status |= result.isupper()
             table.append(f"| {title} | {result} | {measured} |")

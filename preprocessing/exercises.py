@@ -25,7 +25,7 @@ GENERATED, MUTANTS, EXCERPTS, MISSES, WHOLE = "generated", "mutants", "excerpts"
 LONGEST_MADE = 400
 _MUTATED_LENGTHS, _SHORTEST_EXCERPTED = range(12, 160), 80
 # The functions of one job share a file, so its declarations are parsed once for all of them.
-_PER_JOB = {GENERATED: generator.FUNCTIONS_PER_FILE, MUTANTS: 3, EXCERPTS: 6, MISSES: 4, WHOLE: 1}
+_PER_JOB = {GENERATED: generator.FUNCTIONS_PER_FILE, MUTANTS: 5, EXCERPTS: 10, MISSES: 4, WHOLE: 1}
 _FUNCTIONS_PER_BATCH = 100
 _FILE = "made.c"
 _ERROR_LINE = re.compile(rf"^{_FILE}:(\d+):\d+: error", re.MULTILINE)
