@@ -43,6 +43,7 @@ _EECS_OBJECTIVES = {
     "contrast": "to match a program's IR across levels",
     "recovery": "to recover the source",
 }
+_EECS_PRESETS = ("eecs", "eecs-meaning", "eecs-source", "eecs-recover", "eecs-paper")
 _TRANSCODER = {"width": "--emb_dim", "longest_function": "--max_len"}
 _CHANGES = (
     *_SHAPE,
@@ -65,10 +66,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-o", dest="output", type=Path, required=True, metavar="RUN", help="the run's folder")
     add(
         "--preset",
-        choices=(
-            *("tiny", "cpu", "gpu", "small", "medium", "paper"),
-            *("eecs", "eecs-recover", "eecs-paper"),
-        ),
+        choices=("tiny", "cpu", "gpu", "small", "medium", "paper", *_EECS_PRESETS),
         help="default: cpu; for text, small; for graphs, eecs; for recover, eecs-recover",
     )
     add(

@@ -37,5 +37,6 @@ class EecsArchitecture(Architecture[Eecs, EecsVocabulary]):
     def traced_inputs(self, network: Eecs) -> dict[str, list[TracedInput]]:
         window = network.shape.window
         graph = Graph([b"ret", b"br"] * window, [window] * 2, [(0, 1)])
-        packed = pack_graphs([graph] * _TRACED_GRAPHS, instruction_encoder(network.design), window)
+        encode, guards = instruction_encoder(network.design), network.design.guards
+        packed = pack_graphs([graph] * _TRACED_GRAPHS, encode, window, guards=guards)
         return {"embed": [TracedInput(torch.from_numpy(part)) for part in packed]}

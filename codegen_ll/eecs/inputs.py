@@ -25,7 +25,10 @@ class Packed(NamedTuple, Generic[Table]):
     instructions: Table
     """Indices into `distinct`."""
     places: Table
-    """An instruction's block number, its offset in the block, and its offset in the graph."""
+    """An instruction's block number, its offset in the block, and its offset in the graph.
+
+    With guards, two columns follow: the test that leads to its block, and the outcome that does.
+    """
     owners: Table
     """Which graph an instruction belongs to; -1 for padding."""
     senders: Table
@@ -75,11 +78,27 @@ def shortened(graph: Graph, longest: int) -> Graph:
     )
 
 
+def _guards(jumps: Array, ends: Array) -> Array:
+    """For each block, a test's index and its outcome: 1 for true and 2 for false.
+
+    The outcome is 0 unless the only way in is a two-way branch. The instruction before the branch
+    stands for its test.
+    """
+    sources, targets = jumps.T
+    ways_out, ways_in = (np.bincount(one, minlength=len(ends)) for one in (sources, targets))
+    outcomes = 1 + (np.diff(sources, prepend=-1) == 0)
+    guarded = (ways_out[sources] == 2) & (ways_in[targets] == 1)
+    guards = np.column_stack([ends - 1, np.zeros_like(ends)])
+    guards[targets[guarded]] = np.column_stack([ends[sources] - 2, outcomes])[guarded]
+    return guards
+
+
 def pack_graphs(
     graphs: Sequence[Graph],
     encode: Callable[[Sequence[bytes]], Array],
     unit: int,
     hide_names: bool = False,
+    guards: bool = False,
 ) -> Packed[Array]:
     """Pads the length to a multiple of `unit`, itself a multiple of the attention window."""
     lexicon = Lexicon()
@@ -101,6 +120,8 @@ def pack_graphs(
         np.reshape(graph.jumps, (-1, 2)).astype(int) + entry
         for graph, entry in zip(graphs, entries, strict=True)
     ]
+    if guards:
+        places += [*_guards(np.vstack(jumps), leaders + sizes)[blocks].T]
     pairs = leaders[np.vstack([*jumps, np.column_stack([entry_of, np.arange(len(sizes))])])]
     length = max(2, -(-count // unit)) * unit
     keys = [pairs @ (length, 1), pairs @ (1, length), np.arange(length) * (length + 1)]

@@ -24,6 +24,10 @@ from codegen_ll.nn.layers import (
 from codegen_ll.nn.shape import LIGHT, Design, Shape
 from codegen_ll.text.network import TextTransformer, TextVocabulary, rotary_frequencies
 
+_OUTCOMES = 3
+# A detector starts out silent at most instructions.
+_SHARPNESS, _THRESHOLD, _LARGEST_EXPONENT = 3.0, 6.0, 60.0
+
 
 @dataclass
 class EecsVocabulary:
@@ -55,6 +59,8 @@ class Eecs(ShapedNetwork):
             self.word_embedding = embedding(self.design.buckets, width)
         self.block_embedding = embedding(BLOCK_OFFSETS, width)
         self.offset_embedding = embedding(INSTRUCTION_OFFSETS, width)
+        if self.design.guards:
+            self.outcome_embedding = embedding(_OUTCOMES, width)
         self.rotary = Rotary(rotary_frequencies(shape))
         self.encoder = nn.ModuleList(Layer(shape) for _ in range(shape.encoder_layers))
         self.graph, self.guides = None, nn.ModuleList()
@@ -63,7 +69,10 @@ class Eecs(ShapedNetwork):
                 self.design.graph, self.design.graph_layers, width, shape.head_width
             )
             self.guides.extend(linear(shape.head_width, 2 * shape.head_width) for _ in self.encoder)
-        self.gate_head = linear(width, 1, zero=True)
+        if count := self.design.detectors:
+            self.detect, self.combine = linear(width, count), linear(count, width)
+        else:
+            self.gate_head = linear(width, 1, zero=True)
         self.summary, self.projection = FeedForward(shape), linear(width, width)
         self.class_head = (
             linear(width, len(vocabulary.classes), zero=True) if vocabulary.classes else None
@@ -85,8 +94,16 @@ class Eecs(ShapedNetwork):
 
     def forward(self, packed: Packed[Tensor]) -> tuple[Tensor, Tensor]:
         """Returns a hidden state for each instruction, and a pooled one for each graph."""
-        blocks, offsets, index = packed.places.unbind(1)
+        blocks, offsets, index, *guards = packed.places.unbind(1)
         x = self._instructions(packed.distinct).index_select(0, packed.instructions)
+        if guards:
+            tests, outcomes = guards
+            x = (
+                x
+                + x.index_select(0, tests)
+                * self.outcome_embedding(outcomes)
+                * (outcomes > 0)[:, None]
+            )
         x = x + self.block_embedding(blocks) + self.offset_embedding(offsets)
         structure = self.graph(x, packed.senders, packed.receivers) if self.graph else None
         rotation = self.rotary(index[:, None])
@@ -99,7 +116,16 @@ class Eecs(ShapedNetwork):
         if self.design.first_instruction:
             return x, x[packed.firsts]
         members = torch.arange(packed.firsts.shape[0], device=x.device)[:, None] == packed.owners
-        return x, norm(self.summary(norm((members * self.gate_head(x).sigmoid().T) @ x)))
+        return x, norm(self.summary(norm(self._pooled(x, members))))
+
+    def _pooled(self, x: Tensor, members: Tensor) -> Tensor:
+        if not self.design.detectors:
+            return (members * self.gate_head(x).sigmoid().T) @ x
+        # Unlike a sum, log-sum-exp hardly changes when a loop is unrolled or a block is duplicated.
+        found = (
+            (_SHARPNESS * self.detect(x).float() - _THRESHOLD).clamp(max=_LARGEST_EXPONENT).exp()
+        )
+        return self.combine((members.to(found.dtype) @ found).float().log1p())
 
     def embed(self, wholes: Tensor) -> Tensor:
         return F.normalize(self.projection(wholes).float())

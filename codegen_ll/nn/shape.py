@@ -32,3 +32,7 @@ class Design:
     graph_layers: int = 2
     first_instruction: bool = False
     """Whether a graph's vector is its first instruction's, instead of a weighted sum of all."""
+    guards: bool = False
+    """Whether an instruction sees the test that leads to its block, and the test's outcome."""
+    detectors: int = 0
+    """If not 0, a graph's vector comes from the soft maxima of this many features."""

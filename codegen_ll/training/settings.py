@@ -212,3 +212,14 @@ PRESETS = {
 }
 # Small batches: each instruction brings many tokens of source, and such data sets are small.
 PRESETS["eecs-recover"] = replace(PRESETS["eecs"], tokens_per_batch=512)
+PRESETS["eecs-source"] = Settings(
+    Shape(256, 3, 4, window=64, head_width=64),
+    tokens_per_batch=16384,
+    batches_per_step=1,
+    longest_function=512,
+    vocabulary_words=600,
+    design=Design(buckets=8192, guards=True),
+)
+PRESETS["eecs-meaning"] = replace(
+    PRESETS["eecs"], batches_per_step=1, design=Design(buckets=30000, guards=True, detectors=256)
+)

@@ -22,7 +22,7 @@ def _refuse_changes(before: dict[str, Any], now: dict[str, Any], folder: Path) -
     for key, value in now.items():
         if key in ("settings", "shape", "objectives", "design"):
             _refuse_changes(before[key], value, folder)
-        elif before.get(key) != value:
+        elif before.get(key, type(value)()) != value:  # What an earlier release lacked was off.
             raise InputError(
                 f"the run in {folder} has {key} = {before.get(key)}, not {value}; "
                 "give the same, or choose a new folder"
