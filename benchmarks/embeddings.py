@@ -1,14 +1,16 @@
-"""The shipped embedding model across levels, and IR2Vec on the splits and folds of our tasks.
+"""A frozen embedding model across levels and on POJ-104, and IR2Vec on our splits and folds.
 
 python benchmarks/embeddings.py retrieval trees/{redis,libuv1,zlib,lua5.4}/compile_commands.json
+python benchmarks/embeddings.py neighbours poj-104
 python benchmarks/embeddings.py poj poj-104
 python benchmarks/embeddings.py devmap case-study-a
 """
 
 import os
 import random
-import sys
+from argparse import ArgumentParser
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,32 +27,34 @@ from codegen_ll.data.graphs import Graph
 from codegen_ll.embedding import Embedder
 from codegen_ll.embedding.reading import Reader
 from codegen_ll.preprocessing.fragments import mended_kernel
-from codegen_ll.preprocessing.graph_extraction import split_of
+from codegen_ll.preprocessing.graph_extraction import CLASSES, Reading, graph_examples, split_of
 from codegen_ll.preprocessing.sources import SourceFile
 from codegen_ll.system.errors import CompileError
 from codegen_ll.system.workers import Failure, batches_of, in_batches
 from codegen_ll.tasks import devmap
 
 CORES = len(os.sched_getaffinity(0))
-POOL, DRAWS = 1000, 10
+POOL, DRAWS, NEIGHBOURS = 1000, 10, 2000
 _PER_POOL = 2000  # IR2Vec keeps the memory of every module, so its workers are renewed
 
 
-def retrieval(*projects: Path) -> None:
-    """Each file is compiled whole, so -O2 has inlined what it would. A tie is a miss."""
+def at_both_levels(projects: Sequence[Path]) -> list[dict[str, Graph]]:
+    """Each file is compiled whole, so -O2 has inlined what it would."""
     forms: dict[tuple[str, int, str], dict[str, Graph]] = {}
     with TemporaryDirectory() as scratch:
         for source in (source for project in projects for source in sample(project, None)):
             for level in "02":
                 for one in Reader(Path(scratch)).read(source.file, level):
-                    forms.setdefault((os.path.realpath(one.file), one.line, one.name), {})[
-                        level
-                    ] = one.graph
-    pairs = [pair for pair in forms.values() if len(pair) == 2]
+                    place = os.path.realpath(one.file), one.line, one.name
+                    forms.setdefault(place, {})[level] = one.graph
+    return [pair for pair in forms.values() if len(pair) == 2]
+
+
+def retrieval(pairs: Sequence[dict[str, Graph]], model: Path | None) -> None:
+    """A tie is a miss."""
     for hides in (True, False):
-        plain, optimised = (
-            Embedder(hide_names=hides).vectors([pair[level] for pair in pairs]) for level in "02"
-        )
+        embedder = Embedder(model, hide_names=hides)
+        plain, optimised = (embedder.vectors([pair[level] for pair in pairs]) for level in "02")
         shares = []
         for seed in range(DRAWS):
             pool = random.Random(seed).sample(range(len(pairs)), min(POOL, len(pairs)))
@@ -58,6 +62,25 @@ def retrieval(*projects: Path) -> None:
             shares.append(np.mean((likeness >= likeness.diagonal()[:, None] - 1e-6).sum(1) == 1))
         names = "hidden" if hides else "shown"
         print(f"{len(pairs)} functions, names {names}: {np.mean(shares):.1%} first")
+
+
+def labelled_programs(folder: Path) -> list[tuple[str, Graph]]:
+    """A sample of POJ-104 at -O2, without the programs that Clang refuses."""
+    found = []
+    with TemporaryDirectory() as scratch:
+        for source in sample(folder, NEIGHBOURS, (".cpp", ".txt")):
+            with suppress(CompileError):
+                (example,) = graph_examples(source, Reading(CLASSES, ["2"]), Path(scratch))
+                found.append((source.project, example.forms[0]))
+    return found
+
+
+def neighbours(programs: Sequence[tuple[str, Graph]], model: Path | None) -> None:
+    classes = np.array([name for name, _ in programs])
+    vectors = Embedder(model).vectors([graph for _, graph in programs])
+    nearest = (vectors @ vectors.T - 3 * np.eye(len(vectors))).argmax(1)
+    share = np.mean(classes[nearest] == classes)
+    print(f"{len(programs)} programs: the nearest other is of the same class for {share:.1%}")
 
 
 def _program_vectors(programs: Sequence[SourceFile], scratch: Path) -> list[list[float] | None]:
@@ -120,7 +143,7 @@ def poj(folder: Path) -> None:
     )
 
 
-def ir2vec_kernels(kernels: Sequence[str]) -> np.ndarray:
+def ir2vec_kernels(kernels: Sequence[str]) -> devmap.Learner:
     with TemporaryDirectory() as scratch:
         path, vectors = Path(scratch, "kernel.ll"), []
         reader = Reader(Path(scratch))
@@ -133,13 +156,21 @@ def ir2vec_kernels(kernels: Sequence[str]) -> np.ndarray:
                 ir = "define void @unreadable() { ret void }"
             path.write_text(for_older_llvm(ir))
             vectors.append(ir2vec_vector(path))
-    return np.array(vectors)
+    return devmap.frozen(np.array(vectors))
 
 
 if __name__ == "__main__":
-    tasks = {
-        "retrieval": retrieval,
-        "poj": poj,
-        "devmap": lambda folder: print("IR2Vec:", devmap.score(folder, ir2vec_kernels)),
-    }
-    tasks[sys.argv[1]](*map(Path, sys.argv[2:]))
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("task", choices=("retrieval", "neighbours", "poj", "devmap"))
+    parser.add_argument("sources", nargs="+", type=Path)
+    parser.add_argument("--model", type=Path, help="default: the shipped model")
+    arguments = parser.parse_args()
+    match arguments.task:
+        case "retrieval":
+            retrieval(at_both_levels(arguments.sources), arguments.model)
+        case "neighbours":
+            neighbours(labelled_programs(*arguments.sources), arguments.model)
+        case "poj":
+            poj(*arguments.sources)
+        case "devmap":
+            print("IR2Vec:", devmap.score(*arguments.sources, ir2vec_kernels))

@@ -1,7 +1,8 @@
-"""The public evaluation sets, as SOURCEs. Run it to cut two of them out of their drivers:
+"""The public evaluation sets, as SOURCEs. Run it to prepare three of them:
 
 python benchmarks/sets.py angha jotai-benchmarks/benchmarks/anghaLeaves angha-small
 python benchmarks/sets.py pairs CodeGen/data/transcoder_evaluation_gfg pairs
+python benchmarks/sets.py sources poj-104 poj-sources
 """
 
 import random
@@ -15,6 +16,8 @@ from codegen_ll.embedding.reading import Reader
 from codegen_ll.preprocessing import sources
 from codegen_ll.preprocessing.fragments import mended
 from codegen_ll.system.errors import CompileError
+
+_MOST_TOKENS = 240
 
 
 def sample(
@@ -60,19 +63,26 @@ def cut_angha(drivers: Path, output: Path) -> None:
 
 
 def cut_pairs(folder: Path, output: Path) -> None:
-    """`f_gold`, in C and in C++."""
-    gold = re.compile(rb"^[^\n(]*\bf_gold\s*\(.*?^}", re.MULTILINE | re.DOTALL)
-    for path in (folder / "c").glob("*.c"):
-        sides = {".c": path, ".cpp": folder / "cpp" / f"{path.stem}.cpp"}
-        found = {
-            suffix: side.exists() and gold.search(side.read_bytes())
-            for suffix, side in sides.items()
-        }
-        for suffix, function in found.items() if all(found.values()) else ():
-            (output / f"{path.stem}{suffix}").write_bytes(function[0])
+    """`f_gold`, in Java and in C++."""
+    gold = re.compile(rb"^[^\n(]*\bf_gold\s*\(.*?(?=//TOFILL)", re.MULTILINE | re.DOTALL)
+    for path in (folder / "java").glob("*.java"):
+        if (other := folder / "cpp" / f"{path.stem}.cpp").exists():
+            java, cpp = (gold.search(side.read_bytes()) for side in (path, other))
+            if java and cpp:
+                (output / path.name).write_bytes(b"import java.util.*;\nclass G {\n%b}\n" % java[0])
+                (output / other.name).write_bytes(cpp[0])
+
+
+def cut_sources(classes: Path, output: Path) -> None:
+    """Pairs each short program of POJ-104 with its own source."""
+    for path in classes.glob("*/*"):
+        if len(native.lex_c(text := path.read_bytes())) <= _MOST_TOKENS:
+            for suffix in (".c", ".cpp"):
+                (output / f"{path.parent.name}-{path.stem}{suffix}").write_bytes(text)
 
 
 if __name__ == "__main__":
     name, given, wanted = sys.argv[1:]
     Path(wanted).mkdir(parents=True, exist_ok=True)
-    {"angha": cut_angha, "pairs": cut_pairs}[name](Path(given), Path(wanted))
+    cut = {"angha": cut_angha, "pairs": cut_pairs, "sources": cut_sources}[name]
+    cut(Path(given), Path(wanted))

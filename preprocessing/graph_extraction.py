@@ -6,15 +6,19 @@ from functools import cache
 from pathlib import Path
 
 from codegen_ll import native
-from codegen_ll.data.graphs import UNREADABLE, FunctionGraph, Graph, GraphExample
+from codegen_ll.data.graphs import TRIPLETS, UNREADABLE, FunctionGraph, Graph, GraphExample
 from codegen_ll.eecs.inputs import without_names
+from codegen_ll.eecs.placeholders import with_placeholders
 from codegen_ll.embedding.reading import IR_SUFFIXES, JAVA_SUFFIXES, SUFFIXES, Reader
+from codegen_ll.preprocessing import triplets
 from codegen_ll.preprocessing.fragments import mended
+from codegen_ll.preprocessing.slicing import Slicer
 from codegen_ll.preprocessing.sources import SourceFile
 
 FUNCTIONS, CLASSES, PAIRS = "functions", "classes", "pairs"
 _SUFFIXES = {
     FUNCTIONS: SUFFIXES,
+    TRIPLETS: (".c",),
     CLASSES: (*(suffix for suffix in SUFFIXES if suffix not in JAVA_SUFFIXES), ".txt"),
     PAIRS: (*IR_SUFFIXES, *JAVA_SUFFIXES, ".c"),
 }
@@ -34,7 +38,7 @@ class Reading:
 
     @property
     def whole_files(self) -> bool:
-        return self.kind != FUNCTIONS
+        return self.kind in (CLASSES, PAIRS)
 
 
 def _digest(*parts: bytes) -> int:
@@ -52,8 +56,8 @@ def source_words(text: bytes) -> list[bytes]:
 
 
 @cache
-def _reader(scratch: Path, raw_registers: bool) -> Reader:
-    return Reader(scratch, raw_registers)
+def _reader(scratch: Path, raw_registers: bool, variables: bool) -> Reader:
+    return Reader(scratch, raw_registers, variables=variables)
 
 
 def program_graph(functions: list[FunctionGraph]) -> Graph:
@@ -62,23 +66,31 @@ def program_graph(functions: list[FunctionGraph]) -> Graph:
     return Graph.joined([one.graph for one in ordered]) if functions else UNREADABLE
 
 
+def _functions(file: native.CFile, reading: Reading, reader: Reader) -> list[GraphExample]:
+    by_name = [{one.name: one for one in reader.read(file, level)} for level in reading.levels]
+    examples, slicer = [], Slicer(file, 0)
+    for name, first in by_name[0].items():
+        if not all(name in form for form in by_name):
+            continue
+        forms, lines = [form[name].graph for form in by_name], first.graph.instructions
+        if reading.kind == TRIPLETS:
+            # A header's functions get none, as they would be made again for each file.
+            is_wanted = len(lines) <= triplets.LONGEST and not first.file.endswith(".h")
+            tree = triplets.tree_of(slicer, name) if is_wanted else None
+            for level in reading.levels:
+                forms += triplets.triplet(tree, reader, level)
+        examples.append(GraphExample(forms, _digest(*map(without_names, lines))))
+    return examples
+
+
 def graph_examples(source: SourceFile, reading: Reading, scratch: Path) -> list[GraphExample]:
-    reader, file = _reader(scratch, reading.raw_registers), source.file
+    reader, file = _reader(scratch, reading.raw_registers, reading.kind == PAIRS), source.file
     if file.path.suffix in JAVA_SUFFIXES and reading.whole_files:
         from codegen_ll.embedding.java.jdk import find_javac
 
         find_javac()  # Without a JDK, a task would train on programs that are all unreadable.
     if not reading.whole_files:
-        by_name = [
-            {one.name: one.graph for one in reader.read(file, level)} for level in reading.levels
-        ]
-        return [
-            GraphExample(
-                [form[name] for form in by_name], _digest(*map(without_names, first.instructions))
-            )
-            for name, first in by_name[0].items()
-            if all(name in form for form in by_name)
-        ]
+        return _functions(file, reading, reader)
 
     def read(whole: native.CFile, language: str | None = None) -> list[Graph]:
         return [program_graph(reader.read(whole, level, language)) for level in reading.levels]
@@ -96,7 +108,8 @@ def _program(source: SourceFile, reading: Reading, forms: list[Graph]) -> GraphE
     file = source.file
     if reading.kind == PAIRS:
         words = source_words(native.CFile(file.path.with_suffix(TARGET_SUFFIX)).read())
-        return GraphExample(forms, _digest(*words), source_words=words)
+        graph, written = with_placeholders(forms[0], words)
+        return GraphExample([graph, *forms[1:]], _digest(*words), source_words=written)
     words = [] if file.path.suffix in IR_SUFFIXES else source_words(file.read())
     label = source.project.encode(errors="backslashreplace")
     return GraphExample(forms, _digest(*words or forms[0].instructions), label, words)

@@ -37,11 +37,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 def recipe_from(
     arguments: Namespace, kind: str = "functions", hold_out_every: int | None = None
 ) -> "Recipe":
+    from codegen_ll.data.graphs import TRIPLETS
     from codegen_ll.preprocessing.extraction import Recipe
     from codegen_ll.preprocessing.graph_extraction import Reading
 
     reading = None
     if arguments.representation == GRAPHS:
+        kind = TRIPLETS if getattr(arguments, "triplets", False) else kind
         reading = Reading(kind, arguments.levels, arguments.raw_registers)
     return Recipe(
         arguments.representation,
@@ -55,10 +57,11 @@ def recipe_from(
 
 
 def summarise(dataset: "Dataset") -> None:
+    from codegen_ll.data.graphs import TRIPLETS
     from codegen_ll.preprocessing.corpus import REJECTION_LOG
 
     manifest = dataset.manifest
-    of_functions = manifest.reading.get("kind", "functions") == "functions"
+    of_functions = manifest.reading.get("kind", "functions") in ("functions", TRIPLETS)
     for split, projects in manifest.projects.items():
         what = f"functions from {len(projects)} projects" if of_functions else "programs"
         print(f"{split}: {sum(projects.values())} {what}")

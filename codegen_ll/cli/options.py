@@ -123,6 +123,11 @@ def add_representation(parser: ArgumentParser, *, graphs: bool = False) -> None:
     )
     if graphs:
         add_reading(parser, "0,2")
+        parser.add_argument(
+            "--triplets",
+            action="store_true",
+            help="for graphs of C: add an equivalent rewrite and a mutant of each function",
+        )
 
 
 def _levels(text: str) -> list[str]:

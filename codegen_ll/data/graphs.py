@@ -36,6 +36,18 @@ UNREADABLE = Graph([b"unreadable"], [1], [])
 """The placeholder for a program that Clang refused, so that scoring can count it as an error."""
 
 
+TRIPLETS = "triplets"
+"""The kind of data set whose examples have, after a form for each level, a Triplet for each."""
+
+
+class Triplet(NamedTuple):
+    function: Graph
+    rewrite: Graph
+    """It means the same as the function."""
+    mutant: Graph
+    """It differs from the function by one operator."""
+
+
 class FunctionGraph(NamedTuple):
     name: str
     file: str

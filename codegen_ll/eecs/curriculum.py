@@ -1,4 +1,4 @@
-"""EECS's objectives: classification, contrast between optimisation levels, source recovery."""
+"""EECS's objectives: classification, contrast between levels and with mutants, source recovery."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from codegen_ll.data.arrays import Array, offsets_of
-from codegen_ll.data.graphs import GraphExample, GraphShard
+from codegen_ll.data.graphs import GraphExample, GraphShard, Triplet
 from codegen_ll.eecs.inputs import Packed, instruction_encoder, pack_graphs, shortened
 from codegen_ll.eecs.network import Eecs, EecsVocabulary
 from codegen_ll.nn.shape import LIGHT
@@ -20,8 +20,13 @@ from codegen_ll.training.curriculum import BatchPlan
 from codegen_ll.training.settings import Settings
 
 _TEMPERATURE, _SMOOTHING = 0.05, 0.1
-# Without labels, a batch is drawn from this many consecutive examples. Those come from one project
-# and look alike, which makes them hard negatives for each other.
+_TRIPLET = len(Triplet._fields)
+# A function is to be nearer to its rewrite than to its mutant, by this much in cosine.
+_MARGIN = 0.05
+# It is also to be nearer to itself at another level. That is harder, and has this weight.
+_ACROSS_LEVELS = 0.5
+# Without labels or source, a batch is drawn from this many consecutive examples. Those come from
+# one project and look alike, which makes them hard negatives for each other.
 _NEIGHBOURS = 2048
 # Sizes are rounded up to multiples of these, as oneDNN compiles a CPU kernel for each new size.
 _ROUND, _ROUND_ROWS = 256, 64
@@ -29,7 +34,10 @@ _ROUND, _ROUND_ROWS = 256, 64
 
 class GraphBatch(NamedTuple):
     packed: Packed[Tensor]
-    """The examples in order, each with one graph (a "form") for each optimisation level."""
+    """The examples in order, each with one graph (a "form") for each optimisation level.
+
+    If the data has triplets, the three graphs of one follow each example's forms.
+    """
     functions: Tensor
     labels: Tensor
     """Each example's class; -1 where it is not known."""
@@ -38,6 +46,8 @@ class GraphBatch(NamedTuple):
     rows: Tensor
     """For each example whose source is recovered, the indices of its first form's instructions."""
     source: Tensor
+    has_triplet: Tensor
+    """For each example, whether its triplet is more than a placeholder. Empty without triplets."""
     has_labels: bool
     """Whether any label is known. It is computed on the host to avoid a GPU synchronisation."""
 
@@ -53,6 +63,8 @@ class Objectives(nn.Module):
         states, wholes = network(batch.packed)
         wholes = wholes.unflatten(0, (len(own), -1))
         terms = []
+        if batch.has_triplet.numel():
+            wholes, triplets = wholes[:, :-_TRIPLET], wholes[:, -_TRIPLET:]
         if network.class_head and batch.has_labels:
             logits = network.class_head(wholes.mean(1)).float()
             loss = F.cross_entropy(
@@ -73,6 +85,16 @@ class Objectives(nn.Module):
                 / 2
             )
             terms.append((loss, likeness.argmax(1) != own))
+        if self.contrasts and batch.has_triplet.numel():
+            with torch.autocast(own.device.type, enabled=False):
+                function, rewrite, mutant = (
+                    network.embed(one) for one in triplets.float().unbind(1)
+                )
+                lead = (function * (rewrite - mutant)).sum(1)
+                across = (function * (torch.stack([first, other]) - mutant)).sum(2).amin(0)
+            loss = F.softplus((_MARGIN - lead) / _TEMPERATURE)
+            loss = loss + _ACROSS_LEVELS * F.softplus(-across / _TEMPERATURE)
+            terms.append((loss * batch.has_triplet, (lead <= 0) & batch.has_triplet))
         if network.recovery and batch.source.numel():
             before = F.pad(batch.source[:, :-1], (1, 0), value=START)
             x = network.recovery.decode(before, C, network.read(states, batch.rows))
@@ -99,15 +121,19 @@ class GraphCurriculum:
         vocabulary: EecsVocabulary,
         shards: Sequence[GraphShard],
         settings: Settings,
+        has_triplets: bool = False,
     ) -> None:
         self.objective: nn.Module = Objectives(network, settings)
         self.network, self.vocabulary = network, vocabulary
         self.shards, self.settings = shards, settings
         self.classes = {name.encode(): number for number, name in enumerate(vocabulary.classes)}
         self.starts = offsets_of([len(shard) for shard in shards])
-        self.sizes = np.minimum(
-            np.vstack([shard.sizes for shard in shards]), settings.longest_function
-        )
+        sizes = np.minimum(np.vstack([shard.sizes for shard in shards]), settings.longest_function)
+        self.levels = sizes.shape[1] // (1 + _TRIPLET * has_triplets)
+        self.sizes, triplets = np.hsplit(sizes, [self.levels])
+        if has_triplets:  # A batch takes one of an example's triplets, so their sizes are averaged.
+            triplets = triplets.reshape(len(sizes), self.levels, _TRIPLET).sum(1) // self.levels
+            self.sizes = np.hstack([self.sizes, triplets])
         self.has_labels = bool(shards[0].example(0).label)
         self.recovers = settings.recovery and vocabulary.source and len(shards[0].words) > 0
         self._split = cache(vocabulary.source.split) if vocabulary.source else None
@@ -126,7 +152,7 @@ class GraphCurriculum:
     def _draw(self) -> list[Array]:
         random = np.random.default_rng([self.settings.seed, self.epoch])
         order = random.permutation(len(self.sizes))
-        if not self.has_labels:
+        if not (self.has_labels or self.recovers):
             order = order[
                 np.argsort((order + random.integers(_NEIGHBOURS)) // _NEIGHBOURS, kind="stable")
             ]
@@ -173,15 +199,18 @@ class GraphCurriculum:
         ]
 
     def batch(self, numbers: Array, hides_names: bool, seed: int = 0) -> GraphBatch:
-        examples = self.examples(numbers)
+        examples, levels = self.examples(numbers), self.levels
+        random = np.random.default_rng(seed)
+        positives = random.integers(min(1, levels - 1), levels, len(examples))
+        starts = levels + _TRIPLET * random.integers(levels, size=len(examples))
+        triplets = [one.forms[at : at + _TRIPLET] for one, at in zip(examples, starts, strict=True)]
         graphs = [
             shortened(form, self.settings.longest_function)
-            for one in examples
-            for form in one.forms
+            for one, triplet in zip(examples, triplets, strict=True)
+            for form in (*one.forms[:levels], *triplet)
         ]
-        packed = pack_graphs(
-            graphs, self.encode, math.lcm(_ROUND, self.settings.shape.window), hides_names
-        )
+        unit = math.lcm(_ROUND, self.settings.shape.window)
+        packed = pack_graphs(graphs, self.encode, unit, hides_names, self.vocabulary.design.guards)
         recovered = math.ceil(
             len(examples) * (self.settings.recovered_share if self.has_labels else 1)
         )
@@ -193,13 +222,12 @@ class GraphCurriculum:
             Packed(*map(torch.from_numpy, packed)),
             torch.arange(len(examples)),
             torch.tensor(labels),
-            torch.from_numpy(
-                np.random.default_rng(seed).integers(min(1, forms - 1), forms, len(examples))
-            ),
+            torch.from_numpy(positives),
             torch.from_numpy(
                 np.where(within < sizes, packed.firsts[::forms][:recovered, None] + within, -1)
             ),
             in_rows(source, unit=_ROUND_ROWS) if source else torch.zeros(0),
+            torch.tensor([len(triplet[0].instructions) > 1 for triplet in triplets if triplet]),
             max(labels) >= 0,
         )
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from codegen_ll.data.graphs import GraphShard
+from codegen_ll.data.graphs import TRIPLETS, GraphShard
 from codegen_ll.data.shards import Dataset
 from codegen_ll.eecs.curriculum import GraphCurriculum
 from codegen_ll.eecs.network import Eecs, EecsVocabulary
@@ -64,6 +64,9 @@ class EecsRegime(Regime[Eecs, EecsVocabulary]):
     ) -> tuple[Curriculum, Curriculum | None]:
         def of(split: str) -> Curriculum:
             shards = dataset.shards_of(GraphShard, split)
-            return GraphCurriculum(model.network, model.vocabulary, shards, plan.settings)
+            has_triplets = dataset.manifest.reading["kind"] == TRIPLETS
+            return GraphCurriculum(
+                model.network, model.vocabulary, shards, plan.settings, has_triplets
+            )
 
         return of("train"), of("valid") if dataset.manifest.shards["valid"] else None

@@ -63,7 +63,7 @@ class Embedder:
             self.level: str = level or stored.vocabulary["level"]
             self.raw_registers: bool = stored.vocabulary["raw_registers"]
         self.shape, self.hide_names = stored.shape, hide_names
-        self._encode = instruction_encoder(design)
+        self._encode, self._guards = instruction_encoder(design), design.guards
         self._runtime = load_runtime(self.folder, STAGES)
 
     def vectors(self, graphs: Sequence[Graph]) -> Array:
@@ -71,7 +71,9 @@ class Embedder:
         for batch in batches_of(
             graphs, lambda one: len(one.instructions), _INSTRUCTIONS_AT_ONCE, _GRAPHS_AT_ONCE
         ):
-            packed = pack_graphs(batch, self._encode, self.shape.window, self.hide_names)
+            packed = pack_graphs(
+                batch, self._encode, self.shape.window, self.hide_names, self._guards
+            )
             found.append(self._runtime.fetch(self._runtime.run("embed", *packed)[0]))
         return np.concatenate(found)
 
@@ -113,7 +115,8 @@ class Embedder:
         given, sent = tee(files)
         batches = batches_of(sent, lambda file: file.size, _BYTES_PER_BATCH, _FILES_PER_BATCH)
         with TemporaryDirectory(prefix="codegen-ll-") as scratch:
-            work = partial(self._embed_batch, reader=Reader(Path(scratch), self.raw_registers))
+            reader = Reader(Path(scratch), self.raw_registers, inlines=False)
+            work = partial(self._embed_batch, reader=reader)
             for outcome, file in zip(
                 in_batches(work, batches, jobs, _SECONDS_PER_BATCH), given, strict=True
             ):

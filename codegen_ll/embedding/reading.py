@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from codegen_ll import LEVELS, native
 from codegen_ll.data.graphs import FunctionGraph
+from codegen_ll.embedding.variables import graphs_with_variables
 from codegen_ll.native import CFile
 from codegen_ll.system.errors import CompileError, InputError
 
@@ -23,6 +24,8 @@ SUFFIXES = tuple(
     suffix for suffix in (*LANGUAGES, *IR_SUFFIXES, *JAVA_SUFFIXES) if suffix not in (".h", ".hpp")
 )
 _STANDARDS = {"c++": "gnu++17", "cl": "CL1.2"}
+# C++ still inlines what is declared `inline`, or a loop over a vector would be nothing but calls.
+_NO_INLINING = {"c++": "-fno-inline-functions"}
 _COMMENT, _INCLUDE = rb"//(?:\\\r?\n|[^\n])*+|/\*.*?\*/", rb"#[ \t]*include[ \t]*<([^>\n]+)>"
 _IN_PREAMBLE = re.compile(rb"\s*+(?:%b|%b)" % (_COMMENT, _INCLUDE), re.DOTALL)
 
@@ -48,6 +51,10 @@ class Reader:
     scratch: Path
     """For precompiled headers and class files. Processes may share it."""
     raw_registers: bool = False
+    inlines: bool = True
+    """If not, a graph shows a function's own body, so a wrapper does not look like its callee."""
+    variables: bool = False
+    """Whether graphs show the names of local variables."""
     _met: set[str] = field(default_factory=set)
     _jdk: "Jdk | None" = None
 
@@ -87,16 +94,32 @@ class Reader:
         return [
             graph
             for owner in self._jdk.classes(file)
-            for graph in graphs_of_class(owner, file.path, level, self.raw_registers, self.scratch)
+            for graph in graphs_of_class(
+                owner,
+                file.path,
+                level,
+                self.raw_registers,
+                self.scratch,
+                self.inlines,
+                self.variables,
+            )
         ]
 
     def read(self, file: CFile, level: str, language: str | None = None) -> list[FunctionGraph]:
         """IR is taken as it is, whatever the level."""
-        if file.path.suffix in IR_SUFFIXES:
-            return native.graphs_of_ir(file, self.raw_registers)
         if file.path.suffix in JAVA_SUFFIXES:
             return self._read_java(file, level)
-        return native.graphs_of_source(self.for_clang(file, level, language), self.raw_registers)
+        if file.path.suffix in IR_SUFFIXES:
+            if self.variables:
+                return graphs_with_variables(native.text_of_ir(file), file.path, self.raw_registers)
+            return native.graphs_of_ir(file, self.raw_registers)
+        file = self.for_clang(file, level, language)
+        if self.variables:
+            module = native.text_of_source(
+                replace(file, flags=["-fno-discard-value-names", *file.flags])
+            )
+            return graphs_with_variables(module, file.path, self.raw_registers, file.read())
+        return native.graphs_of_source(file, self.raw_registers)
 
     def for_clang(self, file: CFile, level: str, language: str | None = None) -> CFile:
         _check_level(level)
@@ -117,6 +140,7 @@ class Reader:
                 f"-std={_STANDARDS.get(language, 'gnu17')}",
                 f"-O{level}",
                 "-fno-spell-checking",
+                *([] if self.inlines else [_NO_INLINING.get(language, "-fno-inline")]),
                 *own,
             ],
         )

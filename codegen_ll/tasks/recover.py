@@ -7,6 +7,7 @@ import torch
 from codebleu import calc_codebleu
 from sacrebleu.metrics.bleu import BLEU
 
+from codegen_ll.eecs.placeholders import spelled_out
 from codegen_ll.system.errors import InputError
 from codegen_ll.tasks.held_out import HeldOut
 from codegen_ll.text.network import C
@@ -25,9 +26,11 @@ def score(test: HeldOut, beam: int) -> dict[str, Any]:
     written, wanted = [], []
     for examples, batch in test.batches():
         sources = network.read(network(batch.packed)[0], batch.rows)
-        for results in TextBeam(network.recovery, sources, C, beam, vocabulary.longest).run():
-            written.append(_text(vocabulary.join([piece for _, piece in results[0].steps])))
-        wanted += [_text(one.source_words) for one in examples]
+        found = TextBeam(network.recovery, sources, C, beam, vocabulary.longest).run()
+        for example, results in zip(examples, found, strict=True):
+            words = vocabulary.join([piece for _, piece in results[0].steps])
+            written.append(_text(spelled_out(example.forms[0], words)))
+            wanted.append(_text(spelled_out(example.forms[0], example.source_words)))
     logging.disable(logging.WARNING)  # CodeBLEU warns of each program without data flow
     code_bleu = calc_codebleu(wanted, written, "cpp")["codebleu"]
     logging.disable(logging.NOTSET)

@@ -16,7 +16,7 @@ public class Tools {
   static final java.util.spi.ToolProvider JAVAP =
       java.util.spi.ToolProvider.findFirst("javap").orElseThrow();
   static final List<String> OPTIONS =
-      List.of("-proc:none", "-implicit:none", "-g:lines,source", "-nowarn", "-Xmaxerrs", "10");
+      List.of("-proc:none", "-implicit:none", "-g", "-nowarn", "-Xmaxerrs", "10");
   static final StandardJavaFileManager STANDARD = JAVAC.getStandardFileManager(null, null, null);
 
   static class Source extends SimpleJavaFileObject {

@@ -73,9 +73,18 @@ class Builder:
     def pop(self, number: int) -> list[Value]:
         return [self.stack.pop() for _ in range(number)][::-1]
 
-    def slot(self, index: int, type: str) -> str:
-        """The JVM reuses a slot for values of different types, and each gets its own alloca."""
-        name = f"%local{index}.{type}"
+    def slot(self, index: int, type: str, following: int = 0) -> str:
+        """The JVM reuses a slot, and each type and each named variable gets its own alloca.
+
+        A variable's scope begins after its first store, so a store gives the `following` offset.
+        """
+        names = (
+            one.name
+            for offset in (max(following, self.offset), self.offset)
+            for one in self.method.variables
+            if one.slot == index and 0 <= offset - one.start < one.length
+        )
+        name = f'%"{next(names, f"local{index}")}.{index}.{type}"'
         self._slots[name] = type
         return f"ptr {name}"
 

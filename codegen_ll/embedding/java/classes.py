@@ -17,6 +17,7 @@ _MEMBER = re.compile(r"^  (\S.*);\n    descriptor: (.*)\n    flags: \((\w+)\)", 
 _CODE = re.compile(r"^    Code:\n +stack=.*\n((?: +(?:-?\d+:|default:|\}).*\n)+)", re.MULTILINE)
 _INSTRUCTION = re.compile(r" *(\d+): (\w+) *(\{[^}]*\}|[^/\n]*).*\n")
 _HANDLER = re.compile(r"^ +(\d+) +(\d+) +(\d+) +(?:any|Class \"?(.*?)\"?)$", re.MULTILINE)
+_VARIABLE = re.compile(r"^ +(\d+) +(\d+) +(\d+) +(\w+)   \S+$", re.MULTILINE)
 _BOOTSTRAP = re.compile(r"^  \d+: #\d+.*\n    Method arguments:\n((?:      .*\n)*)", re.MULTILINE)
 
 
@@ -36,6 +37,13 @@ class Handler(NamedTuple):
     """A class, or nothing for `finally`."""
 
 
+class Variable(NamedTuple):
+    start: int
+    length: int
+    slot: int
+    name: str
+
+
 class Member(NamedTuple):
     owner: str
     name: str
@@ -50,6 +58,8 @@ class Method:
     handlers: list[Handler]
     line: int
     """That of its first statement; 0 if the class has no line numbers."""
+    variables: list[Variable]
+    """Empty unless the class was compiled with -g."""
 
 
 @dataclass(frozen=True)
@@ -142,13 +152,15 @@ def parse_class(listing: str, data: bytes) -> JavaClass:
         declaration, descriptor, flags, attributes = parts[start : start + 4]
         if code := _CODE.search(attributes):
             lines = re.findall(r"^        line (\d+): \d+$", attributes, re.MULTILINE)
-            handlers = _HANDLER.findall(attributes)
+            handlers = _HANDLER.findall(attributes.partition("LocalVariable")[0])
+            variables = _VARIABLE.findall(attributes.partition("LocalVariableTable:")[2])
             method = Method(
                 Member(found.name, _method_name(declaration, found.name, texts), descriptor),
                 int(flags, 16),
                 [_instruction(*one) for one in _INSTRUCTION.findall(code[1])],
                 [Handler(int(a), int(b), int(c), catches) for a, b, c, catches in handlers],
                 int(lines[0]) if lines else 0,
+                [Variable(int(a), int(b), int(c), name) for a, b, c, name in variables],
             )
             found.methods.append(method)
     return found

@@ -6,7 +6,7 @@ An array is a pointer to its first element, as in C, with its length in the four
 import re
 import struct
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from codegen_ll.embedding.java import arithmetic
@@ -89,7 +89,8 @@ class _Lowering(Builder):
         return self.value(type, f"load {type}, {self.slot(self.operand, type)}")
 
     def store(self, letter: str) -> None:
-        self.do(f"store {self.stack.pop()}, {self.slot(self.operand, _type(letter))}")
+        slot = self.slot(self.operand, _type(letter), self.following)
+        self.do(f"store {self.stack.pop()}, {slot}")
 
     def increment(self) -> None:
         self.stack.append(self.value("i32", f"add {self.load('i')}, {self.operands[1]}"))
@@ -347,14 +348,15 @@ class Lowered:
     """The name and the source line of each definition, in order."""
 
 
-def lower(owner: JavaClass, place: str) -> Lowered:
-    """`place` names the file in an error."""
+def lower(owner: JavaClass, place: str, variables: bool = False) -> Lowered:
+    """`place` names the file in an error. With `variables`, allocas have the source's names."""
     symbols, definitions = Symbols(), []
     methods = [method for method in owner.methods if not _is_boilerplate(method)]
     try:
         names = [symbols.name_of(method.member) for method in methods]
         for method in methods:
-            definitions.append(_Lowering(method, owner, symbols).lowered())
+            shown = method if variables else replace(method, variables=[])
+            definitions.append(_Lowering(shown, owner, symbols).lowered())
     except NotImplementedError as opcode:
         name = names[len(definitions)]
         raise CompileError(f"{place}: error: {name} has the unsupported opcode {opcode}") from None
