@@ -26,6 +26,7 @@ LONGEST_MADE = 400
 _MUTATED_LENGTHS, _SHORTEST_EXCERPTED = range(12, 160), 80
 # The functions of one job share a file, so its declarations are parsed once for all of them.
 _PER_JOB = {GENERATED: generator.FUNCTIONS_PER_FILE, MUTANTS: 5, EXCERPTS: 10, MISSES: 4, WHOLE: 1}
+_WEIGHT_WITHOUT_CALLS = 4
 _FUNCTIONS_PER_BATCH = 100
 _FILE = "made.c"
 _ERROR_LINE = re.compile(rf"^{_FILE}:(\d+):\d+: error", re.MULTILINE)
@@ -64,6 +65,12 @@ def jobs_for(kind: str, functions: int, originals: Sequence[Original], seed: str
     if not fitting:
         return []
     weights = [one.tokens**0.6 for one in fitting]
+    if kind == MUTANTS:
+        # Calls hide what memory holds, so the optimiser does the most in functions without any.
+        weights = [
+            weight * (1 if one.has_calls() else _WEIGHT_WITHOUT_CALLS)
+            for weight, one in zip(weights, fitting, strict=True)
+        ]
     chosen = Random(f"{seed} {kind}").choices(fitting, weights, k=count)
     return [Job(kind, *pair) for pair in zip(seeds, chosen, strict=True)]
 

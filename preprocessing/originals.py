@@ -27,6 +27,7 @@ _DATABASE = "compile_commands.json"
 _MOST_PER_PROJECT, _MOST_PER_FILE = 2500, 300
 _MOST_BYTES = 60_000
 _PRAGMA = re.compile(rb"^[ \t]*#(?!pragma pack).*\n", re.MULTILINE)
+_CALL = re.compile(r"\b(?!(?:if|for|while|switch|return|sizeof|else)\b)\w+\s*\(")
 
 
 class Original(NamedTuple):
@@ -37,6 +38,10 @@ class Original(NamedTuple):
     fingerprint: int
     """Of the function in its own file, as a data set has it. The slice's may differ."""
     project: str = ""
+
+    def has_calls(self) -> bool:
+        """Judged by its text. A blank line parts the function from the declarations before it."""
+        return bool(_CALL.search(self.c.rpartition("\n\n")[2].partition("{")[2]))
 
 
 def training_databases(trees: Path, manifest: Manifest) -> list[Path]:

@@ -13,7 +13,7 @@ from codegen_ll.preprocessing.mutator.tree import Node, Tree, count_tokens
 from codegen_ll.preprocessing.mutator.variants import Variant, header
 
 _TOKENS_PER_MUTATION = (15, 30, 60)
-_PLAIN_EXCERPTS, _INFERRED_FILES = 0.3, 0.2
+_PLAIN_EXCERPTS, _ONLY_RETYPED, _INFERRED_FILES = 0.3, 0.3, 0.25
 
 
 class Mutator:
@@ -45,7 +45,10 @@ class Mutator:
         if is_mutated:
             size = sum(count_tokens(self.tree.own_text(one)) for one in statements)
             places = 1 + size // random.choice(_TOKENS_PER_MUTATION)
-            variant.mutate(places, random.choice((0, 0.3, 0.6)))
+            retyped_share = random.choice((0, 0.3, 0.6))
+            if retyped_share and random.random() < _ONLY_RETYPED:
+                places = 0
+            variant.mutate(places, retyped_share)
         if self._is_inferred:
             variant.infer()
         self._made += 1
