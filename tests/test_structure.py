@@ -164,3 +164,15 @@ def test_tokens_say_what_declarations_promise():
     names = ("known", "unknown", "plain", "p", "maybe")
     assert [promises[name] for name in names] == [3, 1, 0, 4, 16]
     assert dict(columns_of(text, "sizes"))["p"] == 1 | 3 << 2
+
+
+@pytest.mark.parametrize("level", [0, "ssa"])
+def test_a_variable_length_array_is_named_like_any_other(level):
+    text = "int g(); int f(int n) { char a[n], b[n][2]; if (g(b)) return 1; return g(a); }"
+    (function,) = compiled(text, level, for_training=True).functions
+    program, states = function.encode()
+    assert function.compare(program).exact
+    names = [name for _, word in program for name in native.SCHEMA.names(word)]
+    assert (names.count("bind"), names.count("slot.of"), names.count("slot")) == (2, 2, 0)
+    pending = states[:, native.SCHEMA.state_column["cleanup_facts"]].tolist()
+    assert [*dict.fromkeys(pending), pending[-1]] == [0, 1, 3, 0]

@@ -85,8 +85,16 @@ class Aligner {
            !stem(*last).starts_with("cleanup");
   }
 
+  // Clang saves the stack for a variable-length array, but locates that at the scope's brace.
+  bool savesStack(const Instruction &instruction) const {
+    auto *save = dyn_cast<IntrinsicInst>(isa<StoreInst>(instruction) ? instruction.getOperand(0)
+                                                                     : &instruction);
+    return !scope_.isOptimised() && save && save->getIntrinsicID() == Intrinsic::stacksave;
+  }
+
   void placeInstruction(const Instruction &instruction) {
-    int origin = instruction.isLifetimeStartOrEnd() ? -1 : located(instruction);
+    bool isUnplaced = instruction.isLifetimeStartOrEnd() || savesStack(instruction);
+    int origin = isUnplaced ? -1 : located(instruction);
     int position = origin < 0 ? cursor_ : moved(instruction, origin);
     Span extent{position, position};
     if (auto found = marks_.extent.find(origin); found != marks_.extent.end())
@@ -106,7 +114,8 @@ class Aligner {
       position--;
     if (isImplicit(instruction, position)) {
       result_.implicit.insert(&instruction);
-      // An array that is a variable has no instruction that would have moved the cursor to it.
+      // The cursor is right only if the previous instruction made the operand. An array variable
+      // has no such instruction.
       if (scope_.isOptimised() || instruction.getOperand(0) == instruction.getPrevNode())
         position = cursor_;
     }

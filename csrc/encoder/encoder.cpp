@@ -365,6 +365,7 @@ class Encoder {
   void settle(const Instruction &instruction) {
     const Recaller::Binding *binding = recaller_.bindingOf(instruction);
     recaller_.noteNewest(instruction);
+    if (slots_.bindArray(instruction)) return;
     // End the word here. The machine's state then tells the model whether the instruction repeats
     // an earlier one, before it chooses the next operation.
     if (scope_.isOptimised() && !isa<CallInst, PHINode>(instruction)) out_.endWord();
@@ -420,6 +421,7 @@ std::vector<Step> encode(const Scope &scope, const Reference &reference) {
     followed.body = reference.rewrites->before;
     followed.symbolOf = reference.rewrites->symbolOf;
   }
+  nameVariableArrays(scope, followed);
   try {
     return Encoder(scope, followed).run();
   } catch (const InvalidProgram &) {

@@ -1,9 +1,44 @@
 #include "encoder/slots.h"
 
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
+
+#include "frontend/token_text.h"
 
 namespace codegen_ll {
 using namespace llvm;
+
+static bool declaresArray(const Token &token) {
+  return token.kind == LocalName && token.type[0] == TypeClasses::VariableArray;
+}
+
+void nameVariableArrays(const Scope &scope, Reference &reference) {
+  int next = 0, count = scope.tokens.size();
+  for (const Instruction &instruction : instructions(*reference.body)) {
+    if (!isa<AllocaInst>(instruction) || stem(instruction) != "vla") continue;
+    // The slot is located at its declaration, which may declare several arrays.
+    next = std::max(next, reference.landmarks.tokenOf(instruction));
+    while (next < count && !declaresArray(scope.tokens[next])) next++;
+    if (next < count) reference.symbolOf[&instruction] = scope.tokens[next++].symbol;
+  }
+}
+
+SlotWriter::SlotWriter(const Scope &scope, const Reference &reference, Speller &out)
+    : scope_(scope), reference_(reference), body_(*reference.body), out_(out) {
+  if (scope.isOptimised()) return;
+  DenseMap<int, int> declaredAt;
+  for (auto [position, token] : enumerate(scope.tokens))
+    if (declaresArray(token)) declaredAt[token.symbol] = position;
+  for (auto [slot, symbol] : reference.symbolOf)
+    if (declaredAt.contains(symbol)) arrays_[slot] = declaredAt[symbol];
+}
+
+bool SlotWriter::bindArray(const Instruction &instruction) {
+  if (!arrays_.contains(&instruction)) return false;
+  out_.moveTo(arrays_[&instruction]);
+  out_.write(Op::Bind);
+  return true;
+}
 
 void SlotWriter::plan(const AllocaInst &instruction) {
   Slot slot{&instruction};
@@ -70,6 +105,10 @@ void SlotWriter::push(const Value *value, int position) {
       describe(*returnSlot_, *out_.machine.returnSlotType());
     return out_.write(Op::Retval);
   }
+  if (auto array = arrays_.find(value); array != arrays_.end()) {
+    out_.moveTo(position < 0 ? array->second : position);
+    return out_.write(Op::Sym);
+  }
   size_t index = indices_.lookup(value);
   bool isNew = !slots_[index].made;
   if (isNew) make(index);
@@ -77,7 +116,14 @@ void SlotWriter::push(const Value *value, int position) {
     out_.moveTo(position < 0 ? slots_[index].declaredAt : position);
     out_.write(Op::Sym);
   } else if (!isNew) {
-    out_.write(Op::Slot, temporaries_.end() - 1 - find(temporaries_, value));
+    auto later = make_range(find(temporaries_, value) + 1, temporaries_.end());
+    // These two are used long after they are made, when the model could not count those since.
+    StringRef name = stem(*value);
+    if (scope_.isOptimised() || (name != "saved_stack" && name != "cleanup.dest.slot"))
+      return out_.write(Op::Slot, size(later));
+    auto typeOf = [](const Value *slot) { return cast<AllocaInst>(slot)->getAllocatedType(); };
+    out_.type(typeOf(value));
+    out_.write(Op::SlotOf, count_if(later, [&](auto *one) { return typeOf(one) == typeOf(value); }));
   }
 }
 

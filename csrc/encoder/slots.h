@@ -8,13 +8,19 @@
 
 namespace codegen_ll {
 
+// Adds the variable-length arrays to `symbolOf`. Clang does not name their slots after them.
+void nameVariableArrays(const Scope &scope, Reference &reference);
+
 class SlotWriter {
  public:
-  SlotWriter(const Scope &scope, const Reference &reference, Speller &out)
-      : scope_(scope), reference_(reference), body_(*reference.body), out_(out) {}
+  SlotWriter(const Scope &scope, const Reference &reference, Speller &out);
 
   void plan(const llvm::AllocaInst &instruction);
-  bool has(const llvm::Value *value) const { return indices_.contains(value); }
+  bool has(const llvm::Value *value) const {
+    return indices_.contains(value) || arrays_.contains(value);
+  }
+  // If `instruction` makes a variable-length array, gives the top of the stack to that variable.
+  bool bindArray(const llvm::Instruction &instruction);
   // The slot whose whole lifetime this begins or ends, if any.
   const llvm::Value *markedBy(const llvm::Instruction &instruction,
                               llvm::Intrinsic::ID marker) const;
@@ -43,6 +49,7 @@ class SlotWriter {
   Speller &out_;
   std::vector<Slot> slots_;
   llvm::DenseMap<const llvm::Value *, int> indices_;
+  llvm::DenseMap<const llvm::Value *, int> arrays_;  // of variable length, with their `declaredAt`
   std::vector<const llvm::Value *> temporaries_;
   size_t firstUnmade_ = 0;
   const llvm::AllocaInst *returnSlot_ = nullptr;

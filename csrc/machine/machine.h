@@ -51,6 +51,7 @@ struct MachineState {
   uint16_t openExits, phiEdges, valueFacts;  // see `openExits`, `phiFacts` and `valueFacts`
   uint16_t topOrigin, secondOrigin;
   uint16_t topAccess, labelBraces, labelFacts, rewriteFacts;  // see the methods of these names
+  uint16_t cleanupFacts;                                      // likewise
 };
 
 // The types that have an operation of their own, in the order of those operations.
@@ -241,6 +242,7 @@ class Machine {
   uint16_t topAccess() const;
   uint16_t labelBraces() const;
   uint16_t labelFacts() const;
+  uint16_t cleanupFacts() const;
   uint16_t rewriteFacts() const;
 
   // machine_types.cpp
@@ -354,6 +356,7 @@ class Machine {
   std::vector<llvm::Value *> slots_;
   llvm::SmallDenseMap<int, llvm::Value *> slotOf_;  // by symbol
   std::optional<Entry> returnSlot_;
+  int savedStacks_ = 0;  // calls of llvm.stacksave, less those of llvm.stackrestore
   std::vector<Label> labels_;
   std::vector<int> open_, placed_;  // the head of a loop is in both, until it is discarded
   int lastInLayout_ = 0, lastBefore_ = 0;

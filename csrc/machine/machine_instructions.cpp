@@ -356,6 +356,7 @@ void Machine::runCall(Op op) {
     arguments.push_back(
         valueOf(entry, index < type->getNumParams() ? type->getParamType(index) : nullptr));
   if (intrinsic) checkIntrinsic(intrinsic, given);
+  savedStacks_ += (intrinsic == Intrinsic::stacksave) - (intrinsic == Intrinsic::stackrestore);
 
   AttributeList attributes = abiOnly(*context_, signature->abi, arguments.size());
   for (auto [index, replacement] : std::exchange(prefix_.abi, {})) {

@@ -234,6 +234,14 @@ void Machine::runOperand(Op op) {
       require(rank < temporaries_.size(), "no such temporary");
       return stack_.push_back(temporaries_[temporaries_.size() - 1 - rank]);
     }
+    case Op::SlotOf: {
+      size_t rank = number();
+      Type *type = popType()->type;
+      auto found = find_if(reverse(temporaries_),
+                           [&](const Entry &slot) { return slot.target->type == type && !rank--; });
+      require(found != temporaries_.rend(), "no such temporary");
+      return stack_.push_back(*found);
+    }
     case Op::Retval:
       if (function.hasStructRetAttr()) return push(function.getArg(0), scope_->result);
       require(!function.getReturnType()->isVoidTy(), "no value to return");

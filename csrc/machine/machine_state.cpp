@@ -54,6 +54,14 @@ uint16_t Machine::rewriteFacts() const {
   return (madeValue_ && folded_) | hasDisagreement() << 1 | std::min<size_t>(loops, 2) << 2;
 }
 
+// Whether one or more saved stacks have yet to be restored, and if so whether there is an i32
+// temporary, such as the one that tells a cleanup where to go on. It is always 0 at -O1.
+uint16_t Machine::cleanupFacts() const {
+  if (savedStacks_ <= 0 || scope_->isOptimised()) return 0;
+  auto holdsInt = [](const Entry &slot) { return slot.target->type->isIntegerTy(32); };
+  return std::min(savedStacks_, 2) + 2 * any_of(temporaries_, holdsInt);
+}
+
 MachineState Machine::state() const {
   constexpr uint16_t Aggregates = Op::IntType - Op::Void + 1, Kinds = 32, Constants = 40;
   auto simple = simpleTypes(*context_);
@@ -99,7 +107,8 @@ MachineState Machine::state() const {
           .topAccess = topAccess(),
           .labelBraces = labelBraces(),
           .labelFacts = labelFacts(),
-          .rewriteFacts = rewriteFacts()};
+          .rewriteFacts = rewriteFacts(),
+          .cleanupFacts = cleanupFacts()};
 }
 
 }  // namespace codegen_ll

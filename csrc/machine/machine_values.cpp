@@ -1,6 +1,7 @@
 // How optimised IR refers to a value that is no longer on the stack: by a variable that was bound
 // to it (`var`), by the token that it was made at (`value`), or by writing its instruction again
 // (`same`). Only a value that dominates the current block can be referred to.
+#include "frontend/token_text.h"
 #include "machine/machine.h"
 
 namespace codegen_ll {
@@ -90,6 +91,13 @@ void Machine::runName(Op op) {
     require(symbol().isVariable(), "not a variable");
     return scope_->tokens[position_].symbol;
   };
+  // Where variables have slots, `bind` gives a variable-length array the one that `alloca` made.
+  if (op == Op::Bind && !scope_->isOptimised() &&
+      scope_->tokens[position_].type[0] == TypeClasses::VariableArray) {
+    require(!slotOf_.contains(variableHere()), "an array that has a slot already");
+    slotOf_[variableHere()] = popPointer();
+    return;
+  }
   if (op == Op::Bind) {
     Entry value = pop(Entry::Value);
     valueOf(value);

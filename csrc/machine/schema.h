@@ -64,6 +64,7 @@ inline constexpr Column<MachineState> StateSchema[] = {
     {"label_braces", 6, FIELD(labelBraces)},
     {"label_facts", 4, FIELD(labelFacts)},
     {"rewrite_facts", 12, FIELD(rewriteFacts)},
+    {"cleanup_facts", 5, FIELD(cleanupFacts)},
 };
 static_assert(std::size(LabelKinds) < StateSchema[4].size);
 
