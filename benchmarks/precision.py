@@ -14,7 +14,7 @@ from sets import sample
 from codegen_ll import native
 from codegen_ll.data.arrays import Array
 from codegen_ll.models.folder import shipped_folder
-from codegen_ll.runtime import FLOAT32, INT8
+from codegen_ll.runtime import FLOAT32, INT8, graph_file
 from codegen_ll.translation.proposals import load_proposer
 
 FLOOR = -50.0  # No body this unlikely is exact, and ending it would take most of the time.
@@ -45,6 +45,8 @@ def main() -> None:
         "--longest", type=int, default=1 << 30, help="the most tokens in a function"
     )
     arguments = parser.parse_args()
+    if not graph_file(arguments.model, "encode", INT8).exists():
+        parser.error(f"{arguments.model} has no int8 graphs; run `export` on it")
     level, results = load_proposer(arguments.model).level, []
     print("| source | functions | float32 | int8 | lost | gained | points, ± standard error |")
     print("| --- " * 7 + "|")

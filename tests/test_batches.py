@@ -24,6 +24,7 @@ from codegen_ll.compact.vocabulary import Vocabulary
 from codegen_ll.data.shards import Shard
 from codegen_ll.models.folder import shipped_folder
 from codegen_ll.models.stored import Model
+from codegen_ll.nn import layers
 from codegen_ll.representations import compact
 from codegen_ll.runtime.eager import Eager
 from codegen_ll.runtime.transfer import Bundle
@@ -269,3 +270,14 @@ def test_the_gpu_script_runs_its_other_rows_on_a_cpu(capsys, monkeypatch):
     assert benchmark("gpu.py", monkeypatch)(["--device", "cpu", "--tiny"]) == 0
     table = capsys.readouterr().out
     assert (table.count("| ok |"), table.count("| skipped | needs a GPU")) == (8, 10)
+
+
+def test_the_gpus_way_of_summing_embeddings_agrees_with_a_lookup():
+    torch.manual_seed(0)
+    table, rows = layers.embedding(70, 8), torch.randint(10, (30, 7)) + torch.arange(0, 70, 10)
+    sums = table(rows).sum(1), layers.summed_by_product(table.weight, rows.int())
+    gradients = [torch.autograd.grad(one.square().sum(), table.weight) for one in sums]
+    torch.testing.assert_close(*sums)
+    torch.testing.assert_close(*gradients)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert layers.summed_by_product(table.weight, rows).dtype == torch.float32

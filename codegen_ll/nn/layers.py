@@ -42,6 +42,16 @@ def embedding(rows: int, width: int) -> nn.Embedding:
     return table
 
 
+def summed_by_product(weight: Tensor, rows: Tensor) -> Tensor:
+    """Sums rows by multiplying with a matrix of ones and zeros, so the gradient is a product too.
+
+    That of a lookup is a scatter, in which a GPU's threads wait for the few rows of a small column.
+    """
+    weight = F.pad(weight, (0, 0, 0, -len(weight) % _ALIGNED_ROWS))
+    chosen = weight.new_zeros(len(rows), len(weight), dtype=torch.half).scatter(1, rows.long(), 1)
+    return (chosen.to(weight.dtype) @ weight).to(weight.dtype)
+
+
 def summed_rows(table: nn.Embedding, rows: Tensor) -> Tensor:
     """For `rows` of shape (token, column), the sum of each token's embeddings."""
     if torch.compiler.is_exporting():
@@ -51,10 +61,7 @@ def summed_rows(table: nn.Embedding, rows: Tensor) -> Tensor:
         # torch.compile turns the gradient of the plain form into a scalar loop on a CPU.
         return F.embedding_bag(rows, table.weight, mode="sum")
     if torch.is_grad_enabled():
-        # The gradient of a lookup is a scatter, in which a GPU's threads would all wait for the few
-        # rows of a small column. That of a product with a matrix of ones and zeros is a product.
-        weight = F.pad(table.weight, (0, 0, 0, -len(table.weight) % _ALIGNED_ROWS))
-        return weight.new_zeros(len(rows), len(weight)).scatter(1, rows.long(), 1) @ weight
+        return summed_by_product(table.weight, rows)
     summed: Tensor = table(rows).sum(1)
     return summed
 

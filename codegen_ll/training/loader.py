@@ -4,6 +4,7 @@ The loader only guesses what the curriculum will ask for, and checks each guess.
 the data, and the state in a checkpoint, are the same with any number of loader processes.
 """
 
+import gc
 import signal
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -77,6 +78,7 @@ class Loader:
         self._is_ahead = False
 
     def _start_workers(self) -> "DataLoader[Any]":
+        gc.collect()  # A forked process would crash if it collected garbage that belongs to CUDA.
         return DataLoader(
             _Batches(self.curriculum),
             batch_size=None,
