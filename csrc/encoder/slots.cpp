@@ -123,7 +123,8 @@ void SlotWriter::push(const Value *value, int position) {
       return out_.write(Op::Slot, size(later));
     auto typeOf = [](const Value *slot) { return cast<AllocaInst>(slot)->getAllocatedType(); };
     out_.type(typeOf(value));
-    out_.write(Op::SlotOf, count_if(later, [&](auto *one) { return typeOf(one) == typeOf(value); }));
+    out_.write(Op::SlotOf,
+               count_if(later, [&](auto *one) { return typeOf(one) == typeOf(value); }));
   }
 }
 

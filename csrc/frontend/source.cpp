@@ -33,7 +33,8 @@ uint16_t valueClass(const Literal &literal) {
   return integer->getValue().isPowerOf2() ? 5 : integer->getValue().isMask() ? 6 : 4;
 }
 
-// A value from -4 to 64 has a class of its own. Larger ones are classed by the types that hold them.
+// A value from -4 to 64 has a class of its own. Larger ones are classed by the types that hold
+// them.
 uint16_t magnitudeClass(const Literal &literal) {
   enum { Small = 5, Large = 70, Negative = 80, One, MinusOne, PowerOfTwo, Whole, Fraction };
   if (auto *real = dyn_cast<llvm::ConstantFP>(literal.number)) {
@@ -68,8 +69,8 @@ uint16_t sizeClasses(QualType type, const ASTContext &ast) {
 // known, that a pointer has no alias, or that it is not null. A weak symbol may be null.
 uint16_t promisesOf(const ValueDecl &decl) {
   auto *object = dyn_cast<VarDecl>(&decl);
-  bool isConstant = object && object->hasGlobalStorage() &&
-                    decl.getType().isConstant(decl.getASTContext());
+  bool isConstant =
+      object && object->hasGlobalStorage() && decl.getType().isConstant(decl.getASTContext());
   return isConstant | (isConstant && object->getAnyInitializer()) << 1 |
          (decl.getType().isRestrictQualified() || decl.hasAttr<RestrictAttr>()) << 2 |
          (decl.hasAttr<NonNullAttr>() || decl.hasAttr<ReturnsNonNullAttr>()) << 3 |
