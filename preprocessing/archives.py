@@ -4,7 +4,8 @@ import logging
 import os
 import shutil
 import stat
-import sys
+import tarfile
+import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,12 +15,6 @@ from typing import IO
 from codegen_ll.native import LARGEST_FILE
 from codegen_ll.system.errors import InputError
 from codegen_ll.system.files import reading
-
-if sys.version_info >= (3, 14):
-    import tarfile
-    import zipfile
-else:  # The same modules, with Zstandard.
-    from backports.zstd import tarfile, zipfile
 
 _SUFFIXES = {".zip", ".tar", ".tgz", ".tbz2", ".txz", ".tzst"}
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800  # bits of a zip member's flags
