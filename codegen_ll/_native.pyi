@@ -1,6 +1,5 @@
 from collections.abc import Callable, Sequence
 from enum import Enum
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,8 +61,8 @@ class Comparison:
     def objection(self) -> str:
         """Why the candidate is not exact although its text is the reference's; else empty."""
 
-_Body: TypeAlias = Sequence[tuple[int, bytes]] | str | ForeignModule
-_Indices: TypeAlias = NDArray[np.int64]
+type _Body = Sequence[tuple[int, bytes]] | str | ForeignModule
+type _Indices = NDArray[np.int64]
 
 class Machines:
     def __init__(
@@ -118,7 +117,7 @@ class Unit:
         """The functions that Clang gives a body although the file has no C for them."""
     def finish(self) -> tuple[str, str]: ...
 
-_Graph: TypeAlias = tuple[str, str, int, bytes, list[int], list[tuple[int, int]], int]
+type _Graph = tuple[str, str, int, bytes, list[int], list[tuple[int, int]], int]
 
 def compile(input: Input, level: Level, with_unused: bool, /) -> Unit: ...
 def record_dependencies() -> None: ...

@@ -5,12 +5,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from codegen_ll.native import CFile
 from codegen_ll.system.errors import CompileError
 
-Result = TypeVar("Result")
 _C_HEADERS = "stdio.h stdlib.h string.h math.h ctype.h stdbool.h limits.h time.h"
 _HEADERS = {
     "c": _C_HEADERS,
@@ -34,7 +32,7 @@ def _program_mend(complaint: str) -> str:
     return "".join(mend.format(name[1]) for name, mend in found if name)
 
 
-def _mending(read: Callable[[bytes], Result], mend: Callable[[str], str]) -> Result:
+def _mending[Result](read: Callable[[bytes], Result], mend: Callable[[str], str]) -> Result:
     """Retries `read`, passing it the definitions that `mend` makes for Clang's errors so far."""
     mends = ""
     for _ in range(_MOST_MENDINGS):
@@ -48,7 +46,7 @@ def _mending(read: Callable[[bytes], Result], mend: Callable[[str], str]) -> Res
     return read(mends.encode())
 
 
-def mended(file: CFile, read: Callable[[CFile, str], Result]) -> Result:
+def mended[Result](file: CFile, read: Callable[[CFile, str], Result]) -> Result:
     """Compiles a submission to an online judge, by calling `read(file, language)`.
 
     It adds the usual headers, defines a missing macro as 100, and appends an underscore to a name
@@ -71,7 +69,7 @@ def mended(file: CFile, read: Callable[[CFile, str], Result]) -> Result:
         return _mending(partial(read_as, second), _program_mend)
 
 
-def mended_kernel(text: str, read: Callable[[CFile], Result]) -> Result:
+def mended_kernel[Result](text: str, read: Callable[[CFile], Result]) -> Result:
     """Compiles a DevMap kernel, with stand-ins for its missing helpers and constants.
 
     The data set calls every kernel `A`, and a missing helper may have that name too, so the kernel

@@ -4,17 +4,14 @@ import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ActionsContainer
 from collections.abc import Callable
 from pathlib import Path, PosixPath
-from typing import TypeVar
 
 from codegen_ll import DEFAULT_BEAM, LEVELS, representations
 from codegen_ll.levels import LADDER, Level
 from codegen_ll.system.cores import usable_cores
 from codegen_ll.system.files import STDOUT
 
-Number = TypeVar("Number", int, float)
 
-
-def positive(kind: type[Number]) -> Callable[[str], Number]:
+def positive[Number: (int, float)](kind: type[Number]) -> Callable[[str], Number]:
     def number(text: str) -> Number:
         value = kind(text)
         if not 0 < value < math.inf:

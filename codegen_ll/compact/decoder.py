@@ -89,7 +89,7 @@ class Decoder(Stepper):
     def _point_among(self, rows: Array, width: int) -> tuple[Array, Array, DeviceArray]:
         """The `width` positions nearest each cursor, their log-probabilities, and the top logit."""
         length = self.length[rows]
-        width = min(width, length.max())
+        width = min(width, int(length.max()))
         first = np.maximum(np.minimum(self.cursor[rows] - width // 2, length - width), 0)
         positions = first[:, None] + np.arange(width)
         visits = self.visits
@@ -127,7 +127,7 @@ class Decoder(Stepper):
             self.wandering[self.functions[rows]] += 2
             at_once = _SCORES_PER_GPU_CALL if self.runtime.is_gpu else _SCORES_PER_CALL
             for group in by_length(self.length[rows].tolist(), len(rows), at_once):
-                yield rows[group], *self._point_among(rows[group], self.length.max())[:2]
+                yield rows[group], *self._point_among(rows[group], int(self.length.max()))[:2]
 
     def choose(self, rows: Array, positions: Array) -> Array:
         (scores,) = self.runtime.run(

@@ -28,7 +28,7 @@ def pack_in_blocks(
     padding ends the source.
     """
     lengths = np.array([*map(len, sources)])
-    total, offsets = lengths.sum(), offsets_of(-(-lengths // window) * window)
+    total, offsets = int(lengths.sum()), offsets_of(-(-lengths // window) * window)
     packed = pack_source(sources, features, total + 1)
     places = np.arange(total) + np.repeat(offsets[:-1] - offsets_of(lengths)[:-1], lengths)
     origins = np.full(offsets[-1] + window, total)  # Token `total` is padding.
@@ -66,7 +66,7 @@ def _calls(links: Array, shape: Shape, longest: int) -> Iterator[tuple[Array, in
     blocks = np.arange(len(links) // shape.window)
     for chunk in np.array_split(blocks, -(-len(links) // longest)):
         tokens = _tokens_of(_receptive_field(chunk, links, shape), shape.window)
-        yield tokens, chunk[0] * shape.window, (chunk[-1] + 1) * shape.window
+        yield tokens, int(chunk[0]) * shape.window, int(chunk[-1] + 1) * shape.window
 
 
 def encode(

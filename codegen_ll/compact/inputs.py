@@ -1,18 +1,20 @@
 """Concatenates functions into the arrays that the Transformer reads."""
 
 from collections.abc import Iterable, Sequence
-from typing import Generic, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from codegen_ll.compact.vocabulary import Vocabulary
-from codegen_ll.data.arrays import Array, Table, offsets_of, padded
+from codegen_ll.data.arrays import Array, offsets_of, padded
 from codegen_ll.data.schema import Column, Schema
 
 _BRACKET_DEPTH = Column("bracket_depth", 8, is_count=True)
 
 
-class Source(NamedTuple, Generic[Table]):
+class Source[Table](NamedTuple):
+    """Its fields are numpy arrays, or torch tensors."""
+
     features: Table
     """Embedding indices, whose vectors are summed for each token. The first is the token's kind."""
     coordinates: Table

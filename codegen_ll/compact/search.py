@@ -129,7 +129,7 @@ def search_hypotheses(
             decoder = model.start([sources[number] for number in numbers])
             search = _PointingBeam(decoder, constrain(numbers), beam, spells, floor)
             for number, results, free in zip(numbers, search.run(), search.free_steps, strict=True):
-                found[number] = [Hypothesis(one, len(one.steps) > free) for one in results]
+                found[number] = [Hypothesis(one, len(one.steps) > int(free)) for one in results]
     return found
 
 

@@ -58,7 +58,7 @@ class Functions(torch.utils.data.Dataset[_Item]):
         return len(self._shard_of)
 
     def __getitem__(self, number: int) -> _Item:
-        shard, index = self._shards[self._shard_of[number]], self._index_in_shard[number]
+        shard, index = self._shards[self._shard_of[number]], int(self._index_in_shard[number])
         return shard.tokens(index), shard.target(index)
 
     def collate(self, items: Sequence[_Item]) -> Batch:

@@ -1,14 +1,12 @@
 """Helpers for ragged data that is laid end to end in one array."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Table = TypeVar("Table")
-"""A numpy array or a torch tensor, for named tuples that can hold either."""
 
 
 def offsets_of(lengths: Sequence[int] | Array) -> Array:

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from itertools import pairwise, repeat
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -212,9 +212,6 @@ class Manifest:
             return manifest
 
 
-Kind = TypeVar("Kind", bound=Arrays)
-
-
 @dataclass
 class Dataset:
     folder: Path
@@ -241,7 +238,7 @@ class Dataset:
                     raise ValueError("a word is empty or has an unknown operation")
         return shards
 
-    def shards_of(self, kind: type[Kind], split: str) -> list[Kind]:
+    def shards_of[Kind: Arrays](self, kind: type[Kind], split: str) -> list[Kind]:
         return [kind.open(self.folder / name) for name in self.manifest.shards.get(split, ())]
 
     def fingerprints(self, *splits: str) -> Array:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Generic, NamedTuple
+from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
 
-from codegen_ll.data.arrays import Array, Table, offsets_of, padded
+from codegen_ll.data.arrays import Array, offsets_of, padded
 from codegen_ll.data.graphs import Graph
 from codegen_ll.data.shards import Lexicon
 from codegen_ll.nn.shape import LIGHT, Design
@@ -19,7 +19,7 @@ FEATURES = _WORDS + _PAIRS + 1
 _REGISTERS = (b"SID-", b"BID-", b"%")
 
 
-class Packed(NamedTuple, Generic[Table]):
+class Packed[Table](NamedTuple):
     distinct: Table
     """For each distinct instruction, its hashed embedding indices or its sentence-BERT vector."""
     instructions: Table
@@ -125,11 +125,13 @@ def pack_graphs(
     pairs = leaders[np.vstack([*jumps, np.column_stack([entry_of, np.arange(len(sizes))])])]
     length = max(2, -(-count // unit)) * unit
     keys = [pairs @ (length, 1), pairs @ (1, length), np.arange(length) * (length + 1)]
+    senders, receivers = np.divmod(np.unique(np.concatenate(keys)), length)
     return Packed(
         encode([*map(without_names, lexicon.texts)] if hide_names else lexicon.texts),
         padded(instructions, length),
         padded(np.column_stack(places), length),
         padded(owners, length, -1),
-        *np.divmod(np.unique(np.concatenate(keys)), length),
+        senders,
+        receivers,
         leaders[entries],
     )

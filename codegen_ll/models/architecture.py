@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 from torch import Tensor, nn
 
@@ -15,10 +15,6 @@ class StoredVocabulary(Protocol):
     def to_json(self) -> dict[str, Any]: ...
 
 
-Network = TypeVar("Network", bound=ShapedNetwork)
-Vocabulary = TypeVar("Vocabulary", bound=StoredVocabulary)
-
-
 class TracedInput(NamedTuple):
     """An example of one input of a stage, for the ONNX exporter to trace."""
 
@@ -27,7 +23,7 @@ class TracedInput(NamedTuple):
     """The axes whose size varies from call to call."""
 
 
-class Architecture(ABC, Generic[Network, Vocabulary]):
+class Architecture[Network: ShapedNetwork, Vocabulary: StoredVocabulary](ABC):
     int8_stages: Sequence[str] = ()
     """The stages that are also exported with their matrix products in int8."""
     float32_weights: Sequence[str] = ()

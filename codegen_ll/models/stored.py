@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ from safetensors.torch import save
 
 from codegen_ll.data.arrays import Array
 from codegen_ll.levels import Level
-from codegen_ll.models.architecture import Network, Vocabulary, architecture_of
+from codegen_ll.models.architecture import StoredVocabulary, architecture_of
 from codegen_ll.models.folder import (
     CHECKSUM_SLOT,
     FINGERPRINTS,
@@ -20,6 +20,7 @@ from codegen_ll.models.folder import (
     load_weights,
     write_checked,
 )
+from codegen_ll.nn.layers import ShapedNetwork
 from codegen_ll.system.files import replacing
 
 
@@ -29,7 +30,7 @@ def write_tensors(path: Path, tensors: dict[str, torch.Tensor]) -> None:
 
 
 @dataclass
-class Model(Generic[Network, Vocabulary]):
+class Model[Network: ShapedNetwork, Vocabulary: StoredVocabulary]:
     network: Network
     vocabulary: Vocabulary
     representation: str

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import submitit
 from submitit.slurm.slurm import _make_sbatch_string
@@ -19,8 +19,6 @@ from submitit.slurm.slurm import _make_sbatch_string
 from codegen_ll.system.errors import InputError
 from codegen_ll.system.shared import refresh
 
-Part = TypeVar("Part")
-Result = TypeVar("Result")
 _POLL_SECONDS = 1.0
 _QUEUE_POLL_SECONDS = 20.0
 # An NFS client remembers for up to a minute that a file was missing (nfs(5): acdirmax).
@@ -173,7 +171,9 @@ class Cluster:
         (self.folder / _LAST_JOB).write_text(job_id)
         return job_id
 
-    def map(self, work: Callable[[Part], Result], parts: Sequence[Part]) -> Iterator[Result]:
+    def map[Part, Result](
+        self, work: Callable[[Part], Result], parts: Sequence[Part]
+    ) -> Iterator[Result]:
         """Runs a job array, and yields its results in order. Leaving early cancels the rest."""
         self.check(len(parts))
         with self._own_environment():
@@ -187,7 +187,7 @@ class Cluster:
                 _ask("scancel", *(job.job_id for job in waiting))
 
 
-def _result(job: "submitit.Job[Result]") -> Result:
+def _result[Result](job: "submitit.Job[Result]") -> Result:
     # Without SLURM's accounting, submitit cannot tell a dead job from a pending one, so ask squeue.
     asked, deadline = time.monotonic(), float("inf")
     while not job.paths.result_pickle.exists():

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import tee
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from codegen_ll.system.errors import CompileError
 
@@ -17,8 +17,6 @@ if TYPE_CHECKING:
 
     from codegen_ll.system.slurm import Cluster
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 OUT_OF_TIME = "out of time"
 _QUEUED_PER_WORKER = 8
 _PR_SET_PDEATHSIG = 1
@@ -58,7 +56,7 @@ def _do(job: Any) -> Any:
     return _work(job)
 
 
-def _outcome(future: "Future[Result]") -> Result | Failure:
+def _outcome[Result](future: "Future[Result]") -> Result | Failure:
     from pebble import ProcessExpired
 
     try:
@@ -71,7 +69,7 @@ def _outcome(future: "Future[Result]") -> Result | Failure:
         return Failure("crashed", f"exit status {error.exitcode}")
 
 
-def in_order(
+def in_order[Job, Result](
     work: Callable[[Job], Result], jobs: Iterable[Job], workers: int, time_limit: float | None
 ) -> Iterator[Result | Failure]:
     # Importing these at the top would slow every `cc`.
@@ -99,7 +97,7 @@ def in_order(
         pool.join()
 
 
-def batches_of(
+def batches_of[Job](
     jobs: Iterable[Job], size: Callable[[Job], int], most_size: int, most_jobs: int
 ) -> Iterator[list[Job]]:
     batch: list[Job] = []
@@ -114,7 +112,7 @@ def batches_of(
         yield batch
 
 
-def in_batches(
+def in_batches[Job, Result](
     work: Callable[[Sequence[Job]], Sequence[Result]],
     batches: Iterable[Sequence[Job]],
     workers: int,
@@ -139,7 +137,7 @@ class Executor:
     scratch: Path | None = None
     """A folder that all workers can see. It is needed when they run on other machines."""
 
-    def run(
+    def run[Job, Result](
         self, work: Callable[[Sequence[Job], int], Iterable[Result]], jobs: Sequence[Job]
     ) -> Iterator[Result]:
         """`work` takes some of the jobs and a number of workers, and yields results in order."""
@@ -153,7 +151,7 @@ class JobArray(Executor):
     cluster: "Cluster" = field(kw_only=True)
     parts: int = field(kw_only=True)
 
-    def run(
+    def run[Job, Result](
         self, work: Callable[[Sequence[Job], int], Iterable[Result]], jobs: Sequence[Job]
     ) -> Iterator[Result]:
         if not jobs:

@@ -21,5 +21,5 @@ def score(test: HeldOut) -> dict[str, Any]:
         "programs": len(errors),
         "refused_by_clang": sum(refused),
         "error": round(100 * float(errors.mean()), 2),
-        "error_on_the_rest": round(100 * float(errors[compiled].sum() / max(compiled.sum(), 1)), 2),
+        "error_on_the_rest": round(100 * float(errors[compiled].sum() / (compiled.sum() or 1)), 2),
     }

@@ -1,21 +1,22 @@
 """What a family of models supplies so that the shared trainer can train it."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Generic
+from typing import Any
 
 from codegen_ll.data.shards import Dataset
-from codegen_ll.models.architecture import Network, Vocabulary
+from codegen_ll.models.architecture import StoredVocabulary
 from codegen_ll.models.families import FAMILY_OF, instantiate
 from codegen_ll.models.stored import Model
+from codegen_ll.nn.layers import ShapedNetwork
 from codegen_ll.training.curriculum import Curriculum
 from codegen_ll.training.settings import RunPlan
 
 
-class Regime(ABC, Generic[Network, Vocabulary]):
+class Regime[Network: ShapedNetwork, Vocabulary: StoredVocabulary](ABC):
     can_change_level = False
     """Whether a run may start from a model of another optimisation level."""
 
-    def check(self, plan: RunPlan) -> None:
+    def check(self, plan: RunPlan) -> None:  # noqa: B027
         """Raises InputError for settings that this family cannot be trained with."""
 
     @abstractmethod

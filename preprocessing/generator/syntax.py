@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from random import Random
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 COMMA, ASSIGNMENT, CONDITIONAL, LOGICAL_OR, UNARY, POSTFIX = 0, 1, 2, 3, 13, 14
 _BINARY = ("||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %")
@@ -11,8 +11,7 @@ PRECEDENCE = {
     for precedence, operators in enumerate(_BINARY, LOGICAL_OR)
     for operator in operators.split()
 }
-Made = TypeVar("Made")
-Choice = tuple[float, Callable[[], Made | None]]
+type Choice[Made] = tuple[float, Callable[[], Made | None]]
 """A weight, and a maker that gives None if the scope has nothing that it could use."""
 
 
@@ -27,7 +26,7 @@ class Syntax:
         # Hand-written code has few spare parentheses, and an expanded macro has many.
         self.spare_parentheses = random.choice((0.0, 0.0, 0.03, 0.1, 0.25, 0.4))
 
-    def one_of(self, *choices: Choice[Made]) -> Made:
+    def one_of[Made](self, *choices: Choice[Made]) -> Made:
         weights = [weight for weight, _ in choices]
         while (made := self.random.choices(choices, weights)[0][1]()) is None:
             pass
