@@ -41,9 +41,9 @@ class Column:
     representation: str = "prefix"
     level: int = 0
     budget: float = 1.0
-    """Its steps, as a share of --steps."""
+    """Its share of --steps or --minutes."""
     second_objective: str = ""
-    """What takes half of its steps from C-to-IR translation."""
+    """What takes half of its budget from C-to-IR translation."""
 
 
 COLUMNS = {
@@ -53,28 +53,29 @@ COLUMNS = {
     "prefix-global": Column("table I", representation="prefix-global"),
     "prefix-O1": Column("table I", level=1),
     "compact": Column("table I", representation="compact"),
-    "csmith": Column("table II", source="csmith", budget=0.25),
+    "csmith": Column("table II", source="csmith", budget=0.5),
     "codenet": Column("table II", source="codenet", budget=0.25),
-    # The last three have the steps of `prefix`, and the translation steps of `half`.
+    # A row with a second objective has the budget of `half`, and translates as much as `quarter`.
+    "quarter": Column("objectives", budget=0.25),
     "half": Column("objectives", budget=0.5),
-    "half+MLM": Column("objectives", second_objective="mlm"),
-    "half+DAE": Column("objectives", second_objective="ae"),
-    "half+back": Column("objectives", second_objective="back"),
+    "half-MLM": Column("objectives", budget=0.5, second_objective="mlm"),
+    "half-DAE": Column("objectives", budget=0.5, second_objective="ae"),
+    "half-back": Column("objectives", budget=0.5, second_objective="back"),
+}
+SECOND_OBJECTIVES = {
+    "": [],
+    "mlm": ["--mlm_steps=c,llvm", "--mlm-share=0.5"],
+    "ae": ["--ae_steps=c,llvm", "--lambda_ae=1", "--mt_steps=c-llvm,c-llvm"],
+    "back": ["--mt_steps=c-llvm,llvm-c"],
 }
 
 
-def objectives(column: Column, preset: str, steps: int) -> list[str]:
+def objectives(column: Column, preset: str) -> list[str]:
     """The options of `train` that choose what the model learns."""
     if column.representation == "compact" or (preset == "paper" and column.table != "objectives"):
         return []
-    denoised = 3 * steps // 4  # Until then, two batches in three are denoised: C's and IR's.
-    second = {
-        "": [],
-        "mlm": ["--mlm_steps=c,llvm", "--mlm-share=0.5"],
-        "ae": ["--ae_steps=c,llvm", f"--lambda_ae=0:1,{denoised - 1}:1,{denoised}:0"],
-        "back": ["--mt_steps=c-llvm,llvm-c"],
-    }
-    return ["--mlm_steps=", "--ae_steps=", "--mt_steps=c-llvm", *second[column.second_objective]]
+    translation = ["--mlm_steps=", "--ae_steps=", "--mt_steps=c-llvm"]
+    return translation + SECOND_OBJECTIVES[column.second_objective]
 
 
 def split(source: Path, folder: Path, test_parts: int) -> None:
@@ -139,11 +140,13 @@ class Experiment:
 
     def _train(self, name: str) -> None:
         column, run = COLUMNS[name], self._run(name)
-        steps, device = round(self.steps * column.budget), self.options.device
-        preset = self.preset
+        preset, minutes, device = self.preset, self.options.minutes, self.options.device
+        budget = f"--max-steps={round(self.steps * column.budget)}"
+        if minutes:
+            budget = f"--minutes={minutes * column.budget}"
         if column.representation == "compact" and preset == "paper":
             preset = "gpu"
-        flags = [f"--preset={preset}", f"--max-steps={steps}", *objectives(column, preset, steps)]
+        flags = [f"--preset={preset}", budget, *objectives(column, preset)]
         flags += [f"--device={device}"] * bool(device)
         if self.options.slurm:
             flags += self.cluster + ["--gpus=1"] * (device != "cpu")
@@ -160,7 +163,8 @@ class Experiment:
             return
         flags = ["--model", self._run(name), f"--beam={self.options.beam}", "--no-execution"]
         flags += ["--json", self._report(name), "--records", self.work / f"{name}.jsonl"]
-        self._command("evaluate", self._part(name, "test"), *flags, *(self.cluster or ["--jobs=1"]))
+        flags += self.cluster or ["--jobs=1", f"--device={self.options.device or 'cpu'}"]
+        self._command("evaluate", self._part(name, "test"), *flags)
 
     def data(self) -> None:
         missing = {self._pack(name): name for name in self.names if not self._pack(name).exists()}
@@ -216,9 +220,11 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("--columns", nargs="+", choices=COLUMNS, default=[*COLUMNS], help="in the order to run")
     add("--stages", nargs="+", choices=STAGES, default=STAGES)
     add("--preset", help="default: medium, or paper with --slurm")
-    add("--steps", type=int, help=f"default: {DEFAULT_STEPS}")
+    budget = parser.add_mutually_exclusive_group().add_argument
+    budget("--steps", type=int, help=f"for a column of table I (default: {DEFAULT_STEPS})")
+    budget("--minutes", type=float, help="in place of --steps")
     add("--beam", type=int, default=4)
-    add("--device", choices=("cpu", "cuda"), help="for training")
+    add("--device", choices=("cpu", "cuda"), help="default: train on a GPU if there is one")
     add("--jobs", type=int, default=1, help="columns at once, on a core each")
     add("--slurm", action="store_true", help="run all columns at once as jobs, and wait for them")
     add("--sbatch", action="append", default=[], metavar="NAME=VALUE", help="as for `train`")

@@ -52,10 +52,10 @@ def tables(angha, work):
 @pytest.mark.parametrize(
     ("column", "batches"),
     [
-        ("half", {"mt c-llvm": 6}),
-        ("half+MLM", {"mt c-llvm": 6, "mlm c": 3, "mlm llvm": 3}),
-        ("half+DAE", {"mt c-llvm": 6, "ae c": 3, "ae llvm": 3}),
-        ("half+back", {"mt c-llvm": 6, "mt llvm-c": 6}),
+        ("quarter", {"mt c-llvm": 6}),
+        ("half-MLM", {"mt c-llvm": 6, "mlm c": 3, "mlm llvm": 3}),
+        ("half-DAE", {"mt c-llvm": 6, "ae c": 3, "ae llvm": 3}),
+        ("half-back", {"mt c-llvm": 6, "mt llvm-c": 6}),
     ],
 )
 def test_a_second_objective_takes_half_of_the_steps(tables, monkeypatch, column, batches):
@@ -67,7 +67,7 @@ def test_a_second_objective_takes_half_of_the_steps(tables, monkeypatch, column,
     def with_one_batch_a_step(words):
         return main(words + ["--batches-per-step=1"] * (words[0] == "train"))
 
-    options = ["--columns", column, "--stages", "data", "train", "--preset=tiny", "--steps=12"]
+    options = ["--columns", column, "--stages", "data", "train", "--preset=tiny", "--steps=24"]
     tables(*options, command=with_one_batch_a_step)
     assert Counter(plan.objective for plan in taken) == batches
 

@@ -12,7 +12,8 @@ from codegen_ll.search.beam import ALLOWED, FINISHED, Beam, Options, by_length, 
 from codegen_ll.search.caches import KeysAndValues, Rows
 from codegen_ll.text.network import END, TextTransformer, in_rows
 
-_ROWS_PER_BATCH, _TOKENS_PER_BATCH = 64, 8192
+# The most functions and source pieces in a batch. On a GPU, a step costs much the same at any size.
+_BATCH_LIMITS = {"cpu": (64, 8192), "cuda": (512, 262_144)}
 
 
 class TextBeam(Beam):
@@ -61,9 +62,11 @@ def search_text(
 ) -> list[list[list[int]]]:
     """Translates from `language` to the other one."""
 
+    device = network.word_head.weight.device
+
     def begin(batch: list[int]) -> Beam:
-        rows = in_rows([sources[one] for one in batch]).to(network.word_head.weight.device)
+        rows = in_rows([sources[one] for one in batch]).to(device)
         return TextBeam(network, network.read(rows, language), 1 - language, beam, limit)
 
-    found = search(by_length([*map(len, sources)], _ROWS_PER_BATCH, _TOKENS_PER_BATCH), begin)
+    found = search(by_length([*map(len, sources)], *_BATCH_LIMITS[device.type]), begin)
     return [[[piece for _, piece in one.steps] for one in results] for results in found]

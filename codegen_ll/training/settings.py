@@ -172,7 +172,7 @@ PRESETS = {
         objectives=Objectives(lambda_ae="0:1,500:0.1,1500:0"),
     ),
     "medium": Settings(
-        Shape(256, 3, 3),
+        Shape(256, 3, 3, head_width=64),
         tokens_per_batch=8192,
         batches_per_step=1,
         longest_function=512,
