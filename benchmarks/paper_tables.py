@@ -27,7 +27,7 @@ from codegen_ll.training.folder import records, state_of
 PARTS = 32  # One is for validation, some are for the test, and the rest are for training.
 TEST_PARTS = {"angha": 1, "csmith": 4, "codenet": 4}
 LONGEST = 1024  # IR tokens. Cleaning halves them at most, so longer functions fail the filter.
-DEFAULT_STEPS = {"medium": 3000, "paper": 500_000}
+DEFAULT_STEPS = {"medium": 2000, "paper": 500_000}
 STAGES = ("data", "train", "test")
 POLL_SECONDS = 10
 
@@ -54,7 +54,7 @@ COLUMNS = {
     "prefix-O1": Column("table I", level=1),
     "compact": Column("table I", representation="compact"),
     "csmith": Column("table II", source="csmith", budget=0.5),
-    "codenet": Column("table II", source="codenet", budget=0.25),
+    "codenet": Column("table II", source="codenet", budget=0.5),
     # A row with a second objective has the budget of `half`, and translates as much as `quarter`.
     "quarter": Column("objectives", budget=0.25),
     "half": Column("objectives", budget=0.5),

@@ -61,7 +61,6 @@ def search_text(
     network: TextTransformer, sources: Sequence[Array], language: int, beam: int, limit: int
 ) -> list[list[list[int]]]:
     """Translates from `language` to the other one."""
-
     device = network.word_head.weight.device
 
     def begin(batch: list[int]) -> Beam:

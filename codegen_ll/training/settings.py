@@ -173,7 +173,7 @@ PRESETS = {
     ),
     "medium": Settings(
         Shape(256, 3, 3, head_width=64),
-        tokens_per_batch=8192,
+        tokens_per_batch=16384,
         batches_per_step=1,
         longest_function=512,
         vocabulary_words=1000,
