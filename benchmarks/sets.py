@@ -14,7 +14,7 @@ from pathlib import Path
 from codegen_ll import native
 from codegen_ll.embedding.reading import Reader
 from codegen_ll.preprocessing import sources
-from codegen_ll.preprocessing.fragments import mended
+from codegen_ll.preprocessing.fragments import LOOKS_LIKE_CPP, mended
 from codegen_ll.system.errors import CompileError
 
 _MOST_TOKENS = 240
@@ -74,9 +74,10 @@ def cut_pairs(folder: Path, output: Path) -> None:
 
 
 def cut_sources(classes: Path, output: Path) -> None:
-    """Pairs each short program of POJ-104 with its own source."""
+    """Pairs each short C program of POJ-104 with its own source. C++ compiles far more slowly."""
     for path in classes.glob("*/*"):
-        if len(native.lex_c(text := path.read_bytes())) <= _MOST_TOKENS:
+        text = path.read_bytes()
+        if not LOOKS_LIKE_CPP.search(text) and len(native.lex_c(text)) <= _MOST_TOKENS:
             for suffix in (".c", ".cpp"):
                 (output / f"{path.parent.name}-{path.stem}{suffix}").write_bytes(text)
 

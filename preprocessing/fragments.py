@@ -14,7 +14,7 @@ _HEADERS = {
     "c": _C_HEADERS,
     "c++": f"{_C_HEADERS} iostream iomanip string algorithm vector map set queue",
 }
-_LOOKS_LIKE_CPP = re.compile(rb"\b(cin|cout|std|new|class)\b")
+LOOKS_LIKE_CPP = re.compile(rb"\b(cin|cout|std|new|class)\b")
 _CLASHES = r"reference to|conflicting types for|redefinition of|non-object type.*|call to"
 _MENDS = (
     (re.compile(r"error: use of undeclared identifier '(\w+)'"), "#define {0} 100\n"),
@@ -62,7 +62,7 @@ def mended[Result](file: CFile, read: Callable[[CFile, str], Result]) -> Result:
             own = re.sub(rb"(?m)(\b(void|int)\s+|^\s*)main\s*\(", b"int main(", text)
         return read(replace(file, text=before.encode() + mends + own, flags=flags), language)
 
-    first, second = ("c++", "c") if _LOOKS_LIKE_CPP.search(text) else ("c", "c++")
+    first, second = ("c++", "c") if LOOKS_LIKE_CPP.search(text) else ("c", "c++")
     try:
         return _mending(partial(read_as, first), _program_mend)
     except CompileError:
