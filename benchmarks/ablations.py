@@ -1,6 +1,8 @@
 """EECS's ablations and variants, each trained for as many steps on a part of POJ-104.
 
 python benchmarks/ablations.py poj-104 work --each 50 --steps 120
+
+Other options go to `classify`.
 """
 
 import json
@@ -27,7 +29,7 @@ if __name__ == "__main__":
     parser.add_argument("work", type=Path)
     parser.add_argument("--each", type=int, default=50, help="programs of each class")
     parser.add_argument("--steps", type=int, default=120)
-    arguments = parser.parse_args()
+    arguments, others = parser.parse_known_args()
     part = arguments.work / "classes"
     for folder in () if part.exists() else arguments.classes.resolve().iterdir():
         (part / folder.name).mkdir(parents=True)
@@ -38,5 +40,7 @@ if __name__ == "__main__":
         data = arguments.work / ("raw" if "--raw-registers" in switch else "data")
         options = ["--levels", "0,z", "--max-steps", arguments.steps, "--json", figures, *switch]
         with redirect_stdout(sys.stderr):
-            main([*map(str, ["classify", part, "-o", run, "--data", data, *options])])
+            command = ["classify", part, "-o", run, "--data", data, *options, *others]
+            if status := main([*map(str, command)]):
+                sys.exit(status)
         print(" ".join(switch) or "whole", json.loads(figures.read_text()), flush=True)

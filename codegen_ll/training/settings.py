@@ -221,5 +221,8 @@ PRESETS["eecs-source"] = Settings(
     design=Design(buckets=8192, guards=True),
 )
 PRESETS["eecs-meaning"] = replace(
-    PRESETS["eecs"], batches_per_step=1, design=Design(buckets=30000, guards=True, detectors=256)
+    PRESETS["eecs"],
+    shape=replace(PRESETS["eecs"].shape, encoder_layers=3),
+    batches_per_step=1,
+    design=Design(buckets=28000, guards=True, detectors=256),
 )
