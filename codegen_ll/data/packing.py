@@ -77,7 +77,7 @@ def _contexts(
     They are the kinds of nearby tokens, and the columns of the step's own token.
     """
     at = positions + np.repeat(token_offsets[:-1], np.diff(word_offsets))
-    kinds = np.append(tokens[:, columns.kind], 0)
+    kinds = np.pad(tokens[:, columns.kind], (0, 1))
     return [
         kinds[np.roll(at, -1)],
         kinds[np.roll(at, 1)],
