@@ -68,6 +68,14 @@ SECOND_OBJECTIVES = {
     "ae": ["--ae_steps=c,llvm", "--lambda_ae=1", "--mt_steps=c-llvm,c-llvm"],
     "back": ["--mt_steps=c-llvm,llvm-c"],
 }
+# The compact model's heads have a fixed width, which is not that of these presets.
+FOR_COMPACT = {"medium": ["--preset=medium", "--heads=8"], "paper": ["--preset=gpu"]}
+
+
+def size(column: Column, preset: str) -> list[str]:
+    """The options of `train` that choose the model's size."""
+    others = FOR_COMPACT if column.representation == "compact" else {}
+    return others.get(preset, [f"--preset={preset}"])
 
 
 def objectives(column: Column, preset: str) -> list[str]:
@@ -144,9 +152,7 @@ class Experiment:
         budget = f"--max-steps={round(self.steps * column.budget)}"
         if minutes:
             budget = f"--minutes={minutes * column.budget}"
-        if column.representation == "compact" and preset == "paper":
-            preset = "gpu"
-        flags = [f"--preset={preset}", budget, *objectives(column, preset)]
+        flags = [*size(column, preset), budget, *objectives(column, preset)]
         flags += [f"--device={device}"] * bool(device)
         if self.options.slurm:
             flags += self.cluster + ["--gpus=1"] * (device != "cpu")

@@ -72,6 +72,14 @@ def test_a_second_objective_takes_half_of_the_steps(tables, monkeypatch, column,
     assert Counter(plan.objective for plan in taken) == batches
 
 
+def test_compact_is_trained_and_tested_at_the_default_size(tables, capsys):
+    def with_small_batches(words):
+        return main(words + ["--tokens-per-batch=128"] * (words[0] == "train"))
+
+    tables("--columns=compact", "--steps=1", "--beam=1", command=with_small_batches)
+    assert re.search(r"^\| compact \| 1 \| [1-9] \| .* \| 100.0 \|", capsys.readouterr().out, re.M)
+
+
 def test_slurm_trains_the_paper_preset_with_all_its_objectives(tables, capsys):
     tables("--columns=prefix", "--stages=data")
     given = []
