@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tqdm import tqdm
-
+from codegen_ll.system.bars import Bar
 from codegen_ll.system.errors import InputError
 from codegen_ll.system.files import write_json, write_text
 from codegen_ll.system.guard import check_folder
@@ -36,7 +35,7 @@ def generate(folder: Path, seeds: range, options: Sequence[str] = ()) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     entries = []
     with TemporaryDirectory() as scratch:  # CSmith writes a file in its working directory.
-        for seed in tqdm(seeds, unit="program", disable=None):
+        for seed in Bar(seeds, unit="program", disable=None):
             made = subprocess.run(
                 [program, "--seed", str(seed), *options],
                 cwd=scratch,

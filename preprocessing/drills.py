@@ -10,7 +10,6 @@ from random import Random
 from typing import NamedTuple
 
 import numpy as np
-from tqdm import tqdm
 
 from codegen_ll import native
 from codegen_ll.data.arrays import Array
@@ -21,6 +20,7 @@ from codegen_ll.preprocessing.exercises import EXCERPTS, GENERATED, MISSES, MUTA
 from codegen_ll.preprocessing.originals import Original, originals_of, training_databases
 from codegen_ll.preprocessing.provenance import state_of
 from codegen_ll.representations import COMPACT
+from codegen_ll.system.bars import Bar
 from codegen_ll.system.errors import InputError
 from codegen_ll.system.guard import check_folder
 from codegen_ll.system.workers import batches_of
@@ -78,7 +78,7 @@ class _Writer:
 
     def make(self, jobs: Sequence[Job]) -> Iterator[_Made]:
         made = exercises.make(jobs, self.dataset.manifest.level, self._workers, self._time_limit)
-        for job, examples in tqdm(made, total=len(jobs), unit="file", disable=None, leave=False):
+        for job, examples in Bar(made, total=len(jobs), unit="file", disable=None, leave=False):
             lost = job.functions - len(examples)
             self.rejected["functions: too long, invalid or not encodable"] += lost
             yield from (_Made(job, example) for example in examples)

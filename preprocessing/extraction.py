@@ -7,8 +7,6 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tqdm import tqdm
-
 from codegen_ll import native
 from codegen_ll.data.fingerprint import fingerprint
 from codegen_ll.data.graphs import GraphExample
@@ -25,6 +23,7 @@ from codegen_ll.preprocessing.provenance import state_of
 from codegen_ll.preprocessing.sources import SourceFile
 from codegen_ll.representations import compact
 from codegen_ll.representations.interface import representation
+from codegen_ll.system.bars import Bar
 from codegen_ll.system.errors import CompileError
 from codegen_ll.system.workers import Executor, Failure, batches_of, in_batches
 
@@ -142,4 +141,4 @@ def extract(
 ) -> Iterator[tuple[SourceFile, Extracted]]:
     work = partial(_extract_in_workers, recipe)
     outcomes = executor.run(work, files)
-    return zip(files, tqdm(outcomes, total=len(files), unit="file", disable=None), strict=True)
+    return zip(files, Bar(outcomes, total=len(files), unit="file", disable=None), strict=True)

@@ -8,8 +8,6 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from tqdm import tqdm
-
 from codegen_ll import native
 from codegen_ll.data.fingerprint import fingerprint
 from codegen_ll.data.shards import Manifest
@@ -18,6 +16,7 @@ from codegen_ll.preprocessing.mutator.tree import ENCODING
 from codegen_ll.preprocessing.provenance import contents_of
 from codegen_ll.preprocessing.slicing import Slicer
 from codegen_ll.preprocessing.sources import SourceFile, SourceFiles, listed
+from codegen_ll.system.bars import Bar
 from codegen_ll.system.files import reading, replacing
 from codegen_ll.system.workers import Failure, in_order
 
@@ -97,7 +96,7 @@ def originals_of(
     """`held_out` has the fingerprints of functions to leave out, as projects copy each other."""
     return [
         one
-        for database in tqdm(databases, unit="project", disable=None)
+        for database in Bar(databases, unit="project", disable=None)
         for one in _of_project(database, workers, time_limit)
         if one.fingerprint not in held_out
     ]

@@ -8,8 +8,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from tqdm import tqdm
-
 from codegen_ll import native
 from codegen_ll.data.fingerprint import fingerprint
 from codegen_ll.levels import Level
@@ -17,6 +15,7 @@ from codegen_ll.preprocessing.extraction import file_batches
 from codegen_ll.preprocessing.identity import function_id, portable
 from codegen_ll.preprocessing.slicing import NotSeparable, Slicer, StandAlone
 from codegen_ll.preprocessing.sources import SourceFile, SourceFiles
+from codegen_ll.system.bars import Bar
 from codegen_ll.system.errors import CompileError, InputError
 from codegen_ll.system.files import replacing
 from codegen_ll.system.workers import Failure, in_batches
@@ -151,7 +150,7 @@ def make_pairs(
     work = partial(_pairs_of_files, selection=selection, seen=_Repeats(selection.keeps_repeats))
     outcomes = in_batches(work, file_batches(files), workers, time_limit)
     seen = _Repeats(selection.keeps_repeats)
-    progress = tqdm(outcomes, total=len(files), unit="file", disable=None)
+    progress = Bar(outcomes, total=len(files), unit="file", disable=None)
     for source, outcome in zip(files, progress, strict=True):
         place = f"{source.project}/{source.name}"
         if isinstance(outcome, Failure):

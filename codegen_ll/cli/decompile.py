@@ -28,15 +28,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from tqdm import tqdm
-
     from codegen_ll.evaluation.decompiling import answers_to
     from codegen_ll.native import CFile
+    from codegen_ll.system.bars import Bar
     from codegen_ll.text.decompiler import Decompiler
 
     path, decompiler = arguments.input, Decompiler(arguments.model, arguments.beam)
     if path.suffix == ".jsonl":
-        for line in tqdm(answers_to(path, decompiler, arguments.jobs), unit="pair", disable=None):
+        for line in Bar(answers_to(path, decompiler, arguments.jobs), unit="pair", disable=None):
             print(json.dumps(line))
         return 0
     functions = dict(decompiler.functions_in(CFile(path)))

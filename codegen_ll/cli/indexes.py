@@ -26,12 +26,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def build(arguments: Namespace) -> tuple["Index", int]:
     """Also returns the exit status. A file that cannot be read is reported and left out."""
-    from tqdm import tqdm
-
     from codegen_ll.embedding import Embedder
     from codegen_ll.embedding.index import Index
     from codegen_ll.embedding.reading import SUFFIXES
     from codegen_ll.preprocessing import sources
+    from codegen_ll.system.bars import Bar
 
     embedder = Embedder(arguments.model, level=arguments.level, hide_names=arguments.hide_names)
     parts = []
@@ -39,9 +38,9 @@ def build(arguments: Namespace) -> tuple["Index", int]:
         outcomes = embedder.embed_all(
             (files.as_if_unpacked(one.file) for one in files), arguments.jobs
         )
-        for outcome in tqdm(outcomes, total=len(files), unit="file", disable=None, delay=1):
+        for outcome in Bar(outcomes, total=len(files), unit="file", disable=None, delay=1):
             if isinstance(outcome, CompileError):
-                tqdm.write(files.shown(str(outcome)), sys.stderr)
+                Bar.write(files.shown(str(outcome)), sys.stderr)
             else:
                 parts.append(outcome)
         index = Index.of(parts, embedder.shape.width, files.shown)

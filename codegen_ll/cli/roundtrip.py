@@ -20,27 +20,26 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from tqdm import tqdm
-
     from codegen_ll.evaluation.roundtrip import roundtrip
     from codegen_ll.preprocessing import sources
+    from codegen_ll.system.bars import Bar
     from codegen_ll.system.workers import Failure, in_order
 
     work = partial(roundtrip, name=arguments.representation, level=arguments.level)
     functions = inexact = compiled = refused = 0
     with sources.listed(arguments.sources, arguments.flags) as files:
         outcomes = in_order(work, files, arguments.jobs, arguments.time_limit)
-        for source, outcome in zip(tqdm(files, unit="file", disable=None), outcomes, strict=True):
+        for source, outcome in zip(Bar(files, unit="file", disable=None), outcomes, strict=True):
             if isinstance(outcome, Failure):
                 refused += 1
                 detail = files.shown(outcome.detail)
-                tqdm.write(f"{source.name}: {outcome.reason}: {detail}", sys.stderr)
+                Bar.write(f"{source.name}: {outcome.reason}: {detail}", sys.stderr)
                 continue
             functions += outcome.functions
             compiled += outcome.compile
             inexact += len(outcome.inexact)
             for problem in outcome.inexact:
-                tqdm.write(files.shown(problem), sys.stderr)
+                Bar.write(files.shown(problem), sys.stderr)
     print(f"{functions} functions in {len(files) - refused} of {len(files)} files:", end=" ")
     print(f"{functions - inexact} exact, {compiled} compile")
     return BAD_INPUT if refused else int(inexact > 0)

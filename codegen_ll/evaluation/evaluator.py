@@ -9,8 +9,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from codegen_ll import DEFAULT_BEAM, __version__, native
 from codegen_ll.evaluation import metrics, page, run, tables
 from codegen_ll.evaluation.answers import AnswerFile, Answers, open_answers
@@ -20,6 +18,7 @@ from codegen_ll.evaluation.scoring import Scored, Subject
 from codegen_ll.levels import Level
 from codegen_ll.models.folder import load_fingerprints
 from codegen_ll.preprocessing.sources import listed
+from codegen_ll.system.bars import Bar
 from codegen_ll.system.errors import InputError
 from codegen_ll.system.workers import Executor, JobArray
 from codegen_ll.translation import Translator
@@ -208,7 +207,7 @@ class Evaluator:
         ):
             found = _Collector(write_record, files.shown)
             outcomes = executor.run(partial(work, subject), files)
-            for scored in tqdm(outcomes, total=len(files), unit="file", disable=None):
+            for scored in Bar(outcomes, total=len(files), unit="file", disable=None):
                 found.add(scored)
             notes = _listing("Clang refused", found.refused, len(files))
             notes += _listing("LLVM refused the candidates for", found.unreadable, len(files))

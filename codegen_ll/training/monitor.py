@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Self
 
 from tensorboardX import SummaryWriter
-from tqdm import tqdm
 
+from codegen_ll.system.bars import Bar
 from codegen_ll.training.folder import EVENTS, LOG, describe
 
 
@@ -18,7 +18,7 @@ class Monitor:
             print(f"resuming at step {step}", file=sys.stderr)
         self.folder, self.exact = folder, "not known yet"
         layout = "{percentage:3.0f}%|{bar}| {remaining} left{postfix}"
-        self.bar = tqdm(total=1.0, initial=min(used, 1.0), bar_format=layout, disable=None)
+        self.bar = Bar(total=1.0, initial=min(used, 1.0), bar_format=layout, disable=None)
         self.events = SummaryWriter(str(folder / EVENTS), purge_step=step + 1)
 
     def __enter__(self) -> Self:
@@ -37,7 +37,7 @@ class Monitor:
         record = {key: value for key, value in figures.items() if math.isfinite(value)}
         if "valid_exact" in record:
             self.exact = f"{record['valid_exact']:.1f}%"
-        tqdm.write(describe(record), sys.stderr)
+        Bar.write(describe(record), sys.stderr)
         with (self.folder / LOG).open("a") as log:
             print(json.dumps(record | {"finished": finished}), file=log)
         for key, value in record.items():

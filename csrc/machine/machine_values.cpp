@@ -1,7 +1,6 @@
 // How optimised IR refers to a value that is no longer on the stack: by a variable that was bound
 // to it (`var`), by the token that it was made at (`value`), or by writing its instruction again
 // (`same`). Only a value that dominates the current block can be referred to.
-#include "frontend/token_text.h"
 #include "machine/machine.h"
 
 namespace codegen_ll {
@@ -92,9 +91,8 @@ void Machine::runName(Op op) {
     return scope_->tokens[position_].symbol;
   };
   // Where variables have slots, `bind` gives a variable-length array the one that `alloca` made.
-  if (op == Op::Bind && !scope_->isOptimised() &&
-      scope_->tokens[position_].type[0] == TypeClasses::VariableArray) {
-    require(!slotOf_.contains(variableHere()), "an array that has a slot already");
+  if (op == Op::Bind && !scope_->isOptimised()) {
+    require(!slotOf_.contains(variableHere()), "a variable that has a slot already");
     slotOf_[variableHere()] = popPointer();
     return;
   }
