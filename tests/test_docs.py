@@ -94,7 +94,7 @@ def test_the_commands_that_cannot_run_here_parse():
     )
     assert len(commands) > 20
     for command in commands:
-        command_line._parser().parse_args(shlex.split(command))
+        command_line._parser().parse_args(shlex.split(command.partition(" > ")[0]))
     for script in re.findall(r"\b(?:benchmarks/\w+\.py|tools/\w+)", scripts):
         assert (ROOT / script).is_file()
 
