@@ -57,7 +57,8 @@ class Slurm:
         }
         self.configure("")
         (folder / "prolog").write_text(
-            f'#!/bin/sh\necho "$SLURM_TASK_PID" > "{folder}/task-on-$SLURMD_NODENAME"\n'
+            f'#!/bin/sh\ncd "{folder}"\necho "$SLURM_TASK_PID" > "new-$$"\n'
+            'mv "new-$$" "task-on-$SLURMD_NODENAME"\n'
         )
         (folder / "prolog").chmod(0o755)
         holders = [self.new_host(), self.new_host()]
