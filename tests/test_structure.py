@@ -176,3 +176,9 @@ def test_a_variable_length_array_is_named_like_any_other(level):
     assert (names.count("bind"), names.count("slot.of"), names.count("slot")) == (2, 2, 0)
     pending = states[:, native.SCHEMA.state_column["cleanup_facts"]].tolist()
     assert [*dict.fromkeys(pending), pending[-1]] == [0, 1, 3, 0]
+
+
+def test_atomic_builtins_have_distinct_tokens():
+    names = ("fetch_add", "fetch_sub", "add_fetch", "exchange_n", "store_n")
+    texts = [f"void f(int *p) {{ __atomic_{name}(p, 1, 0); }}" for name in names]
+    assert len({compiled(text).functions[0].tokens().tobytes() for text in texts}) == len(names)

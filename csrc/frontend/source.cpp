@@ -51,6 +51,38 @@ uint16_t magnitudeClass(const Literal &literal) {
   return Large + (llvm::lower_bound(MostBits, value.getActiveBits()) - MostBits);
 }
 
+// Clang parses an atomic builtin as a keyword, so it has no declaration to tell it from the others.
+uint16_t atomicOperation(const AtomicExpr &call) {
+  constexpr StringRef Operations[] = {"load",
+                                      "load_n",
+                                      "store",
+                                      "store_n",
+                                      "exchange",
+                                      "exchange_n",
+                                      "compare_exchange",
+                                      "compare_exchange_n",
+                                      "compare_exchange_strong",
+                                      "compare_exchange_weak",
+                                      "init",
+                                      "fetch_add",
+                                      "fetch_sub",
+                                      "fetch_and",
+                                      "fetch_or",
+                                      "fetch_xor",
+                                      "fetch_nand",
+                                      "fetch_min",
+                                      "fetch_max",
+                                      "add_fetch",
+                                      "sub_fetch",
+                                      "and_fetch",
+                                      "or_fetch",
+                                      "xor_fetch",
+                                      "nand_fetch",
+                                      "min_fetch",
+                                      "max_fetch"};
+  return llvm::find(Operations, call.getOpAsString().split("atomic_").second) - Operations + 1;
+}
+
 // Two bits for `type` and two for its pointee or element. Each pair says whether the size is
 // unknown, a power of two up to 8 bytes, a larger power of two, or another number.
 uint16_t sizeClasses(QualType type, const ASTContext &ast) {
@@ -347,6 +379,8 @@ class SourceReader {
     } else if (auto *next = dyn_cast<VAArgExpr>(&expr)) {
       show(last(next->getSubExpr()) + 1, last(&expr) - 1, false);
       foldType(first(&expr), first(&expr), plainKind(tok::kw___builtin_va_arg));
+    } else if (auto *atomic = dyn_cast<AtomicExpr>(&expr)) {
+      cell(first(atomic)).token.magnitude = atomicOperation(*atomic);
     } else if (auto *call = dyn_cast<CallExpr>(&expr)) {
       QualType callee = call->getCallee()->getType()->getPointeeType();
       auto *prototype = callee.isNull() ? nullptr : callee->getAs<FunctionProtoType>();

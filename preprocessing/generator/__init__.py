@@ -8,15 +8,21 @@ from random import Random
 
 from codegen_ll.preprocessing.generator.declarations import Declarations
 from codegen_ll.preprocessing.generator.flow import FlowDefinition
+from codegen_ll.preprocessing.generator.specials import MainDefinition, RecordDefinition
 from codegen_ll.preprocessing.generator.statements import Definition
 from codegen_ll.system.files import write_text
 
 FUNCTIONS_PER_FILE = 25
+_SHARES = {Definition: 0.68, FlowDefinition: 0.2, RecordDefinition: 0.12}
+_FILES_WITH_MAIN = 0.5
 
 
 def program(seed: int | str) -> str:
     declarations = Declarations(Random(seed))
-    kinds = declarations.random.choices((Definition, FlowDefinition), (4, 1), k=FUNCTIONS_PER_FILE)
+    random = declarations.random
+    kinds = random.choices([*_SHARES], [*_SHARES.values()], k=FUNCTIONS_PER_FILE)
+    if random.random() < _FILES_WITH_MAIN:
+        kinds[-1] = MainDefinition
     functions = [kind(declarations).text() for kind in kinds]
     return "\n".join([*declarations.lines, *functions, ""])
 

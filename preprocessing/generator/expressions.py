@@ -229,13 +229,13 @@ class Expressions(Builtins):
         def cast(operand: Expression | None) -> Expression | None:
             return operand and self._cast(of, operand)
 
-        addressable = kinds("record", "integer", "pointer")
+        addressable = kinds("record", "integer", "pointer", "array")
         return [
             (5, lambda: self.address(is_pointee, depth)),
             (2, decayed),
             (3 * (of.inner == CHAR), lambda: Expression(self.pick('"text" "" "%d\\n"'))),
             (1.5, lambda: cast(self.read(kinds("pointer", "array"), depth))),
-            (0.5, lambda: cast(self.address(addressable, depth))),
+            (1, lambda: cast(self.address(addressable, depth))),
             (0.3, lambda: cast(Expression("0"))),
             (1.5 * (depth > 0), lambda: cast(self.value(self.some_pointer(), depth - 1))),
             (0.3 * (depth > 0), lambda: cast(self.value(INT, depth - 1))),

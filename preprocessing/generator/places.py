@@ -20,6 +20,9 @@ def points_at_data(one: Type) -> bool:
 
 
 class Places(Syntax, ABC):
+    stepped_share = 0.08
+    """Of the pointers that are followed, as in `*p++`."""
+
     def __init__(self, file: Declarations, variables: list[Variable]) -> None:
         super().__init__(file.random)
         self.file, self.variables = file, variables
@@ -77,10 +80,12 @@ class Places(Syntax, ABC):
                 place = self.suffixed(place, f".{member}")
             else:
                 is_array = of.kind == "array"
-                if is_lvalue and not is_array and chance() < 0.08:
+                if is_lvalue and not is_array and chance() < self.stepped_share:
                     place = self.stepped(place)
                 elif chance() < 0.05:
                     place = self.binary(place, "+ + -", self.index(depth - 1))
+                elif is_array and chance() < 0.06:
+                    place = self.prefixed("*", self.prefixed("&", place))
                 if inner.kind == "record" and route and chance() < (0.1 if is_array else 0.8):
                     (member, inner), *route = route
                     place = self.suffixed(place, f"->{member}")

@@ -20,8 +20,10 @@ _READS_OR_CALLS = re.compile(r"(?<!& )\b[fgpv]\d")
 
 
 class Definition(Expressions):
-    def __init__(self, file: Declarations, labels: int | None = None) -> None:
-        self.signature = file.signature()
+    def __init__(
+        self, file: Declarations, labels: int | None = None, signature: Type | None = None
+    ) -> None:
+        self.signature = signature or file.signature()
         super().__init__(file, list(self.signature.members))
         self.result = self.signature.inner or VOID
         if labels is None:
