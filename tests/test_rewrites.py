@@ -14,6 +14,7 @@ from codegen_ll.eecs.inputs import Design, instruction_encoder, pack_graphs
 from codegen_ll.embedding import CFile, Embedder
 from codegen_ll.embedding.reading import Reader
 from codegen_ll.evaluation import score
+from codegen_ll.models.stored import Model
 from codegen_ll.preprocessing.mutator.rewrites import HELD_OUT, TRAINED, mutated, rewritten
 from codegen_ll.preprocessing.mutator.tree import Tree
 from codegen_ll.preprocessing.triplets import NO_TRIPLET
@@ -99,6 +100,19 @@ def test_triplets_are_learned_and_the_model_exports(cli, tmp_path):
         assert function @ rewrite > function @ mutant + 0.05
     assert cli("export", run)[0] == 0
     assert Embedder(run).vectors(graphs) == pytest.approx(eager, abs=1e-4)
+
+
+def test_a_model_gains_guards_and_detectors_and_keeps_its_encoder(cli, tmp_path):
+    (tmp_path / "a.c").write_text(C + CHOICE.format("=="))
+    data, plain, grown = (tmp_path / name for name in ("data", "plain", "grown"))
+    assert cli("preprocess", tmp_path / "a.c", "--representation", "graphs", "-o", data)[0] == 0
+    options = ["--width", 32, "--buckets", 64, "--seed", 5, "--max-steps", 1]
+    assert cli("train", data, "-o", plain, *options)[0] == 0
+    options = ["--preset", "eecs-meaning", "--from", plain, "--max-steps", 1]
+    assert cli("train", data, "-o", grown, *options)[0] == 0
+    before, after = (Model.load(folder).network for folder in (plain, grown))
+    assert after.design == Design(buckets=64, guards=True, detectors=192)
+    assert (after.word_embedding.weight - before.word_embedding.weight).abs().max() < 0.01
 
 
 def test_a_wrapper_is_not_its_callees_clone(tmp_path):

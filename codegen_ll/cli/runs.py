@@ -43,7 +43,7 @@ _EECS_OBJECTIVES = {
     "contrast": "to match a program's IR across levels",
     "recovery": "to recover the source",
 }
-_EECS_PRESETS = ("eecs", "eecs-meaning", "eecs-source", "eecs-recover", "eecs-paper")
+_EECS_PRESETS = ("eecs", "eecs-meaning", "eecs-recover", "eecs-paper")
 _TRANSCODER = {"width": "--emb_dim", "longest_function": "--max_len"}
 _CHANGES = (
     *_SHAPE,

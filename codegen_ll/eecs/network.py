@@ -61,6 +61,7 @@ class Eecs(ShapedNetwork):
         self.offset_embedding = embedding(INSTRUCTION_OFFSETS, width)
         if self.design.guards:
             self.outcome_embedding = embedding(_OUTCOMES, width)
+            nn.init.zeros_(self.outcome_embedding.weight)
         self.rotary = Rotary(rotary_frequencies(shape))
         self.encoder = nn.ModuleList(Layer(shape) for _ in range(shape.encoder_layers))
         self.graph, self.guides = None, nn.ModuleList()
@@ -69,11 +70,12 @@ class Eecs(ShapedNetwork):
                 self.design.graph, self.design.graph_layers, width, shape.head_width
             )
             self.guides.extend(linear(shape.head_width, 2 * shape.head_width) for _ in self.encoder)
+        self.gate_head = linear(width, 1, zero=True)
         if count := self.design.detectors:
-            self.detect, self.combine = linear(width, count), linear(count, width)
+            self.detect, self.combine = linear(width, count), linear(count, width, zero=True)
         else:
-            self.gate_head = linear(width, 1, zero=True)
-        self.summary, self.projection = FeedForward(shape), linear(width, width)
+            self.summary = FeedForward(shape)
+        self.projection = linear(width, width)
         self.class_head = (
             linear(width, len(vocabulary.classes), zero=True) if vocabulary.classes else None
         )
@@ -116,11 +118,12 @@ class Eecs(ShapedNetwork):
         if self.design.first_instruction:
             return x, x[packed.firsts]
         members = torch.arange(packed.firsts.shape[0], device=x.device)[:, None] == packed.owners
-        return x, norm(self.summary(norm(self._pooled(x, members))))
+        summed = norm((members * self.gate_head(x).sigmoid().T) @ x)
+        if self.design.detectors:
+            return x, norm(summed + self._soft_maxima(x, members))
+        return x, norm(self.summary(summed))
 
-    def _pooled(self, x: Tensor, members: Tensor) -> Tensor:
-        if not self.design.detectors:
-            return (members * self.gate_head(x).sigmoid().T) @ x
+    def _soft_maxima(self, x: Tensor, members: Tensor) -> Tensor:
         # Unlike a sum, log-sum-exp hardly changes when a loop is unrolled or a block is duplicated.
         found = (
             (_SHARPNESS * self.detect(x).float() - _THRESHOLD).clamp(max=_LARGEST_EXPONENT).exp()

@@ -48,10 +48,18 @@ class EecsRegime(Regime[Eecs, EecsVocabulary]):
     def carried_over(
         self, earlier: EecsModel, dataset: Dataset, plan: RunPlan
     ) -> tuple[Eecs, EecsVocabulary]:
-        """Reuses the encoder and the source decoder, and the classifier if the classes match."""
+        """Reuses the encoder and the source decoder, and the classifier if the classes match.
+
+        The model gains the preset's guards and detectors, if it has none.
+        """
         known, wanted = earlier.vocabulary, self.learn_vocabulary(dataset, plan)
+        design = replace(
+            known.design,
+            guards=known.design.guards or wanted.design.guards,
+            detectors=known.design.detectors or wanted.design.detectors,
+        )
         vocabulary = replace(
-            wanted, design=known.design, source=wanted.source and (known.source or wanted.source)
+            wanted, design=design, source=wanted.source and (known.source or wanted.source)
         )
         network, weights = Eecs(earlier.network.shape, vocabulary), earlier.network.state_dict()
         if known.classes != wanted.classes:

@@ -58,7 +58,7 @@ FAMILIES = (
         regime="codegen_ll.eecs.regime:EecsRegime",
         proposer=None,
         exclusive=(
-            *("eecs", "eecs-meaning", "eecs-source", "eecs-recover", "eecs-paper"),
+            *("eecs", "eecs-meaning", "eecs-recover", "eecs-paper"),
             *("contrast", "recovery", "recovered_share", "guards", "detectors"),
             *("instruction_encoder", "buckets", "graph", "graph_layers", "first_instruction"),
         ),

@@ -35,4 +35,4 @@ class Design:
     guards: bool = False
     """Whether an instruction sees the test that leads to its block, and the test's outcome."""
     detectors: int = 0
-    """If not 0, a graph's vector comes from the soft maxima of this many features."""
+    """If not 0, the soft maxima of this many features are added to a graph's weighted sum."""

@@ -212,17 +212,6 @@ PRESETS = {
 }
 # Small batches: each instruction brings many tokens of source, and such data sets are small.
 PRESETS["eecs-recover"] = replace(PRESETS["eecs"], tokens_per_batch=512)
-PRESETS["eecs-source"] = Settings(
-    Shape(256, 3, 4, window=64, head_width=64),
-    tokens_per_batch=16384,
-    batches_per_step=1,
-    longest_function=512,
-    vocabulary_words=600,
-    design=Design(buckets=8192, guards=True),
-)
 PRESETS["eecs-meaning"] = replace(
-    PRESETS["eecs"],
-    shape=replace(PRESETS["eecs"].shape, encoder_layers=3),
-    batches_per_step=1,
-    design=Design(buckets=28000, guards=True, detectors=256),
+    PRESETS["eecs"], batches_per_step=1, design=Design(guards=True, detectors=192)
 )
