@@ -143,7 +143,7 @@ def poj(folder: Path) -> None:
     )
 
 
-def ir2vec_kernels(kernels: Sequence[str]) -> devmap.Learner:
+def ir2vec_kernels(kernels: Sequence[str]) -> np.ndarray:
     with TemporaryDirectory() as scratch:
         path, vectors = Path(scratch, "kernel.ll"), []
         reader = Reader(Path(scratch))
@@ -156,7 +156,7 @@ def ir2vec_kernels(kernels: Sequence[str]) -> devmap.Learner:
                 ir = "define void @unreadable() { ret void }"
             path.write_text(for_older_llvm(ir))
             vectors.append(ir2vec_vector(path))
-    return devmap.frozen(np.array(vectors))
+    return np.array(vectors)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ import os
 import random
 import subprocess
 
-import numpy as np
 import pytest
 import torch
 from conftest import COMMAND, EXAMPLE, PROGRAMS, weights
@@ -13,7 +12,6 @@ from codegen_ll import native
 from codegen_ll.cli import main
 from codegen_ll.embedding import Embedder
 from codegen_ll.models.stored import Model
-from codegen_ll.tasks import devmap
 
 # As an online judge keeps them: no includes, no macros, `void main`.
 KINDS = {
@@ -218,18 +216,3 @@ def test_devmap_learns_from_the_kernel_and_from_the_dynamic_inputs(cli, tmp_path
         > 90
     )
     assert figures["nvidia_accuracy_by_kernel"] < 90  # a new kernel's label is a matter of chance
-
-
-def test_fine_tuning_parts_the_labels_of_a_fold_and_begins_afresh_for_the_next():
-    kernel = "__kernel void k(__global float *x) {{ x[get_global_id(0)] = {}.5; }}"
-    kernels, rows = [kernel.format(number) for number in range(8)], np.arange(8)
-    labels = np.array([1, 0, 0, 1, 1, 0, 1, 0], bool)
-
-    def is_parted(vectors):
-        likeness, same = vectors @ vectors.T, labels[:, None] == labels
-        return likeness[same].min() > likeness[~same].max()
-
-    assert not is_parted(devmap.learner_for(kernels, Embedder(), 0)(rows, labels))
-    learn = devmap.learner_for(kernels, Embedder(), 25)
-    assert is_parted(tuned := learn(rows, labels))
-    assert learn(rows, labels) == pytest.approx(tuned, abs=1e-3)

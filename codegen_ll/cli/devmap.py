@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from functools import partial
 from pathlib import Path
 
-from codegen_ll.cli import options, tasks
+from codegen_ll.cli import tasks
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -17,13 +17,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--model", type=Path, metavar="DIR", help="default: the shipped embedding model"
     )
-    parser.add_argument(
-        "--fine-tune",
-        type=options.count,
-        default=0,
-        metavar="PASSES",
-        help="train the model on each fold's training rows (default: it is frozen)",
-    )
     tasks.add_json(parser)
 
 
@@ -31,6 +24,5 @@ def run(arguments: Namespace) -> int:
     from codegen_ll.embedding import Embedder
     from codegen_ll.tasks import devmap
 
-    embedder = Embedder(arguments.model)
-    learner = partial(devmap.learner_for, embedder=embedder, passes=arguments.fine_tune)
-    return tasks.report(devmap.score(arguments.folder, learner), arguments)
+    embed = partial(devmap.kernel_vectors, Embedder(arguments.model))
+    return tasks.report(devmap.score(arguments.folder, embed), arguments)

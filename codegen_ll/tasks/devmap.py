@@ -15,7 +15,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import GroupKFold, StratifiedKFold
 
 from codegen_ll.data.arrays import Array
-from codegen_ll.data.graphs import UNREADABLE, Graph
+from codegen_ll.data.graphs import UNREADABLE
 from codegen_ll.embedding import Embedder
 from codegen_ll.embedding.reading import Reader
 from codegen_ll.preprocessing.fragments import mended_kernel
@@ -47,12 +47,8 @@ class Measurements:
             return cls([row["src"] for row in rows], dynamic, np.array(on_gpu))
 
 
-Learner = Callable[[Array, Array], Array]
-"""Given the kernel and the label of each training row, it returns a vector for every kernel."""
-
-
-def kernel_graphs(embedder: Embedder, kernels: Sequence[str]) -> list[Graph]:
-    """Kernels that Clang refuses share a placeholder, so they still count."""
+def kernel_vectors(embedder: Embedder, kernels: Sequence[str]) -> Array:
+    """Embeds the kernels. Those that Clang refuses share a placeholder, so they still count."""
     graphs = []
     with TemporaryDirectory(prefix="codegen-ll-") as scratch:
         read = partial(Reader(Path(scratch), embedder.raw_registers).read, level=embedder.level)
@@ -62,27 +58,12 @@ def kernel_graphs(embedder: Embedder, kernels: Sequence[str]) -> list[Graph]:
             except CompileError as error:
                 print(error.first_line, file=sys.stderr)
                 graphs.append(UNREADABLE)
-    return graphs
+    return embedder.vectors(graphs)
 
 
-def frozen(vectors: Array) -> Learner:
-    return lambda kernels, labels: vectors
-
-
-def learner_for(kernels: Sequence[str], embedder: Embedder, passes: int) -> Learner:
-    """It fine-tunes a fresh copy of the model for this many passes, if any, over a fold's rows."""
-    graphs = kernel_graphs(embedder, kernels)
-    if not passes:
-        return frozen(embedder.vectors(graphs))
-    from codegen_ll.eecs.tuning import tuned_vectors  # Only this needs torch.
-
-    return partial(tuned_vectors, embedder.folder, graphs, passes)
-
-
-def _accuracy(learn: Learner, kernels: Array, measured: Measurements, folds: Any) -> float:
+def _accuracy(vectors: Array, measured: Measurements, folds: Any) -> float:
     right = 0
     for train, test in folds:
-        vectors = learn(kernels[train], measured.on_gpu[train])[kernels]
         # There are too few kernels to learn from every dimension without overfitting.
         narrowed = (
             PCA(min(_COMPONENTS, len(train)), svd_solver="full")
@@ -94,10 +75,10 @@ def _accuracy(learn: Learner, kernels: Array, measured: Measurements, folds: Any
             inputs[train], measured.on_gpu[train]
         )
         right += int((trees.predict(inputs[test]) == measured.on_gpu[test]).sum())
-    return round(100 * right / len(kernels), 2)
+    return round(100 * right / len(vectors), 2)
 
 
-def score(folder: Path, learner: Callable[[Sequence[str]], Learner]) -> dict[str, Any]:
+def score(folder: Path, embed: Callable[[Sequence[str]], Array]) -> dict[str, Any]:
     """Boosted trees learn from a kernel's vector and the two dynamic inputs."""
     figures = {}
     for gpu in GPUS:
@@ -109,11 +90,11 @@ def score(folder: Path, learner: Callable[[Sequence[str]], Learner]) -> dict[str
                 f"{_FOLDS}-fold cross-validation needs at least {_FOLDS} distinct kernels, "
                 f"and at least {_FOLDS} rows for each of CPU and GPU"
             )
-        learn = learner([*distinct])
+        vectors = embed([*distinct])[groups]
         usual = StratifiedKFold(_FOLDS, shuffle=True, random_state=_SEED).split(
-            groups, measured.on_gpu
+            vectors, measured.on_gpu
         )
-        grouped = GroupKFold(_FOLDS, shuffle=True, random_state=_SEED).split(groups, groups=groups)
-        figures[f"{gpu}_accuracy"] = _accuracy(learn, groups, measured, usual)
-        figures[f"{gpu}_accuracy_by_kernel"] = _accuracy(learn, groups, measured, grouped)
+        grouped = GroupKFold(_FOLDS, shuffle=True, random_state=_SEED).split(vectors, groups=groups)
+        figures[f"{gpu}_accuracy"] = _accuracy(vectors, measured, usual)
+        figures[f"{gpu}_accuracy_by_kernel"] = _accuracy(vectors, measured, grouped)
     return figures
