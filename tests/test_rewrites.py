@@ -92,7 +92,7 @@ def test_triplets_are_learned_and_the_model_exports(cli, tmp_path):
     assert cli("preprocess", source, "--representation", "graphs", "--triplets", "-o", data)[0] == 0
     (shard,) = Dataset.open(data).shards_of(GraphShard, "train")
     assert shard.example(1).forms[2].instructions == NO_TRIPLET.function.instructions
-    options = ["--preset", "eecs-meaning", "--width", 32, "--buckets", 1024, "--max-steps", 40]
+    options = ["--preset", "eecs-meaning", "--width", 32, "--buckets", 1024, "--max-steps", 120]
     assert cli("train", data, "-o", run, *options)[0] == 0
     for start in (2, 5):
         graphs = Triplet(*shard.example(0).forms[start : start + 3])
