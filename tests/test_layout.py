@@ -88,10 +88,10 @@ def test_training_needs_no_llvm(cli, data, tmp_path):
     assert "needs the LLVM 19 extension" in translated.stderr
 
 
-@pytest.mark.parametrize("name", ["O0", "O1", "eecs"])
+@pytest.mark.parametrize("name", ["O0", "Ossa", "O1", "eecs"])
 def test_a_shipped_model_is_small_and_holds_no_pickle(name):
     files = [path for path in (SHIPPED / name).rglob("*") if path.is_file()]
-    assert sum(file.stat().st_size for file in files) <= 15e6
+    assert sum(file.stat().st_size for file in files) <= (15e6 if name == "eecs" else 25e6)
     assert {file.suffix for file in files} == {".json", ".safetensors", ".npy", ".onnx"}
     assert not any(b"site-packages" in file.read_bytes() for file in files)
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from codegen_ll.levels import Level
+from codegen_ll.levels import LADDER, Level
 from codegen_ll.system.errors import EXTRAS, InputError, require_extra
 
 _SAMPLE = b"#include <stddef.h>\nsize_t next(size_t n) { return n + 1; }\n"
@@ -84,8 +84,7 @@ def _extra(name: str) -> str:
 
 _NEEDED: dict[str, Callable[[], str]] = {
     "Clang's front end": _front_end,
-    "translate -O0": partial(_translates, 0),
-    "translate -O1": partial(_translates, 1),
+    **{f"translate -O{level}": partial(_translates, level) for level in LADDER},
     "embed": _embeds,
 }
 _OPTIONAL: dict[str, Callable[[], str]] = {
