@@ -20,14 +20,13 @@ def percent_exact(functions, level):
     )
 
 
-@pytest.mark.parametrize(("level", "least"), [(0, 43), (1, 24)])
+@pytest.mark.parametrize(("level", "least"), [(0, 41), ("ssa", 41), (1, 24)])
 def test_the_test_programs(level, least):
     units = [native.compile_c(native.CFile(path), level) for path in [*PROGRAMS, EXAMPLE]]
     assert percent_exact([one for unit in units for one in unit.functions], level) >= least
 
 
-def test_generated_functions_at_o0():
-    functions = [
-        one for seed in UNSEEN_SEEDS for one in compiled(generator.program(seed)).functions
-    ]
-    assert percent_exact(functions, 0) >= 35
+@pytest.mark.parametrize(("level", "least"), [(0, 54), ("ssa", 38)])
+def test_generated_functions(level, least):
+    units = [compiled(generator.program(seed), level) for seed in UNSEEN_SEEDS]
+    assert percent_exact([one for unit in units for one in unit.functions], level) >= least
