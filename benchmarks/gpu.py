@@ -70,7 +70,7 @@ class Suite:
         self.files = sorted(self.sources.glob("*.c"))
         for kind in FAMILIES:
             reading = Reading("functions", ["0", "2"]) if kind == "graphs" else None
-            recipe = Recipe(kind, 0, 120, reading=reading, hold_out_every=20)
+            recipe = Recipe(kind, 0, 120, reading=reading, hold_out_every=4 if tiny else 20)
             files = self.files if kind == "compact" else self.files[:20]
             build_dataset(files, folder / kind, recipe, Executor(usable_cores()), held_out=())
 

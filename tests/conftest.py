@@ -98,6 +98,8 @@ QUICK = {
 
 
 def pytest_collection_modifyitems(items):
+    # The longest file goes first, so that the other workers do not wait for it at the end.
+    items.sort(key=lambda item: item.path.stem != "test_slurm")
     for item in items:
         if item.path.stem.removeprefix("test_") in QUICK:
             item.add_marker(pytest.mark.quick)

@@ -104,7 +104,10 @@ def test_from_grows_a_model_and_does_not_shrink_one(cli, data, untrained, tmp_pa
 def test_the_shipped_model_goes_on_from_a_data_set_of_version_1(cli, tmp_path):
     options = ["--from", "shipped", "--tokens-per-batch", 256, "--max-steps", 1]
     assert cli("train", VERSION_1 / "compact-data", "-o", tmp_path, *options)[0] == 0
-    assert cli("translate", VERSION_1 / "small.c", "--model", tmp_path)[0] == 0
+    # The model now has only version 1's operations, and must learn its words for conditions again.
+    assert "fork" not in Model.load(tmp_path).vocabulary.schema.operations
+    status, module, _ = cli("translate", VERSION_1 / "small.c", "--model", tmp_path, "--unchecked")
+    assert (status, "define" in module) == (0, True)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import shutil
 import signal
 import stat
 import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from conftest import COMMAND, wait_until
 from codegen_ll.preprocessing.archives import tarfile, zipfile
 from codegen_ll.preprocessing.sources import listed
 from codegen_ll.system.errors import InputError
+from codegen_ll.system.workers import in_order
 
 ONE, TWO = b"int one(int a) { return -a; }\n", b"long two(long *p) { return *p; }\n"
 PROJECTS = {"one/a.c": ONE, "two/b.c": TWO}
@@ -183,3 +185,20 @@ def test_a_stopped_command_leaves_no_worker_behind(stop, tmp_path):
         wait_until(lambda: not is_alive(worker), 30)
     if stop == signal.SIGTERM:
         assert (status, [*scratch.iterdir()]) == (143, [])
+
+
+def test_a_crash_that_the_pool_hears_of_too_late_costs_only_its_own_job(monkeypatch):
+    from pebble.pool.process import TaskManager
+
+    start, late = TaskManager.task_start, [3]
+
+    def starting_late(manager, number, worker):
+        if late == [number]:
+            late.clear()
+            time.sleep(0.3)
+        start(manager, number, worker)
+
+    monkeypatch.setattr(TaskManager, "task_start", starting_late)
+    outcomes = [*in_order(lambda job: os._exit(1) if job == 3 else job, range(40), 1, 20)]
+    assert outcomes.pop(3).reason == "crashed"
+    assert outcomes == [0, 1, 2, *range(4, 40)]

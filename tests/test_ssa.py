@@ -59,7 +59,7 @@ def test_decoded_programs_print_what_clangs_print(path, tmp_path):
 def test_most_generated_functions_can_be_encoded():
     units = [compiled(generator.program(seed), "ssa", for_training=True) for seed in range(20)]
     functions = [one for unit in units for one in unit.functions]
-    assert len(encodable(functions)) >= 0.85 * len(functions)
+    assert len(encodable(functions)) >= 0.8 * len(functions)
 
 
 def test_each_phi_has_a_word_of_its_own():

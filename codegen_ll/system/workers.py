@@ -4,7 +4,8 @@ import ctypes
 import signal
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import tee
 from pathlib import Path
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from codegen_ll.system.slurm import Cluster
 
 OUT_OF_TIME = "out of time"
+_MOST_IDLE_POOLS = 10
 _QUEUED_PER_WORKER = 8
 _PR_SET_PDEATHSIG = 1
 
@@ -69,11 +71,12 @@ def _outcome[Result](future: "Future[Result]") -> Result | Failure:
         return Failure("crashed", f"exit status {error.exitcode}")
 
 
-def in_order[Job, Result](
+def _in_one_pool[Job, Result](
     work: Callable[[Job], Result], jobs: Iterable[Job], workers: int, time_limit: float | None
-) -> Iterator[Result | Failure]:
+) -> Generator[Result | Failure]:
     # Importing these at the top would slow every `cc`.
     import multiprocessing
+    from concurrent.futures import BrokenExecutor
 
     from pebble import CONSTS, ProcessPool
 
@@ -87,7 +90,10 @@ def in_order[Job, Result](
     waiting: deque[Future[Result]] = deque()
     try:
         for job in jobs:
-            waiting.append(pool.schedule(_do, [job], timeout=time_limit))
+            try:
+                waiting.append(pool.schedule(_do, [job], timeout=time_limit))
+            except RuntimeError as error:  # The pool is broken.
+                raise BrokenExecutor from error
             if len(waiting) > workers * _QUEUED_PER_WORKER:
                 yield _outcome(waiting.popleft())
         while waiting:
@@ -95,6 +101,36 @@ def in_order[Job, Result](
     finally:
         pool.stop()
         pool.join()
+
+
+def in_order[Job, Result](
+    work: Callable[[Job], Result], jobs: Iterable[Job], workers: int, time_limit: float | None
+) -> Iterator[Result | Failure]:
+    """pebble gives up its pool if a worker dies before the pool has heard which job it took.
+
+    The unfinished jobs then go to a new pool.
+    """
+    from concurrent.futures import BrokenExecutor
+
+    rest, unfinished, idle_pools = iter(jobs), deque[Job](), 0
+
+    def noted() -> Iterator[Job]:
+        yield from [*unfinished]
+        for job in rest:
+            unfinished.append(job)
+            yield job
+
+    while True:
+        try:
+            with closing(_in_one_pool(work, noted(), workers, time_limit)) as outcomes:
+                for outcome in outcomes:
+                    unfinished.popleft()
+                    idle_pools = 0
+                    yield outcome
+            return
+        except BrokenExecutor:
+            if (idle_pools := idle_pools + 1) == _MOST_IDLE_POOLS:
+                raise
 
 
 def batches_of[Job](
