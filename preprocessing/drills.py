@@ -27,6 +27,7 @@ from codegen_ll.system.workers import batches_of
 
 FindMisses = Callable[[Shard], Sequence[Array]]
 """For each function of a shard, the tokens at which a model goes wrong."""
+_ORDINARY = "ordinary"
 _TOKENS_PER_SHARD = 2_000_000
 _STUDIED_LENGTHS, _MISSES_PER_FUNCTION = range(200, 2049), 4
 
@@ -94,7 +95,10 @@ class _Writer:
     def add(self, made: Sequence[_Made]) -> None:
         if made:
             self.dataset.add("train", _shard_of(made))
-            projects = self.dataset.manifest.projects
+            manifest = self.dataset.manifest
+            if all(one.job.kind not in (WHOLE, _ORDINARY) for one in made):
+                manifest.synthetic.append(manifest.shards["train"][-1])
+            projects = manifest.projects
             projects["train"] = dict(
                 Counter(projects["train"]) + Counter(one.job.origin for one in made)
             )
@@ -135,7 +139,7 @@ class Drills:
 
     def _ordinary(self, count: int, random: Random) -> Iterator[_Made]:
         places = [(shard, at) for shard in self.base.shards("train") for at in range(len(shard))]
-        job = Job("ordinary", "")
+        job = Job(_ORDINARY, "")
         for place in random.sample(places, min(count, len(places))):
             yield _Made(job, _example(*place))
 

@@ -20,6 +20,8 @@ from codegen_ll.system.files import check_format, reading, write_json
 
 FORMAT_VERSION = 2
 MANIFEST = "dataset.json"
+LONGEST_COINCIDENCE = 32
+"""A synthetic function of more tokens than this is very unlikely to equal a real one."""
 
 
 @dataclass
@@ -192,6 +194,8 @@ class Manifest:
     rejected: dict[str, int] = field(default_factory=dict)
     reading: dict[str, Any] = field(default_factory=dict)
     """For graphs: how the files were read."""
+    synthetic: list[str] = field(default_factory=list)
+    """The shards that hold generated functions, mutants or excerpts, and no real code."""
     format_version: int = FORMAT_VERSION
 
     @property
@@ -244,6 +248,20 @@ class Dataset:
     def fingerprints(self, *splits: str) -> Array:
         shards = [shard for split in splits for shard in self.shards_of(Arrays, split)]
         return np.concatenate([np.zeros(0, np.uint64), *(shard.fingerprints for shard in shards)])
+
+    def recognisable(self) -> Array:
+        """The fingerprints of the training functions that could turn up in real code.
+
+        A model stores these. Those of millions of synthetic functions would outweigh its weights.
+        """
+        kept = [np.zeros(0, np.uint64)]
+        for name in self.manifest.shards["train"]:
+            if name in self.manifest.synthetic:
+                shard = Shard.open(self.folder / name)
+                kept.append(shard.fingerprints[np.diff(shard.token_offsets) <= LONGEST_COINCIDENCE])
+            else:
+                kept.append(Arrays.open(self.folder / name).fingerprints)
+        return np.concatenate(kept)
 
     def digest(self) -> str:
         """Identifies the training functions and their order."""

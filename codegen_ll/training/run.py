@@ -55,7 +55,7 @@ class _Loop:
         cast(GrowingCurriculum, self.trainer.curriculum).add(datasets, held_out)
 
         def note_fingerprints() -> None:
-            new = np.concatenate([one.fingerprints("train") for one in datasets])
+            new = np.concatenate([one.recognisable() for one in datasets])
             kept = new[~np.isin(new, held_out)]
             self.model.save(self.folder, np.union1d(load_fingerprints(self.folder), kept))
 

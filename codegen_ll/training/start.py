@@ -75,7 +75,7 @@ def check(dataset: Dataset, plan: RunPlan, ranks: int) -> None:
 
 
 def write_first_model(dataset: Dataset, plan: RunPlan) -> None:
-    manifest, fingerprints = dataset.manifest, dataset.fingerprints("train")
+    manifest, fingerprints = dataset.manifest, dataset.recognisable()
     regime, training = regime_of(manifest.representation), _description(dataset, plan)
     architecture = architecture_of(manifest.representation)
     if plan.start_from:
