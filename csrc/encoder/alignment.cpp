@@ -5,7 +5,7 @@
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/IntrinsicInst.h>
 
-#include "machine/ops.h"
+#include "machine/machine.h"
 
 namespace codegen_ll {
 using namespace llvm;
@@ -92,6 +92,31 @@ class Aligner {
     return !scope_.isOptimised() && save && save->getIntrinsicID() == Intrinsic::stacksave;
   }
 
+  // The mask that clears a bit-field, if this instruction is part of a store to one.
+  static const ConstantInt *holeOf(const Instruction &instruction) {
+    for (const Instruction *next = &instruction; stem(*next).starts_with("bf.");
+         next = next->getNextNode()) {
+      if (next != &instruction && isa<LoadInst>(next)) break;
+      auto *clear = stem(*next) == "bf.set" ? dyn_cast<Instruction>(next->getOperand(0)) : nullptr;
+      if (clear && clear->isBinaryOp()) return dyn_cast<ConstantInt>(clear->getOperand(1));
+    }
+    return nullptr;
+  }
+
+  int bitFieldOf(const Instruction &instruction, int origin) const {
+    // All of an initialiser list's stores are located at its brace.
+    int from = origin < 0 || scope_.tokens[origin].kind == LBrace ? cursor_ : origin;
+    auto nearestWith = [&](const ConstantInt *hole) {
+      return nearestToken(scope_, from, [&](int at) {
+        const Symbol *field = scope_.symbolAt(at);
+        return field && field->bits.width &&
+               (!hole || bitFieldPart(field->bits, BitsPart::Hole, APInt())
+                                 .sextOrTrunc(hole->getBitWidth()) == hole->getValue());
+      });
+    };
+    return nearestWith(scope_.isOptimised() ? nullptr : holeOf(instruction));
+  }
+
   void placeInstruction(const Instruction &instruction) {
     bool isUnplaced = instruction.isLifetimeStartOrEnd() || savesStack(instruction);
     int origin = isUnplaced ? -1 : located(instruction);
@@ -101,12 +126,8 @@ class Aligner {
       extent = found->second;
     if (scope_.tokens[position].kind == RParen || scope_.tokens[position].kind == RSquare)
       extent.last = position;
-    if (stem(instruction).starts_with("bf.")) {
-      int field = nearestToken(scope_, position, [&](int at) {
-        return scope_.symbolAt(at) && scope_.symbolAt(at)->bits.width;
-      });
-      if (field >= 0) position = field;
-    }
+    if (stem(instruction).starts_with("bf."))
+      if (int field = bitFieldOf(instruction, origin); field >= 0) position = field;
     // Place the load of `a.b += 1` at `b`, which may be the only token that has its type.
     if (scope_.isOptimised() && isa<LoadInst>(instruction) && position > extent.first &&
         !scope_.symbolAt(position) && scope_.symbolAt(position - 1) &&

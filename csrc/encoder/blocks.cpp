@@ -1,5 +1,7 @@
 #include "encoder/blocks.h"
 
+#include <clang/Basic/TokenKinds.h>
+
 namespace codegen_ll {
 using namespace llvm;
 
@@ -136,6 +138,28 @@ void BlockWriter::layOut(const BasicBlock &block) {
   laidOut_[layout_.lookup(&block)] = &block;
 }
 
+// Writes the rest of `case 1 ... 5`, whose first value has just been written.
+void BlockWriter::addRange(OpenSwitch &open, size_t rank) {
+  int end = out_.position() + 2;
+  if (scope_.tokens[end - 1].kind != FirstClangKind + int(clang::tok::ellipsis)) return;
+  const Symbol *last = scope_.symbolAt(end);
+  if (!last || last->kind != Symbol::Number) return;
+  auto first = open.instruction->case_begin() + open.cases;
+  for (unsigned count = 1;
+       count < MostCasesInRange && open.cases + count < open.instruction->getNumCases(); count++) {
+    const ConstantInt *value = (first + count)->getCaseValue();
+    if ((first + count)->getCaseSuccessor() != first->getCaseSuccessor() ||
+        value->getValue() != first->getCaseValue()->getValue() + count)
+      return;
+    if (last->literal.as(value->getType()) != value) continue;
+    out_.moveTo(end);
+    out_.write(Op::Sym);
+    out_.write(Op::Through, rank);
+    open.cases += count;
+    return;
+  }
+}
+
 void BlockWriter::addCases(size_t index, const BasicBlock &block) {
   OpenSwitch &open = switches_[index];
   const SwitchInst &choice = *open.instruction;
@@ -152,6 +176,7 @@ void BlockWriter::addCases(size_t index, const BasicBlock &block) {
       origins.of[value] = {position, {Op::Sym}};
     out_.constant(*value, origins, nullptr, true);
     out_.write(Op::Case, rank);
+    if (origins.of.contains(value)) addRange(open, rank);
   }
   // End the switch at its epilogue or, if it has none, when an outer switch needs its next case.
   auto next = [&](const OpenSwitch &outer) {

@@ -37,6 +37,7 @@ class BlockWriter {
   void layOut(const llvm::BasicBlock &block);
   void change(llvm::ArrayRef<LabelPlan::Change> changes);
   void discard(int label);
+  void addRange(OpenSwitch &open, size_t rank);
   void addCases(size_t index, const llvm::BasicBlock &block);
 
   const Scope &scope_;

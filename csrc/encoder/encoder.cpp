@@ -130,7 +130,7 @@ class Encoder {
       for (Leaf &leaf : reverse(plan.operands)) {
         if (!leaf.onStack) {
           if (next < index && !alignment_.rejoins.contains(phiBlock) &&
-              (!isComputed(leaf.value) || order_[leaf.value] < next))
+              (!order_.contains(leaf.value) || order_[leaf.value] < next))
             plans_[next].early.push_front(&leaf);
         } else if (--usesLeft[leaf.value] == 0 && order_[leaf.value] < index) {
           next = std::min(next, plans_[order_[leaf.value]].start);

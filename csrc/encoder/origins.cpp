@@ -12,7 +12,9 @@ using namespace llvm;
 // instruction's own expression. `reach` says whether used ones, or any in the function, will do.
 int OriginFinder::claim(const Site &site, Test matches, Reach reach) {
   auto [user, own, extent] = site;
-  bool forwards = scope_.tokens[extent.first].kind == LBrace;  // an initialiser list
+  // An initialiser's parts are stored from left to right.
+  bool forwards =
+      scope_.tokens[extent.first].kind == LBrace || scope_.tokens[extent.last].kind == DataLiteral;
   int found = matches(own) && !(claimed_[own] && isa<StoreInst>(user)) ? own : -1;
   for (int step = 0; found < 0 && step <= extent.last - extent.first; step++) {
     int position = forwards ? extent.first + step : extent.last - step;
@@ -46,7 +48,7 @@ bool OriginFinder::holds(int position, const Constant &number) const {
 int OriginFinder::fieldOf(const Site &site, const GEPOperator &address) {
   if (speller_.addressForm(address).first != Op::Member) return -1;
   auto matches = [&](int position) { return speller_.hopOf(position, address) >= 0; };
-  return claim(site, matches, isa<Constant>(address) ? Extent : Unclaimed);
+  return claim(site, matches, isa<Constant>(address) ? Anywhere : Unclaimed);
 }
 
 int OriginFinder::caseOf(const ConstantInt &value, int from) {
@@ -69,7 +71,7 @@ bool OriginFinder::addBitFieldPart(const Site &site, const ConstantInt &number, 
   } else if (!name.starts_with("bf.")) {
     return false;
   }
-  if (!isBitField(field)) return false;
+  if (!isBitField(field) || !is_contained(user.operands(), &number)) return false;
   const Symbol *symbol = scope_.symbolAt(field);
   auto gives = [&](BitsPart part, const APInt &value) {
     return bitFieldPart(symbol->bits, part, value).sextOrTrunc(number.getBitWidth()) ==
@@ -86,7 +88,7 @@ bool OriginFinder::addBitFieldPart(const Site &site, const ConstantInt &number, 
                        cast<ConstantInt>(other->literal.as(Type::getInt64Ty(number.getContext())))
                            ->getValue());
         },
-        Unclaimed);
+        Extent);
     if (literal >= 0) origins.of[&number] = {literal, {Op::Sym}, field};
     return literal >= 0;
   }
@@ -107,6 +109,41 @@ bool OriginFinder::addBitFieldPart(const Site &site, const ConstantInt &number, 
   return true;
 }
 
+// Matches an index that an array's initialiser list implies.
+bool OriginFinder::addElementIndex(const Site &site, const ConstantInt &number, Origins &origins) {
+  StringRef name = stem(*site.user);
+  bool isLength = name == "arrayinit.end";
+  if (scope_.isOptimised() ||
+      (!isLength && name != "arrayinit.element" && name != "arrayinit.start"))
+    return false;
+  // The lists within the one that is being written have their own indices.
+  int depth = 0;
+  for (int at = site.extent.first; at <= site.extent.last; at++) {
+    const Token &token = scope_.tokens[at];
+    depth += token.kind == LBrace;
+    uint64_t count = isLength ? token.arrayLength : token.nextElement;
+    if (depth <= 1 && count && number.equalsInt(count)) {
+      origins.of[&number] = {at, {isLength ? Op::Elements : Op::Element}};
+      return true;
+    }
+    depth -= token.kind == RBrace;
+  }
+  return false;
+}
+
+// Matches an integer that Clang converted a real literal to.
+bool OriginFinder::addWholePart(const Site &site, const ConstantInt &number, Origins &origins) {
+  auto matches = [&](int at) {
+    const Symbol *symbol = scope_.symbolAt(at);
+    auto whole =
+        symbol && symbol->kind == Symbol::Number ? wholePart(symbol->literal) : std::nullopt;
+    return whole && whole->as(number.getType()) == &number;
+  };
+  int position = claim(site, matches, Unclaimed);
+  if (position >= 0) origins.of[&number] = {position, {Op::Sym, Op::Whole}};
+  return position >= 0;
+}
+
 // Matches a number that the compiler derived from a literal, such as the 3 in `shl 3` for `x * 8`.
 bool OriginFinder::addDerivedNumber(const Site &site, const ConstantInt &number, Origins &origins) {
   const Instruction &user = *site.user;
@@ -124,6 +161,12 @@ bool OriginFinder::addDerivedNumber(const Site &site, const ConstantInt &number,
     };
     return give(matches, {Op::Sym, op});
   };
+  auto takesAsManyBytes = [&](int at) {
+    const Symbol *symbol = scope_.symbolAt(at);
+    return symbol && symbol->kind == Symbol::Type && symbol->declared->type->isStructTy() &&
+           number.equalsInt(stackBytes(symbol->declared->type, user.getDataLayout()));
+  };
+  if (stem(user) == "overflow_arg_area.next") return give(takesAsManyBytes, {Op::StackSize});
   if (!scope_.isOptimised()) return stem(user) == "add.ptr" && derive(Op::Minus);
   auto isLength = [&](int at) {
     auto text = scope_.symbolAt(at) ? scope_.symbolAt(at)->string() : std::nullopt;
@@ -180,6 +223,7 @@ bool OriginFinder::addNumber(const Site &site, const Constant &number, Origins &
   const Instruction &user = *site.user;
   auto *integer = dyn_cast<ConstantInt>(&number);
   if (integer && addBitFieldPart(site, *integer, origins)) return true;
+  if (integer && addElementIndex(site, *integer, origins)) return true;
   // Clang generates these zeros and booleans itself, so no literal in the source matches them.
   if ((stem(user).starts_with("tobool") || stem(user) == "arraydecay") &&
       user.getNumOperands() > 1 && &number == user.operands().end()[-1])
@@ -208,7 +252,23 @@ bool OriginFinder::addNumber(const Site &site, const Constant &number, Origins &
            scope_.tokens[at - 1].kind == FirstClangKind + int(clang::tok::equal);
   };
   if (position < 0) position = claim(site, isAssigned, Extent);
+  // An update of `table[3]`, a global, has the index in both its load and its store.
+  if (position < 0 && !is_contained(user.operands(), &number))
+    position = claim(site, [&](int at) { return holds(at, number); }, Extent);
+  if (position < 0 && isa<ConstantFP>(number)) {
+    // Clang turns `a - 2 * b` into a fused multiply-add by -2.
+    auto isOpposite = [&](int at) {
+      const Symbol *symbol = scope_.symbolAt(at);
+      return symbol && symbol->kind == Symbol::Number && !symbol->literal.number->isNullValue() &&
+             derived(symbol->literal, Op::Minus).as(number.getType()) == &number;
+    };
+    if (int at = claim(site, isOpposite, Extent); at >= 0) {
+      origins.of[&number] = {at, {Op::Sym, Op::Minus}};
+      return true;
+    }
+  }
   if (position < 0 && integer && addDerivedNumber(site, *integer, origins)) return true;
+  if (position < 0 && integer && addWholePart(site, *integer, origins)) return true;
   if (position < 0 && scope_.isOptimised()) position = movedNumber(site, number);
   if (position >= 0) origins.of[&number] = {position, {Op::Sym}};
   return position >= 0;

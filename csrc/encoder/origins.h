@@ -28,6 +28,8 @@ class OriginFinder {
   void add(const Site &site, const llvm::Value &operand, Origins &origins);
   bool addNumber(const Site &site, const llvm::Constant &number, Origins &origins);
   bool addDerivedNumber(const Site &site, const llvm::ConstantInt &number, Origins &origins);
+  bool addElementIndex(const Site &site, const llvm::ConstantInt &number, Origins &origins);
+  bool addWholePart(const Site &site, const llvm::ConstantInt &number, Origins &origins);
   int movedNumber(const Site &site, const llvm::Constant &number);
   llvm::ArrayRef<int> positionsOf(const llvm::Constant &number);
   bool addBitFieldPart(const Site &site, const llvm::ConstantInt &number, Origins &origins);

@@ -11,6 +11,7 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
 
+#include "frontend/token_classes.h"
 #include "frontend/token_text.h"
 
 namespace codegen_ll {
@@ -75,8 +76,20 @@ Declarations::Declarations(ASTContext &ast, CodeGenerator &generator, TypePool &
       strings_.try_emplace(global.getInitializer(), &global);
 }
 
+// A function may be declared with a parameter or a result of an incomplete type. It cannot be
+// called, and Clang crashes if it is asked for the ABI.
+static bool lacksAbi(QualType type) {
+  auto *function = type->getAs<FunctionType>();
+  auto *prototype = type->getAs<FunctionProtoType>();
+  auto isIncomplete = [](QualType part) { return part->isIncompleteType() && !part->isVoidType(); };
+  return (function && isIncomplete(function->getReturnType())) ||
+         (prototype && llvm::any_of(prototype->getParamTypes(), isIncomplete));
+}
+
 // Clang has no public call for the ABI attributes of a type, so declare a function and look.
 Declared Declarations::signature(QualType type) {
+  if (lacksAbi(type))
+    return {llvm::FunctionType::get(llvm::Type::getVoidTy(module_.getContext()), false)};
   auto *decl = FunctionDecl::Create(ast, ast.getTranslationUnitDecl(), {}, {},
                                     &ast.Idents.get("#signature" + std::to_string(known_.size())),
                                     type, nullptr, SC_Extern);
@@ -130,9 +143,20 @@ Passing Declarations::passing(QualType type) {
 }
 
 const Declared *Declarations::declared(QualType written) {
+  const Declared *plain = withoutTypedefs(written);
+  QualType inner = innerType(written, ast), lowered = written;
+  while (!lowered.isNull() && !loweredAlignment(lowered, ast)) lowered = innerType(lowered, ast);
+  if (lowered.isNull()) return plain;
+  Declared *exact = pool_.add(*plain);
+  exact->loweredAlign = loweredAlignment(written, ast);
+  if (!inner.isNull()) exact->inner = declared(inner);
+  return exact;
+}
+
+const Declared *Declarations::withoutTypedefs(QualType written) {
   QualType type = written.getCanonicalType().getUnqualifiedType();
   if (written.getCanonicalType().isLocalVolatileQualified()) {
-    Declared *qualified = pool_.add(*declared(type));
+    Declared *qualified = pool_.add(*withoutTypedefs(type));
     qualified->isVolatile = true;
     return qualified;
   }
@@ -184,14 +208,8 @@ std::array<uint16_t, 3> Declarations::typeFeatures(QualType type) const {
   std::array<uint16_t, 3> levels{};
   for (uint16_t &level : levels) {
     level = typeClass(type);
-    if (type->isPointerType())
-      type = type->getPointeeType();
-    else if (auto *array = ast.getAsArrayType(type))
-      type = array->getElementType();
-    else if (auto *function = type->getAs<FunctionType>())
-      type = function->getReturnType();
-    else
-      break;
+    type = innerType(type, ast);
+    if (type.isNull()) break;
   }
   return levels;
 }
@@ -206,7 +224,8 @@ llvm::Constant *Declarations::addressOf(GlobalDecl global) {
                        ? decl.getAttr<AliasAttr>()->getAliasee()
                        : generator_.GetMangledName(global);
   llvm::Constant *known = module_.getNamedValue(name);
-  return known ? known : generator_.GetAddrOfGlobal(global, false);
+  if (known || lacksAbi(cast<ValueDecl>(decl).getType())) return known;
+  return generator_.GetAddrOfGlobal(global, false);
 }
 
 // Clang reads a `const` pointer to a string, a function or a global without a load.

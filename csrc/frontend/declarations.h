@@ -59,6 +59,7 @@ class Declarations {
  private:
   llvm::Constant *addressOf(clang::GlobalDecl global);
   llvm::GlobalVariable *emitInitializer(const clang::VarDecl &decl);
+  const Declared *withoutTypedefs(clang::QualType type);
   Declared signature(clang::QualType type);
   llvm::Type *registersOf(clang::QualType record) const;
   llvm::Constant *foldedPointer(const clang::VarDecl &decl);

@@ -6,8 +6,10 @@
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/Instructions.h>
 
+#include "frontend/initializers.h"
 #include "frontend/relations.h"
 #include "frontend/structure.h"
+#include "frontend/token_classes.h"
 
 namespace codegen_ll {
 using namespace clang;
@@ -15,111 +17,12 @@ namespace {
 
 constexpr uint16_t Identities = 32;
 constexpr uint16_t NoReturn = 1, FirstBuiltin = 2, Const = 1 << 14, Pure = 1 << 15;
-constexpr uint16_t AsmTemplate = 16, AsmClobber = 17, AsmConstraint = 32;
 
 uint16_t plainKind(tok::TokenKind kind) {
   constexpr tok::TokenKind structural[] = {tok::l_paren,  tok::l_square, tok::l_brace, tok::r_paren,
                                            tok::r_square, tok::r_brace,  tok::semi};
   auto *found = llvm::find(structural, kind);
   return found == std::end(structural) ? FirstClangKind + int(kind) : found - structural;
-}
-
-uint16_t valueClass(const Literal &literal) {
-  if (literal.number->isNullValue()) return 1;
-  auto *integer = dyn_cast<llvm::ConstantInt>(literal.number);
-  if (!integer) return 4;
-  if (integer->isOne()) return 2;
-  if (literal.isSigned && integer->isNegative()) return integer->isMinusOne() ? 7 : 3;
-  return integer->getValue().isPowerOf2() ? 5 : integer->getValue().isMask() ? 6 : 4;
-}
-
-// A value from -4 to 64 has a class of its own. Larger ones are classed by the types that hold
-// them.
-uint16_t magnitudeClass(const Literal &literal) {
-  enum { Small = 5, Large = 70, Negative = 80, One, MinusOne, PowerOfTwo, Whole, Fraction };
-  if (auto *real = dyn_cast<llvm::ConstantFP>(literal.number)) {
-    const llvm::APFloat &value = real->getValue();
-    if (real->isExactlyValue(1) || real->isExactlyValue(-1))
-      return value.isNegative() ? MinusOne : One;
-    return value.getExactInverse(nullptr) ? PowerOfTwo : value.isInteger() ? Whole : Fraction;
-  }
-  const llvm::APInt &value = cast<llvm::ConstantInt>(literal.number)->getValue();
-  if (literal.isSigned && value.isNegative())
-    return value.sge(-4) ? Small + value.getSExtValue() : int(Negative);
-  if (value.ule(64)) return Small + value.getZExtValue();
-  constexpr unsigned MostBits[] = {7, 8, 15, 16, 30, 31, 32, 62, 63};
-  return Large + (llvm::lower_bound(MostBits, value.getActiveBits()) - MostBits);
-}
-
-// Clang parses an atomic builtin as a keyword, so it has no declaration to tell it from the others.
-uint16_t atomicOperation(const AtomicExpr &call) {
-  constexpr StringRef Operations[] = {"load",
-                                      "load_n",
-                                      "store",
-                                      "store_n",
-                                      "exchange",
-                                      "exchange_n",
-                                      "compare_exchange",
-                                      "compare_exchange_n",
-                                      "compare_exchange_strong",
-                                      "compare_exchange_weak",
-                                      "init",
-                                      "fetch_add",
-                                      "fetch_sub",
-                                      "fetch_and",
-                                      "fetch_or",
-                                      "fetch_xor",
-                                      "fetch_nand",
-                                      "fetch_min",
-                                      "fetch_max",
-                                      "add_fetch",
-                                      "sub_fetch",
-                                      "and_fetch",
-                                      "or_fetch",
-                                      "xor_fetch",
-                                      "nand_fetch",
-                                      "min_fetch",
-                                      "max_fetch"};
-  return llvm::find(Operations, call.getOpAsString().split("atomic_").second) - Operations + 1;
-}
-
-// Two bits for `type` and two for its pointee or element. Each pair says whether the size is
-// unknown, a power of two up to 8 bytes, a larger power of two, or another number.
-uint16_t sizeClasses(QualType type, const ASTContext &ast) {
-  auto sizeClass = [&](QualType sized) -> uint16_t {
-    if (sized.isNull() || sized->isPlaceholderType() || sized->isFunctionType() ||
-        sized->isIncompleteType() || !sized->isConstantSizeType())
-      return 0;
-    uint64_t bytes = ast.getTypeSizeInChars(sized).getQuantity();
-    return !llvm::isPowerOf2_64(bytes) ? 3 : bytes > 8 ? 2 : 1;
-  };
-  auto *array = ast.getAsArrayType(type);
-  return sizeClass(type) | sizeClass(array ? array->getElementType() : type->getPointeeType()) << 2;
-}
-
-// What a declaration lets the optimiser assume: that memory is constant, that its contents are
-// known, that a pointer has no alias, or that it is not null. A weak symbol may be null.
-uint16_t promisesOf(const ValueDecl &decl) {
-  auto *object = dyn_cast<VarDecl>(&decl);
-  bool isConstant =
-      object && object->hasGlobalStorage() && decl.getType().isConstant(decl.getASTContext());
-  return isConstant | (isConstant && object->getAnyInitializer()) << 1 |
-         (decl.getType().isRestrictQualified() || decl.hasAttr<RestrictAttr>()) << 2 |
-         (decl.hasAttr<NonNullAttr>() || decl.hasAttr<ReturnsNonNullAttr>()) << 3 |
-         decl.isWeak() << 4;
-}
-
-// The properties of a string that decide whether LLVM simplifies a `printf` and its like.
-uint16_t stringClass(const Symbol &symbol) {
-  StringRef text = symbol.string().value_or("");
-  return text.contains('%') | text.ends_with("\n") << 1 | (text.size() <= 1) << 2 |
-         llvm::is_contained({"%s", "%c", "%s\n"}, text) << 3;
-}
-
-uint16_t constraintClass(StringRef text) {
-  auto has = [&](StringRef letters) { return text.find_first_of(letters) != StringRef::npos; };
-  return AsmConstraint +
-         (has("=") | has("+") << 1 | has("mo") << 2 | has("rgq") << 3 | has("0123456789[") << 4);
 }
 
 // Clang's syntax tree is used only to find which tokens are names, types and constants. The tokens
@@ -191,7 +94,10 @@ class SourceReader {
   int typeSymbol(QualType type) { return add({Symbol::Type, "", declarations_.declared(type)}); }
   Token typed(uint16_t kind, QualType type, int symbol = -1) const {
     Token token{kind, declarations_.typeFeatures(type), 0, 0, symbol, declarations_.passing(type)};
-    token.sizes = sizeClasses(type, declarations_.ast);
+    const ASTContext &ast = declarations_.ast;
+    token.sizes = sizeClasses(type, ast);
+    token.alignment = alignmentClass(type, ast);
+    token.innerAlignment = alignmentClass(innerType(type, ast), ast);
     return token;
   }
   void annotate(int index, QualType type) {
@@ -314,10 +220,34 @@ class SourceReader {
       Token data = typed(DataLiteral, decl.getType(), add(declarations_.initialData(decl)));
       data.detail = isAllZero(value) + 2 * (declarations_.ast.getTypeSize(decl.getType()) > 256);
       fold(first(value), last(value), data);
+      addSparseParts(scope_.symbols[data.symbol].address, first(value));
     } else {
       reveal(value);
     }
     noteExtent(name, value);
+  }
+
+  // Shows what is not zero in a sparse constant, as if each part had a designator.
+  void addSparseParts(llvm::Constant *data, int index) {
+    auto *global = dyn_cast_or_null<llvm::GlobalVariable>(data);
+    if (!global) return;
+    for (auto [aggregate, place, offset, value] :
+         partsIfSparse(*global->getInitializer(), scope_.function->getDataLayout())) {
+      const Declared *type = scope_.types->plain(value->getType());
+      Symbol part{Symbol::Field, std::to_string(place), type};
+      part.hops.push_back({aggregate, place, type});
+      part.offset = offset;
+      std::vector<Token> &tokens = cell(index).before;
+      tokens.push_back({.kind = InitField, .symbol = add(std::move(part))});
+      if (value->getType()->isAggregateType()) continue;
+      bool isNumber = isa<llvm::ConstantInt, llvm::ConstantFP>(value);
+      Symbol scalar{isNumber ? Symbol::Number : Symbol::Global, "address", type};
+      if (isNumber)
+        scalar.literal = {value, value->getType()};
+      else
+        scalar.address = value;
+      tokens.push_back({.kind = isNumber ? NumberLiteral : GlobalUse, .symbol = add(scalar)});
+    }
   }
 
   bool isAllZero(const Expr *value) {
@@ -380,7 +310,7 @@ class SourceReader {
       show(last(next->getSubExpr()) + 1, last(&expr) - 1, false);
       foldType(first(&expr), first(&expr), plainKind(tok::kw___builtin_va_arg));
     } else if (auto *atomic = dyn_cast<AtomicExpr>(&expr)) {
-      cell(first(atomic)).token.magnitude = atomicOperation(*atomic);
+      cell(first(atomic)).token.atomicOperation = atomicOperation(*atomic);
     } else if (auto *call = dyn_cast<CallExpr>(&expr)) {
       QualType callee = call->getCallee()->getType()->getPointeeType();
       auto *prototype = callee.isNull() ? nullptr : callee->getAs<FunctionProtoType>();
@@ -435,6 +365,11 @@ class SourceReader {
     else if (const RecordDecl *record = list.getType()->getAsRecordDecl())
       llvm::copy_if(record->fields(), std::back_inserter(fields),
                     [](const FieldDecl *decl) { return !decl->isUnnamedBitField(); });
+    auto *array = declarations_.ast.getAsConstantArrayType(list.getType());
+    auto separatorBefore = [&](int index) {
+      while (--index >= 0 && !cell(index).shown) continue;  // past a designator
+      return index;
+    };
     std::vector<Token> waiting;
     auto placeWaiting = [&](int index) {
       llvm::append_range(cell(index).before, waiting);
@@ -446,8 +381,16 @@ class SourceReader {
         waiting.push_back(field(fields[index], written ? InitField : ZeroField));
       if (!written) continue;
       placeWaiting(first(part));
+      if (array) cell(separatorBefore(first(part))).token.nextElement = index;
       visit(part);
     }
+    if (array && is(last(&list), tok::r_brace)) {
+      cell(last(&list)).token.nextElement = list.getNumInits();
+      cell(last(&list)).token.arrayLength = array->getZExtSize();
+    }
+    if (list.isExplicit() && is(first(&list), tok::l_brace))
+      for (int brace : {first(&list), last(&list)})
+        cell(brace).token.listFacts = listFacts(list, declarations_.ast);
     placeWaiting(last(&list));
   }
 

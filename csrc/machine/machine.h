@@ -54,13 +54,22 @@ struct MachineState {
   uint16_t cleanupFacts;                                      // likewise
 };
 
+// Clang tests a larger range of `case` values with a comparison.
+constexpr unsigned MostCasesInRange = 64;
+
 // The types that have an operation of their own, in the order of those operations.
 std::array<llvm::Type *, Op::IntType - Op::Void> simpleTypes(llvm::LLVMContext &context);
 llvm::APInt bitFieldPart(const BitField &bits, BitsPart part, const llvm::APInt &value);
 // What `minus`, `next`, `previous`, `log2` or `not` makes of an integer.
 Literal derived(const Literal &integer, Op op);
+// What `whole` makes of a real: its value without the fraction.
+std::optional<Literal> wholePart(const Literal &literal);
 // What `type.abi` gives: the registers of the first record in the symbol's type; null if none.
 llvm::Type *registerTypeOf(const Symbol &symbol);
+// What `size.stack` gives: the bytes that an argument of this type takes on the stack.
+inline uint64_t stackBytes(llvm::Type *type, const llvm::DataLayout &layout) {
+  return llvm::alignTo(layout.getTypeAllocSize(type).getFixedValue(), 8);
+}
 // What `stride` steps over, from an address that points at `target`.
 inline const Declared *elementOf(const Declared *target) {
   return target && target->type->isArrayTy() ? target->inner : target;

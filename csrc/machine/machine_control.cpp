@@ -222,6 +222,17 @@ void Machine::runSwitch(Op op) {
   }
   require(!blockHasBody_ && !blockHasPhis(), "a case in the middle of a block");
   BasicBlock *block = here().block;
+  if (op == Op::Through) {
+    require(!open->cases.empty(), "a range without a first case");
+    APInt value = cast<ConstantInt>(open->cases.back())->getValue();
+    APInt last = cast<ConstantInt>(valueOf(pop(Entry::Number), open->type))->getValue();
+    require((last - value).ult(MostCasesInRange), "too many cases in a range");
+    while (value != last) {
+      edges_.push_back({open->block, placed_.back(), position_});
+      addCase(*open, {Entry::Value, ConstantInt::get(open->type, ++value), nullptr, true}, block);
+    }
+    return findDominator();
+  }
   edges_.push_back({open->block, placed_.back(), position_});
   findDominator();
   if (op == Op::Case) return addCase(*open, pop(), block);

@@ -153,7 +153,7 @@ void Machine::runAddress(Op op) {
          true);
   else
     emit(GetElementPtrInst::Create(source, base, indices, flags), target);
-  if (op == Op::Field)
+  if (op == Op::Field && source->isStructTy())
     notePartOf(whole, layout_->getStructLayout(cast<StructType>(source))
                           ->getElementOffset(cast<ConstantInt>(indices[1])->getZExtValue()));
   if (op == Op::Index) notePartOf(whole, layout_->getTypeAllocSize(reached));

@@ -57,6 +57,8 @@ static Literal literalOf(LLVMContext &context, const APInt &value) {
 }
 
 Literal derived(const Literal &integer, Op op) {
+  if (auto *real = dyn_cast<ConstantFP>(integer.number))
+    return {ConstantFP::get(real->getType(), -real->getValue()), integer.ownType};
   APSInt narrow(cast<ConstantInt>(integer.number)->getValue(), !integer.isSigned);
   APInt value = narrow.extend(narrow.getBitWidth() + 2);
   return literalOf(integer.number->getContext(), op == Op::Minus      ? -value
@@ -64,6 +66,16 @@ Literal derived(const Literal &integer, Op op) {
                                                  : op == Op::Previous ? value - 1
                                                  : op == Op::Not      ? ~value
                                                                  : APInt(32, value.countr_zero()));
+}
+
+std::optional<Literal> wholePart(const Literal &literal) {
+  auto *real = dyn_cast<ConstantFP>(literal.number);
+  APSInt whole(130, false);
+  bool isExact;
+  if (!real || real->getValue().convertToInteger(whole, APFloat::rmTowardZero, &isExact) ==
+                   APFloat::opInvalidOp)
+    return std::nullopt;
+  return literalOf(real->getContext(), whole);
 }
 
 void Machine::pushNumber(APInt value) {
@@ -269,7 +281,7 @@ void Machine::runOperand(Op op) {
     case Op::Log2:
     case Op::Not: {
       Literal literal = pop(Entry::Number).literal;
-      require(isa<ConstantInt>(literal.number), "not an integer");
+      require(isa<ConstantInt>(literal.number) || op == Op::Minus, "not an integer");
       return stack_.push_back(
           {.kind = Entry::Number, .constant = true, .literal = derived(literal, op)});
     }
@@ -280,6 +292,18 @@ void Machine::runOperand(Op op) {
       require(!symbol().hops.empty(), "not a field");
       const FieldHop &field = symbol().hops[0];
       return push(ConstantInt::get(Type::getInt32Ty(*context_), field.index), field.declared, true);
+    }
+    case Op::Element:
+    case Op::Elements: {
+      const Token &token = scope_->tokens[position_];
+      uint64_t count = op == Op::Element ? token.nextElement : token.arrayLength;
+      require(count, "the token is not within an array's initialiser list");
+      return pushNumber(APInt(65, count));
+    }
+    case Op::Whole: {
+      std::optional<Literal> whole = wholePart(pop(Entry::Number).literal);
+      require(whole.has_value(), "not a real that an integer can hold");
+      return stack_.push_back({.kind = Entry::Number, .constant = true, .literal = *whole});
     }
     case Op::Line: {
       StringRef text = symbol().string().value_or("");
@@ -360,6 +384,11 @@ void Machine::runOperand(Op op) {
       const Declared *target = peek(number()).target;
       require(target && target->type->isSized(), "nothing that has a size");
       return pushNumber(APInt(65, layout_->getTypeAllocSize(target->type)));
+    }
+    case Op::StackSize: {
+      const Declared *type = symbol().declared;
+      require(type && type->type->isSized(), "nothing that has a size");
+      return pushNumber(APInt(65, stackBytes(type->type, *layout_)));
     }
     case Op::Bits: {
       auto part = BitsPart(number(unsigned(BitsPart::Count) - 1));

@@ -28,7 +28,8 @@ void Machine::notePartOf(const Entry &whole, uint64_t offset) {
 uint16_t Machine::topAccess() const {
   if (stack_.empty() || peek(0).kind != Entry::Value || !peek(0).target) return 0;
   const Entry &top = peek(0);
-  unsigned align = top.align && top.align < top.target->align ? Log2_32(top.align) + 1 : 0;
+  unsigned known = top.target->loweredAlign ? top.target->loweredAlign : top.align;
+  unsigned align = known && known < top.target->align ? Log2_32(known) + 1 : 0;
   return std::min(align, 3u) | (top.inVolatile || top.target->isVolatile) << 2 |
          (top.inRegister >= 0) << 3;
 }

@@ -42,6 +42,10 @@ inline constexpr Column<Token> TokenSchema[] = {
     {"magnitude", 88, FIELD(magnitude)},
     {"sizes", 16, FIELD(sizes)},
     {"promises", 32, FIELD(promises)},
+    {"atomic_operation", 32, FIELD(atomicOperation)},
+    {"alignment", 8, FIELD(alignment)},
+    {"inner_alignment", 8, FIELD(innerAlignment)},
+    {"list_facts", 8, FIELD(listFacts)},
 };
 static_assert(FirstClangKind + unsigned(clang::tok::NUM_TOKENS) <= TokenSchema[0].size);
 

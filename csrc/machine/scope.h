@@ -26,6 +26,7 @@ struct Declared {
   llvm::Type *inRegisters = nullptr;  // records only: what the ABI passes and returns one as
   std::optional<bool> isSigned;       // integers only
   bool isVolatile = false;
+  unsigned loweredAlign = 0;  // that of a typedef which is less aligned than its type
 };
 
 class TypePool {
@@ -55,7 +56,7 @@ struct Literal {
 };
 
 struct FieldHop {
-  llvm::StructType *record;
+  llvm::Type *record;  // an array only for a part of a sparse constant
   unsigned index;
   const Declared *declared;
 };
@@ -145,6 +146,13 @@ struct Token {
   uint16_t magnitude = 0;  // a small number's value, or a large one's length in bits
   uint16_t sizes = 0;      // whether the sizes of its type and its pointee are powers of two
   uint16_t promises = 0;   // what its declaration guarantees, such as `restrict`
+  uint16_t atomicOperation = 0;
+  uint16_t alignment = 0, innerAlignment = 0;  // of its type and its pointee: see `alignmentClass`
+  // For the braces of an initialiser list: see `listFacts`.
+  uint16_t listFacts = 0;
+  // In an array's initialiser list: the index of the element that follows this token and, at the
+  // closing brace, the array's length.
+  uint64_t nextElement = 0, arrayLength = 0;
 };
 
 // How far a body is optimised.

@@ -15,6 +15,8 @@ class Type:
     members: list[tuple[str, "Type"]] = field(default_factory=list, compare=False)
     """A record's fields, or a function's parameters."""
     variadic: bool = False
+    length: int = 0
+    """Of an array."""
 
 
 Variable = tuple[str, Type]
@@ -29,7 +31,7 @@ INTEGERS = {
 # declarations were inferred: integers stand for pointers, and functions have no prototypes.
 _SPECIALITIES = {
     "real": 0.25, "records": 0.25, "loose": 0.15, "bits": 0.12, "unions": 0.2, "volatile": 0.06,
-    "atomic": 0.04, "long double": 0.03, "wide": 0.02, "complex": 0.02,
+    "atomic": 0.04, "long double": 0.03, "wide": 0.02, "complex": 0.02, "unaligned": 0.02,
 }  # fmt: skip
 _PRELUDE = """\
 void *memcpy(void *, const void *, unsigned long), *memmove(void *, const void *, unsigned long);
@@ -96,7 +98,7 @@ class Declarations:
 
     def _array_of(self, element: Type) -> Type:
         length = self.random.choice((1, 2, 2, 3, 4, 8, 16, 20, 64))
-        return Type("array", self._typedef(element.name, f"[{length}]"), element)
+        return Type("array", self._typedef(element.name, f"[{length}]"), element, length=length)
 
     def pointer(self) -> Type:
         chance = self.random.random()
@@ -117,6 +119,9 @@ class Declarations:
             return Type("atomic", f"_Atomic({plain.name})", plain)
         if plain.kind != "record" and self.often("volatile", 0.35):
             return replace(plain, name=f"{plain.name} volatile")
+        if is_word(plain) and self.often("unaligned", 0.4):
+            lowered = f" __attribute__((aligned({self.random.choice((1, 1, 2, 4))})))"
+            return replace(plain, name=self._typedef(plain.name, lowered))
         return plain
 
     def member_type(self) -> Type:
@@ -128,6 +133,11 @@ class Declarations:
         while self.random.random() < 0.13:
             element = self._array_of(element)
         return element
+
+    def aggregate(self) -> Type:
+        if self.random.random() < 0.4:
+            return self.random.choice(self.records)
+        return self._array_of(self.member_type())
 
     def _record(self) -> Type:
         """The first three are small, so that many of them are passed in registers."""
@@ -176,7 +186,7 @@ class Declarations:
         return name, of
 
     def signature(self) -> Type:
-        arity = self.random.choice((0, 1, 1, 2, 2, 3, 3, 4, 4, 6))
+        arity = self.random.choice((0, 1, 1, 2, 2, 3, 3, 4, 4, self.random.choice((5, 6, 8))))
         parameters = [(self.name("p"), self.value_type()) for _ in range(arity)]
         result = self.random.choice((VOID, INT, self.value_type(), self.value_type()))
         return Type("function", "", result, parameters, arity > 0 and self.random.random() < 0.06)

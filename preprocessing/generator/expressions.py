@@ -271,6 +271,18 @@ class Expressions(Builtins):
             parts = [self.initialiser(one, -1) for _, one in first]
         return f"{{{', '.join(parts)}}}"
 
+    def braced(self, of: Type, is_constant: bool, most: int = 8) -> str:
+        """A list without designators, in which many parts are zero and the last may be missing."""
+        if of.kind not in ("array", "record"):
+            if self.random.random() < 0.25 or (is_constant and of.kind == "pointer"):
+                return self.pick('0 0 0 "text"') if of.inner == CHAR else "0"
+            return self.literal().text if is_constant else self.initialiser(of, 0)
+        if of.inner == CHAR and self.random.random() < 0.4:
+            return f'"{"a few more words"[: self.random.randrange(min(of.length, 10) + 1)]}"'
+        parts = [of.inner] * of.length if of.inner else [one for _, one in of.members]
+        count = self.random.choice((1, self.random.randint(1, most), most))
+        return f"{{{', '.join(self.braced(one, is_constant, 2) for one in parts[:count])}}}"
+
     def _comparison(self, depth: int) -> Expression:
         def with_pointer(other: Callable[[Type], Expression], operators: str) -> Expression:
             pointer = self.some_pointer()

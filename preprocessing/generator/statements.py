@@ -70,7 +70,10 @@ class Definition(Expressions):
     def _declaration(self) -> str:
         name, chance = self.file.name("v"), self.random.random()
         of = self.file.member_type() if chance < 0.25 else self.file.value_type()
-        if self.random.random() < 0.3:
+        if self.random.random() < 0.06:
+            of = self.file.aggregate()
+            text = f"{of.name} {name} = {self.braced(of, self.random.random() < 0.5)};"
+        elif self.random.random() < 0.3:
             text = f"{'static ' * (chance > 0.9)}{of.name} {name};"
         elif of.kind == "record" and self.random.random() < 0.6:
             text = f"{of.name} {name} = {self.listed(self.value(of, self._depth()))};"
@@ -88,7 +91,8 @@ class Definition(Expressions):
         name, element = self.file.name("v"), self.file.number()
         declared = f"{element.name} {name}[{self._length()}];"
         stored = f"{name}[{self.index(0).text}] = {self.initialiser(element)};"
-        return f"{{ {declared} {stored} release({name}); }}"
+        cleared = f"memset({name}, 0, sizeof {name});" * (self.random.random() < 0.3)
+        return f"{{ {declared} {cleared} {stored} release({name}); }}"
 
     def _return(self) -> str:
         if self.result is VOID:
@@ -148,6 +152,8 @@ class Definition(Expressions):
     def _switch(self, depth: int) -> str:
         random, subject = self.random, self.fitted(self.value(INT, min(self._depth(), 1)))
         labels = [f"case {value}:" for value in random.sample(range(40), random.randrange(1, 5))]
+        if random.random() < 0.06:
+            labels[0] = f"case 48 ... {random.randrange(49, 100)}:"
         if random.random() < 0.65:
             labels.insert(len(labels) if random.random() < 0.85 else 0, "default:")
         arms = []
