@@ -10,7 +10,7 @@ from conftest import EXAMPLE, PROGRAMS, ROOT, TINY, compiled, weights
 from codegen_ll import native
 from codegen_ll.cli import main
 from codegen_ll.compact.misses import MissFinder
-from codegen_ll.data.shards import Dataset, Shard
+from codegen_ll.data.shards import LONGEST_COINCIDENCE, Dataset, Shard
 from codegen_ll.models.folder import shipped_folder
 from codegen_ll.preprocessing import generator, originals
 from codegen_ll.representations import compact
@@ -88,6 +88,16 @@ def test_a_data_set_depends_on_its_seed_and_not_on_the_workers(cli, corpus, tmp_
     assert origins <= one.manifest.projects["train"].keys()
     assert write("a", "--seed", 5) == 2
     assert cli("drill", *corpus, "-o", corpus[1], "--no-training", *FEW)[0] == 2
+
+
+def test_a_model_remembers_real_functions_and_only_short_synthetic_ones(cli, corpus, tmp_path):
+    assert cli("drill", *corpus, "-o", tmp_path / "data", "--no-training", *FEW)[0] == 0
+    data = Dataset.open(tmp_path / "data")
+    lengths = np.concatenate([np.diff(shard.token_offsets) for shard in data.shards("train")])
+    is_real = np.isin(data.fingerprints("train"), Dataset.open(corpus[1]).fingerprints("train"))
+    is_kept = np.isin(data.fingerprints("train"), data.recognisable())
+    assert (is_real & (lengths > LONGEST_COINCIDENCE)).any() and not is_kept.all()
+    assert np.array_equal(is_kept, is_real | (lengths <= LONGEST_COINCIDENCE))
 
 
 def test_only_misses_are_kept(cli, corpus, tmp_path):

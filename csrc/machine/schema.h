@@ -19,6 +19,21 @@ struct Column {
 
 #define FIELD(field) [](const auto &record) -> uint16_t { return record.field; }
 
+// A model has one embedding for each value of `detail` that it has met. These three repeat its
+// parts, so that a field or a builtin with a new combination of them is still understood.
+inline uint16_t fieldDetail(const Token &token) {
+  return token.kind >= ArrowField && token.kind <= ZeroField ? token.detail : 0;
+}
+inline uint16_t bitFieldFacts(const Token &token) { return fieldDetail(token) >> 3 & 63; }
+inline uint16_t otherFieldFacts(const Token &token) {
+  return (fieldDetail(token) & 7) | fieldDetail(token) >> 9 << 3;
+}
+// Bits for `noreturn`, a builtin, `const` and `pure`.
+inline uint16_t calleeFacts(const Token &token) {
+  uint16_t detail = token.kind == FunctionUse ? token.detail : 0;
+  return (detail & 1) | bool(detail & 0x3ffe) << 1 | detail >> 14 << 2;
+}
+
 // A function's fingerprint covers the first six, so new columns go after them.
 inline constexpr Column<Token> TokenSchema[] = {
     {"kind", 640, FIELD(kind)},
@@ -46,6 +61,9 @@ inline constexpr Column<Token> TokenSchema[] = {
     {"alignment", 8, FIELD(alignment)},
     {"inner_alignment", 8, FIELD(innerAlignment)},
     {"list_facts", 8, FIELD(listFacts)},
+    {"bit_field", 64, bitFieldFacts},
+    {"field_facts", 64, otherFieldFacts},
+    {"callee_facts", 16, calleeFacts},
 };
 static_assert(FirstClangKind + unsigned(clang::tok::NUM_TOKENS) <= TokenSchema[0].size);
 

@@ -30,7 +30,7 @@ INTEGERS = {
 # The probability that a file uses each feature heavily. `loose` imitates old C and code whose
 # declarations were inferred: integers stand for pointers, and functions have no prototypes.
 _SPECIALITIES = {
-    "real": 0.25, "records": 0.25, "loose": 0.15, "bits": 0.12, "unions": 0.2, "volatile": 0.06,
+    "real": 0.25, "records": 0.25, "loose": 0.15, "bits": 0.16, "unions": 0.2, "volatile": 0.06,
     "atomic": 0.04, "long double": 0.03, "wide": 0.02, "complex": 0.02, "unaligned": 0.02,
 }  # fmt: skip
 _PRELUDE = """\
@@ -107,7 +107,7 @@ class Declarations:
         if chance < 0.13:
             return self.pointer_to(self._array_of(self.value_type()))
         plain = (CHAR, VOID, self._qualified(self.number()), self.number())
-        return self.pointer_to(self.random.choice([*plain, *self.records[-5:]]))
+        return self.pointer_to(self.random.choice([*plain, *map(self._qualified, self.records[-5:])]))
 
     def value_type(self) -> Type:
         if self.records and self.often("records", 0.35):
@@ -117,7 +117,7 @@ class Declarations:
     def _qualified(self, plain: Type) -> Type:
         if is_word(plain) and self.often("atomic", 0.4):
             return Type("atomic", f"_Atomic({plain.name})", plain)
-        if plain.kind != "record" and self.often("volatile", 0.35):
+        if self.often("volatile", 0.35):
             return replace(plain, name=f"{plain.name} volatile")
         if is_word(plain) and self.often("unaligned", 0.4):
             lowered = f" __attribute__((aligned({self.random.choice((1, 1, 2, 4))})))"
@@ -151,7 +151,7 @@ class Declarations:
             if self.often("bits", 0.4) or (follows_bits and random.random() < 0.5):
                 base = ("unsigned", "unsigned", "int", "unsigned long", "unsigned char", "short")
                 of = Type("bits", random.choice(base))
-                widths = [1, 1, 1, *range(2, 9), *(11, 16, 20, 24) * (of.name in base[:4])]
+                widths = [1, 1, 1, *range(2, 9), *(11, 16, 20, 24, 29, 31) * (of.name in base[:4])]
                 width = f":{random.choice(widths)}"
             elif is_small and random.random() < 0.6:
                 of = self.number()

@@ -239,6 +239,7 @@ class Expressions(Builtins):
             (0.3, lambda: cast(Expression("0"))),
             (1.5 * (depth > 0), lambda: cast(self.value(self.some_pointer(), depth - 1))),
             (0.3 * (depth > 0), lambda: cast(self.value(INT, depth - 1))),
+            (0.15 * (depth > 0), lambda: cast(self.memory_builtin(depth))),
             (3 * (depth > 0 and points_at_data(of)), moved),
         ]
 
