@@ -101,6 +101,16 @@ def test_a_function_gets_the_same_answer_alone_and_in_a_batch(translator):
     assert together == [translator.proposer.propose([function], 3)[0] for function in functions]
 
 
+def test_a_word_at_the_first_token_is_found_beside_a_longer_function(translator):
+    """`main` begins by storing its result, at its own name."""
+    text = "int main(void) { return 0; } int f(int a, int b) { return a * b + a; }"
+    functions = compiled(text).functions
+    ((alone,),) = translator.proposer.propose(functions[:1], 1)
+    (beside,), _ = translator.proposer.propose(functions, 1)
+    assert (alone[0][0], beside) == (0, alone)
+    assert beside.log_probability == pytest.approx(alone.log_probability, abs=1e-4)
+
+
 def test_a_refused_word_gives_way_to_a_less_likely_one(translator, tmp_path):
     file = native.CFile(tmp_path / "a.c", ["-fwrapv"], b"int f(int a, int b) { return a + b; }")
     (function,) = native.compile_c(file, for_training=True).functions

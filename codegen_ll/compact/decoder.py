@@ -96,7 +96,9 @@ class Decoder(Stepper):
         visited = visits.take(positions + visits.shape[1] * rows[:, None]) > 0
         allowed = positions < length[:, None]
         if is_padded := length.min() < width:
-            positions *= allowed
+            # Padding must not name the cursor's token, or the pointer would count that twice. Its
+            # neighbour is in the same block, so the memory has a row for it.
+            positions = np.where(allowed, positions, self.cursor[rows, None] ^ 1)
         candidates = (self.start[rows, None] + positions, visited, allowed)
         cursor, frontier = self.anchors
         index, *inputs = self.runtime.put(rows, cursor[rows], frontier[rows], *candidates)
