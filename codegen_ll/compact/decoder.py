@@ -89,13 +89,14 @@ class Decoder(Stepper):
     def _point_among(self, rows: Array, width: int) -> tuple[Array, Array, DeviceArray]:
         """The `width` positions nearest each cursor, their log-probabilities, and the top logit."""
         length = self.length[rows]
-        width = min(width, int(length.max()))
+        lengths = length.tolist()  # A few numbers are reduced faster by Python than by numpy.
+        width = min(width, max(lengths))
         first = np.maximum(np.minimum(self.cursor[rows] - width // 2, length - width), 0)
         positions = first[:, None] + np.arange(width)
         visits = self.visits
         visited = visits.take(positions + visits.shape[1] * rows[:, None]) > 0
         allowed = positions < length[:, None]
-        if is_padded := length.min() < width:
+        if is_padded := min(lengths) < width:
             # Padding must not name the cursor's token, or the pointer would count that twice. Its
             # neighbour is in the same block, so the memory has a row for it.
             positions = np.where(allowed, positions, self.cursor[rows, None] ^ 1)
@@ -118,11 +119,11 @@ class Decoder(Stepper):
         )
         if len(near := rows[~far[rows]]):
             positions, scores, fit = self._point_among(near, _NEAR)
-            if (misfits := may_look_afar[near]).any():
+            if np.count_nonzero(misfits := may_look_afar[near]):
                 misfits &= self.runtime.fetch(fit) < _FITS
-            if not misfits.any():
+            if not (count := np.count_nonzero(misfits)):
                 yield near, positions, scores
-            elif not misfits.all():
+            elif count < len(near):
                 yield near[~misfits], positions[~misfits], scores[~misfits]
             far[near] = misfits
         if len(rows := rows[far[rows]]):

@@ -55,18 +55,18 @@ class Features:
         self.source_table = EmbeddingTable([*plain, _BRACKET_DEPTH, details])
         self.state_table = EmbeddingTable(own.state_columns)
         self._tokens = [given.token_column[column.name] for column in plain]
-        self._states = [given.state_column[column.name] for column in own.state_columns]
-        self._counts = [given.state_column[name] for name in ("stack_depth", "open_labels")]
+        self._states = np.array([given.state_column[one.name] for one in own.state_columns])
+        self._counts = np.array([given.state_column[one] for one in ("stack_depth", "open_labels")])
 
     def of_tokens(self, tokens: Array, depth: Array) -> Array:
         details = self.vocabulary.detail_ids(tokens)
         return self.source_table.rows(np.column_stack([tokens[:, self._tokens], depth, details]))
 
     def of_states(self, states: Array) -> Array:
-        return self.state_table.rows(states[:, self._states])
+        return self.state_table.rows(states.take(self._states, 1))
 
     def step_coordinates(self, numbers: Array, states: Array) -> Array:
-        return np.column_stack([numbers, states[:, self._counts]])
+        return np.concatenate([numbers[:, None], states.take(self._counts, 1)], 1)
 
 
 def is_one_of(kinds: Array, spellings: Iterable[str], schema: Schema) -> Array:

@@ -46,7 +46,7 @@ class _PointingBeam(Beam):
         """For each row, the number of pieces written so far of an unfinished word."""
 
     def predict(self, step: int) -> None:
-        if self.decoder.wandering.max() > _MOST_LOOKS_AFAR:
+        if np.count_nonzero(self.decoder.wandering > _MOST_LOOKS_AFAR):
             lost = self.alive.function[self.alive.score < -_HOPELESS]
             lost = lost[
                 (self.decoder.wandering[lost] > _MOST_LOOKS_AFAR) & (step < self.free_steps[lost])
@@ -62,7 +62,7 @@ class _PointingBeam(Beam):
     def choices(self, rows: Array, wide: bool) -> tuple[Array, Array, Array, Array]:
         pairs = []
         for group, positions, scores in self.decoder.point(rows, wide, self.closing):
-            if self.decoder.most_visits[group].max() > _FREE_VISITS:
+            if np.count_nonzero(self.decoder.most_visits[group] > _FREE_VISITS):
                 visits = self.decoder.visits[group[:, None], positions]
                 scores = scores - _NATS_PER_VISIT * np.maximum(visits - _FREE_VISITS, 0)
             if wide:
@@ -86,11 +86,12 @@ class _PointingBeam(Beam):
 
     def follow(self, children: Options, moved: Array) -> None:
         # The state that the model sees changes only when a word ends.
-        ends_word = self.decoder.vocabulary.ends_word[children.piece, None]
-        self.states = np.where(
-            ends_word, self.constraints.keep(children.attempt), self.states[children.row]
-        )
-        self.spelled = np.where(ends_word[:, 0], 0, self.spelled[children.row] + 1)
+        states, spelled = self.constraints.keep(children.attempt), np.zeros(len(children.row), int)
+        (in_word,) = (~self.decoder.vocabulary.ends_word[children.piece]).nonzero()
+        if len(in_word):
+            parents = children.row[in_word]
+            states[in_word], spelled[in_word] = self.states[parents], self.spelled[parents] + 1
+        self.states, self.spelled = states, spelled
         self.decoder.follow(children.row, moved)
 
 

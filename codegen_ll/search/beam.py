@@ -39,7 +39,7 @@ class Steered(Searched):
 
 
 class Options(NamedTuple):
-    """A table of candidate next steps, sorted by function and then best first."""
+    """A table of candidate next steps."""
 
     function: Array
     row: Array
@@ -52,13 +52,18 @@ class Options(NamedTuple):
         return Options(*[column[index] for column in self])
 
     def best(self, count: int) -> "Options":
-        """Keeps each function's first `count` options, if they are within `MARGIN` of its best."""
-        first = self.function.searchsorted(self.function)
-        kept = (np.arange(len(first)) - first < count) & (self.score >= self.score[first] - MARGIN)
-        return self if kept.all() else self.at(kept)
+        """Keeps each function's best `count` options, if they are within `MARGIN` of its best."""
+        if len({*self.function.tolist()}) == len(self.function):  # No function has a choice.
+            return self
+        order = self.ranking()
+        functions, scores = self.function[order], self.score[order]
+        first = functions.searchsorted(functions)
+        kept = (np.arange(len(first)) - first < count) & (scores >= scores[first] - MARGIN)
+        return self.at(order[kept])
 
-    def sorted(self) -> "Options":
-        return self.at(np.lexsort((-self.score, self.function)))
+    def ranking(self) -> Array:
+        """The options' indices, by function and then best first."""
+        return np.lexsort((-self.score, self.function))
 
 
 def _in_their_parents_rows(parents: Array) -> Array:
@@ -117,20 +122,18 @@ class Beam(ABC):
         pairs, pieces = np.divmod((chosen > floor).ravel().nonzero()[0], chosen.shape[1])
         rows = rows[pairs]
         scores = self.alive.score[rows] + pointed[pairs] + chosen[pairs, pieces]
-        return Options(
-            self.alive.function[rows], rows, positions[pairs], pieces, scores, pairs
-        ).sorted()
+        return Options(self.alive.function[rows], rows, positions[pairs], pieces, scores, pairs)
 
     def _allowed(self, options: Options) -> Options:
         first = sum(map(len, self._outcomes))
-        self._outcomes.append(self.attempt(options))
-        options = options._replace(attempt=np.arange(first, first + len(options.row)))
-        return options if self._outcomes[-1].all() else options.at(self._outcomes[-1] != REFUSED)
+        self._outcomes.append(outcomes := self.attempt(options))
+        options = Options(*options[:-1], np.arange(first, first + len(outcomes)))
+        return options.at(outcomes != REFUSED) if REFUSED in outcomes.tolist() else options
 
     def _way_out(self, function: int) -> Options:
         """Finds the best allowed steps for a function whose likely steps were all refused."""
         options = self._options(np.flatnonzero(self.alive.function == function), wide=True)
-        start, end = 0, 32
+        options, start, end = options.at(options.ranking()), 0, 32
         while not len((found := self._allowed(options.at(slice(start, end)))).row) and end < len(
             options.row
         ):
@@ -146,9 +149,7 @@ class Beam(ABC):
         if len(children.row) < len(likely.row):
             stuck = sorted({*likely.function.tolist()} - {*children.function.tolist()})
             if found := [self._way_out(function) for function in stuck if not self._done[function]]:
-                children = Options(
-                    *map(np.concatenate, zip(children, *found, strict=True))
-                ).sorted()
+                children = Options(*map(np.concatenate, zip(children, *found, strict=True)))
         return children.best(self.size)
 
     def _finish(self, last: Options, step: int) -> None:
@@ -166,15 +167,19 @@ class Beam(ABC):
         self.predict(step)
         children = self._children()
         ended = np.concatenate(self._outcomes)[children.attempt] == FINISHED
-        if ended.any():
+        if np.count_nonzero(ended):
             self._finish(children.at(ended & (children.score > self._lowest)), step)
         owners = children.function
         (going,) = (
             ~ended & (children.score > self._floor[owners]) & (step < self.limits[owners])
         ).nonzero()
-        self.alive = children.at(going[_in_their_parents_rows(children.row[going])])
+        if children.row.tolist() == [*range(len(going))]:  # Each row simply goes on.
+            self.alive, moved = children, going[:0]
+        else:
+            self.alive = children.at(going[_in_their_parents_rows(children.row[going])])
+            (moved,) = (self.alive.row != np.arange(len(going))).nonzero()
         self._trail.append(self.alive)
-        self.follow(self.alive, (self.alive.row != np.arange(len(going))).nonzero()[0])
+        self.follow(self.alive, moved)
 
     def run(self) -> list[list[Finished]]:
         """The finished hypotheses of each function, best first."""

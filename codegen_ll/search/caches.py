@@ -26,6 +26,8 @@ class Rows:
 
     def follow(self, parents: Array, moved: Array) -> None:
         """Copies row `parents[n]` to row `n`. `moved` lists each `n` where the two differ."""
+        if len(parents) == len(self.now[0]) and not len(moved):
+            return
         if len(parents) > len(self._storage[0]):
             (sources,) = self._indices(np.resize(parents, len(parents) * 3 // 2))
             self._storage = [array[sources] for array in self.now]
