@@ -12,8 +12,6 @@ from importlib import import_module
 from codegen_ll import __version__
 from codegen_ll.cli import cc
 from codegen_ll.cli.exits import exit_status, tolerant_streams, unwinding_on_signals
-from codegen_ll.system.files import STDOUT
-from codegen_ll.system.guard import check_outputs
 from codegen_ll.system.process import keep_freed_memory, tune_for_translating
 
 _COMMANDS = (
@@ -44,6 +42,8 @@ def _parser(names: Sequence[str] = _COMMANDS) -> argparse.ArgumentParser:
 
 def _run(arguments: argparse.Namespace) -> int:
     from codegen_ll.cli.options import paths_in
+    from codegen_ll.system.files import STDOUT
+    from codegen_ll.system.guard import check_outputs
 
     outputs, inputs = paths_in(arguments)
     check_outputs(outputs, inputs)

@@ -6,13 +6,13 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, TYPE_CHECKING
 
 from codegen_ll import native
 from codegen_ll.driver.flags import is_unsupported, values_of, words_of
+from codegen_ll.driver.models import Models
 from codegen_ll.driver.settings import Settings, split_off_settings
 from codegen_ll.driver.tally import Tally
 from codegen_ll.levels import Level
@@ -21,7 +21,7 @@ from codegen_ll.system.errors import CompileError, InputError
 from codegen_ll.system.guard import check_outputs
 
 if TYPE_CHECKING:
-    from codegen_ll.translation import Translation, Translator
+    from codegen_ll.translation import Translation
 
 _ACTION = "<action group>"
 _MAKES_CODE = ("-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc")
@@ -122,15 +122,8 @@ def _say_why_incomplete(translation: "Translation") -> None:
 
 
 class _Build:
-    def __init__(
-        self,
-        flags: Sequence[Flag],
-        settings: Settings,
-        model: str | None,
-        lower_models: Sequence[str],
-    ) -> None:
-        self._flags, self._settings = flags, settings
-        self._model, self._lower_models = model, lower_models
+    def __init__(self, flags: Sequence[Flag], settings: Settings, models: Models) -> None:
+        self._flags, self._settings, self._models = flags, settings, models
         self._inputs = [Path(name) for name in values_of(flags, "<input>", "--") if name != "-"]
         self.tally = Tally()
 
@@ -155,17 +148,6 @@ class _Build:
         job = _Job(command)
         return self._compile(job) if job.compiles_c else job.run(command[1:])
 
-    @cached_property
-    def _translator(self) -> "Translator":
-        from codegen_ll.translation import Translator
-
-        return Translator(
-            self._model,
-            level=self._settings.level,
-            step_down=self._settings.step_down,
-            lower_models=self._lower_models if self._settings.step_down else (),
-        )
-
     def _compile(self, job: _Job) -> int:
         from codegen_ll.translation import Author, Mode
 
@@ -177,13 +159,14 @@ class _Build:
             path, text, source = Path(name), CFile(Path(name)).read(), "-"
         else:
             path, text, source = Path(name), None, name
+        translator = self._models.translator(self._settings)
         flags = [
             *job.without("<input>", "-discard-value-names"),
-            *_flags_for_reference(job, self._translator.proposer.level),
+            *_flags_for_reference(job, translator.proposer.level),
             source,
         ]
         # This goes first because it refuses the inputs on which Clang would run for hours.
-        (outcome,) = self._translator.translate_all(
+        (outcome,) = translator.translate_all(
             [CFile(path, flags, text, with_unused=False)],
             Mode.UNCHECKED if self._settings.unchecked else Mode.FALLBACK,
         )
@@ -206,15 +189,10 @@ class _Build:
         return _run_back_end(job, outcome.ir, self._settings.level, source, text)
 
 
-def compile_and_link(
-    arguments: Sequence[str],
-    model: str | None,
-    tally: Path | None,
-    lower_models: Sequence[str] = (),
-) -> int:
+def compile_and_link(arguments: Sequence[str], models: Models, tally: Path | None) -> int:
     settings, arguments = split_off_settings(native.expand_response_files(arguments, Path.cwd()))
     flags = native.parse_flags(arguments)
-    build = _Build(flags, settings, model, lower_models)
+    build = _Build(flags, settings, models)
     build.protect_sources(values_of(flags, "-MJ"))  # The driver writes this while it plans.
     status = native.run_driver(clang_program(), arguments, build.approve, build.execute)
     if tally and build.tally.files and not status:
