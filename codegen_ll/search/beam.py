@@ -14,8 +14,8 @@ START = 0
 MARGIN = 5.0
 REFUSED, ALLOWED, FINISHED = range(3)
 _SPARE_OPTIONS = 3
-# The size of a batch for `by_total_length`: its functions on each device, and their mean length.
-ROWS_PER_BATCH, _TOKENS_PER_ROW = {"cpu": 128, "cuda": 2048}, 512
+# The size of a batch: its functions on each device, and their mean length.
+ROWS_PER_BATCH, TOKENS_PER_ROW = {"cpu": 128, "cuda": 2048}, 512
 Steps = list[tuple[int, int]]
 """The position and the piece of each step."""
 
@@ -215,7 +215,7 @@ def by_total_length(lengths: Sequence[int], most_rows: int) -> Iterator[list[int
     waiting = sorted(range(len(lengths)), key=lengths.__getitem__)
     while waiting:
         totals = np.cumsum([lengths[one] for one in reversed(waiting[-most_rows:])])
-        count = max(1, int(totals.searchsorted(most_rows * _TOKENS_PER_ROW, side="right")))
+        count = max(1, int(totals.searchsorted(most_rows * TOKENS_PER_ROW, side="right")))
         yield waiting[-count:]
         del waiting[-count:]
 

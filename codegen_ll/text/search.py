@@ -8,12 +8,21 @@ import torch
 from codegen_ll.data.arrays import Array
 from codegen_ll.nn.layers import Attended
 from codegen_ll.runtime.eager import OnDevice
-from codegen_ll.search.beam import ALLOWED, FINISHED, Beam, Options, by_length, search
+from codegen_ll.search.beam import (
+    ALLOWED,
+    FINISHED,
+    ROWS_PER_BATCH,
+    TOKENS_PER_ROW,
+    Beam,
+    Options,
+    by_length,
+    search,
+)
 from codegen_ll.search.caches import KeysAndValues, Rows
 from codegen_ll.text.network import END, TextTransformer, in_rows
 
-# The most functions and source pieces in a batch. On a GPU, a step costs much the same at any size.
-_BATCH_LIMITS = {"cpu": (64, 8192), "cuda": (512, 262_144)}
+# A text model's row also holds its source's keys and values, so its batches have fewer rows.
+_TIMES_FEWER_ROWS = 4
 
 
 class TextBeam(Beam):
@@ -67,5 +76,6 @@ def search_text(
         rows = in_rows([sources[one] for one in batch]).to(device)
         return TextBeam(network, network.read(rows, language), 1 - language, beam, limit)
 
-    found = search(by_length([*map(len, sources)], *_BATCH_LIMITS[device.type]), begin)
+    most = ROWS_PER_BATCH[device.type] // _TIMES_FEWER_ROWS
+    found = search(by_length([*map(len, sources)], most, most * TOKENS_PER_ROW), begin)
     return [[[piece for _, piece in one.steps] for one in results] for results in found]
