@@ -71,6 +71,24 @@ def test_cached_steps_agree_with_training_on_what_is_right(in_float32):
 
 
 @pytest.mark.parametrize("level", [0, 1])
+def test_a_search_that_is_sure_of_the_right_words_agrees_with_teacher_forcing(level):
+    proposer = load_proposer(shipped_folder(level))
+    functions = [
+        function
+        for path in (EXAMPLE, PROGRAMS[0])
+        for function in native.compile_c(native.CFile(path), level, for_training=True).functions
+    ]
+    examples = [compact.encode(one) for one in functions]
+    found, counts = proposer.propose(functions, 2), proposer.right_and_all(examples)
+    sure = [
+        number for number, one in enumerate(examples) if proposer.is_sure_of(one, found[number][0])
+    ]
+    assert sure
+    assert [counts[one] for one in sure] == [(len(found[one][0]),) * 2 for one in sure]
+    assert not proposer.is_sure_of(examples[sure[0] - 1], found[sure[0]][0])
+
+
+@pytest.mark.parametrize("level", [0, 1])
 def test_the_export_writes_what_float32_torch_writes(level, tmp_path, in_float32):
     plain = shutil.copytree(
         shipped_folder(level), tmp_path / "m", ignore=shutil.ignore_patterns(EXPORT)

@@ -12,6 +12,7 @@ from codegen_ll.compact.targets import SpelledShard
 from codegen_ll.data.shards import Example, Shard
 from codegen_ll.levels import Level
 from codegen_ll.representations import COMPACT
+from codegen_ll.search.beam import Searched, Steered
 
 
 class ConstrainedProposer:
@@ -37,6 +38,20 @@ class ConstrainedProposer:
     def machines(self, functions: Sequence[native.Function], numbers: list[int]) -> native.Machines:
         """Makes a stack machine for each function in `numbers`, set up for this model's pieces."""
         return native.Machines([functions[number] for number in numbers], self._pieces)
+
+    def is_sure_of(self, example: Example, body: Searched) -> bool:
+        """Whether `body`, from this model's search, proves it right at every step of `example`.
+
+        If a whole program is likelier than not, so is each of its steps.
+        """
+        if isinstance(body, Steered) or body.log_probability <= math.log(0.5):
+            return False
+        vocabulary = self.model.vocabulary
+        return body == [
+            (position, vocabulary.pieces[piece].codes)
+            for position, word in example.program
+            for piece in vocabulary.split(word)
+        ]
 
     def right_and_all(self, examples: Sequence[Example]) -> list[tuple[int, int]]:
         spelled = SpelledShard(Shard.of(examples), self.model.vocabulary)

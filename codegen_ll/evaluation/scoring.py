@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from codegen_ll import native
+from codegen_ll.compact.constrained import ConstrainedProposer
 from codegen_ll.compact.divergence import Program, first_divergence
 from codegen_ll.data.fingerprint import fingerprint
 from codegen_ll.evaluation.answers import AnswerFile, Answers, ModuleFolder
@@ -265,8 +266,17 @@ def _with_token_counts(
     for number, function in enumerate(functions):
         with suppress(NotEncodable):
             examples[number] = encode(function)
-    counted = model.right_and_all([*examples.values()]) if examples else []
-    counts = dict(zip(examples, counted, strict=True))
+    # Teacher forcing costs as much as a search, and the search already settles most functions.
+    counts = {
+        number: (len(body), len(body))
+        for number, example in examples.items()
+        for body in found[number][:1]
+        if isinstance(model, ConstrainedProposer)
+        and isinstance(body, Searched)
+        and model.is_sure_of(example, body)
+    }
+    if rest := {number: one for number, one in examples.items() if number not in counts}:
+        counts.update(zip(rest, model.right_and_all([*rest.values()]), strict=True))
     for number, bodies in enumerate(found):
         example = examples.get(number)
         yield Proposal(bodies, counts[number], example.program) if example else Proposal(bodies)
