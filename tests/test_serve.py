@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from conftest import COMMAND, EXAMPLE
@@ -62,7 +63,7 @@ def test_the_model_is_loaded_once(monkeypatch):
 
 def test_the_server_ends_with_the_build_and_cc_then_works_alone(folder, monkeypatch):
     status, address, _ = shell(f"printf %s ${SERVER_VARIABLE}; exit 5")
-    assert (status, bool(address), os.path.exists(os.path.dirname(address))) == (5, True, False)
+    assert (status, bool(address), Path(address).parent.exists()) == (5, True, False)
     monkeypatch.setenv(SERVER_VARIABLE, address)
     assert shell("$CC -c a.c", served=False)[0] == 0
     assert (folder / "a.o").is_file()

@@ -107,7 +107,7 @@ def serve_during(
     """
     with (
         TemporaryDirectory() as folder,
-        _Server(address := os.path.join(folder, "socket"), prepare, run) as server,
+        _Server(address := f"{folder}/socket", prepare, run) as server,
         subprocess.Popen(
             build, env=os.environ | {SERVER_VARIABLE: address}, close_fds=False
         ) as process,

@@ -8,6 +8,7 @@ import os
 import socket
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from codegen_ll.system.errors import InputError
 
@@ -18,7 +19,7 @@ MOST_DESCRIPTORS = 253  # Linux sends no more in one message.
 
 def _inherited_descriptors() -> list[int]:
     numbers = []
-    for number in map(int, os.listdir("/proc/self/fd")):
+    for number in [int(one.name) for one in Path("/proc/self/fd").iterdir()]:
         with suppress(OSError):  # One of them was the listing's own.
             numbers += [number] * os.get_inheritable(number)
     return numbers
@@ -32,7 +33,7 @@ def hand_over(arguments: Sequence[str]) -> int | None:
         try:
             os.umask(umask := os.umask(0))
             numbers = _inherited_descriptors()
-            request = [arguments, os.getcwd(), dict(os.environ), umask, numbers]
+            request = [arguments, str(Path.cwd()), dict(os.environ), umask, numbers]
             server.connect(address)
             socket.send_fds(server, [b" "], numbers)
             server.sendall(json.dumps(request).encode() + b"\n")
