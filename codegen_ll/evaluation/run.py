@@ -7,7 +7,7 @@ from functools import partial
 from codegen_ll.evaluation.scoring import Proposal, Scored, Subject, propose_for, score_files
 from codegen_ll.preprocessing.sources import SourceFile
 from codegen_ll.system.workers import Failure, batches_of, in_batches
-from codegen_ll.translation.translator import BYTES_PER_GROUP, FILES_PER_GROUP
+from codegen_ll.translation.translator import BYTES_PER_GROUP, groups_of
 
 _SECONDS_PER_JOB = 900
 _FILES_PER_SCORING_JOB = 8
@@ -15,8 +15,8 @@ _FILES_PER_SCORING_JOB = 8
 _Proposed = tuple[SourceFile, list[Proposal]]
 
 
-def _groups(files: Sequence[SourceFile]) -> Iterator[list[SourceFile]]:
-    return batches_of(files, lambda source: source.file.size, BYTES_PER_GROUP, FILES_PER_GROUP)
+def _groups(files: Sequence[SourceFile], workers: int) -> Iterator[list[SourceFile]]:
+    return groups_of(files, lambda source: source.file.size, workers)
 
 
 def _after_failure(source: SourceFile, failure: Failure, subject: Subject) -> Scored:
@@ -38,7 +38,7 @@ def score_in_workers(
     work = partial(score_files, subject=subject)
     # Each answer has a time limit of its own, and there may be any number of them.
     outcomes = in_batches(
-        work, _groups(files), workers, None if subject.answers else _SECONDS_PER_JOB
+        work, _groups(files, workers), workers, None if subject.answers else _SECONDS_PER_JOB
     )
     for source, outcome in zip(files, outcomes, strict=True):
         yield _after_failure(source, outcome, subject) if isinstance(outcome, Failure) else outcome
@@ -54,7 +54,7 @@ def propose_here_and_score_in_workers(
 
     proposed = (
         job
-        for group in _groups(files)
+        for group in _groups(files, workers)
         for job in zip(group, propose_for(group, subject), strict=True)
     )
     batches = batches_of(

@@ -1,6 +1,6 @@
 """Has the model write each function of a file, and puts the module together."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import tee
 from os import PathLike
@@ -18,8 +18,20 @@ from codegen_ll.translation.results import Author, Check, FunctionResult, Mode, 
 from codegen_ll.translation.rungs import AnyModel, load_rungs
 
 BYTES_PER_GROUP, FILES_PER_GROUP = 400_000, 512
-"""Files are compiled in groups of at most this size, and their functions searched together."""
+"""Files are compiled in groups of about this size, and their functions searched together."""
+_TIMES_LARGER_ALONE = 3
 _GENERATED = "Clang generates this function; the file has no C for it"
+
+
+def groups_of[File](
+    files: Iterable[File], size: Callable[[File], int], workers: int
+) -> Iterator[list[File]]:
+    """A group's search ends with its longest function nearly alone, so fewer groups take less time.
+
+    Several workers need small groups, though, to share the files evenly.
+    """
+    most_bytes = BYTES_PER_GROUP * (1 if workers > 1 else _TIMES_LARGER_ALONE)
+    return batches_of(files, size, most_bytes, FILES_PER_GROUP)
 
 
 def _install(function: native.Function, choice: Choice, level: Level) -> str:
@@ -93,9 +105,10 @@ class Translator:
         """
         work = partial(self._translate_group, mode=Mode(mode), progress=progress)
         given, sent = tee(files)
-        groups = batches_of(sent, lambda file: file.size, BYTES_PER_GROUP, FILES_PER_GROUP)
-        if jobs and self.device == "cpu":
-            outcomes = in_batches(work, groups, jobs, None)
+        workers = jobs if jobs and self.device == "cpu" else 0
+        groups = groups_of(sent, lambda file: file.size, workers)
+        if workers:
+            outcomes = in_batches(work, groups, workers, None)
         else:
             outcomes = (outcome for group in groups for outcome in work(group))
         for file, outcome in zip(given, outcomes, strict=True):
