@@ -2,10 +2,12 @@
 
     python benchmarks/speed.py --project trees/zlib/compile_commands.json --angha angha-small
 
-`--rows` picks some of the table. A row whose input is not given is left out.
+`--rows` picks some of the table. A row whose input is not given is left out. Commands run with
+Python's bytecode cached, as it is after an ordinary installation.
 """
 
 import os
+import shlex
 import subprocess
 import sys
 import time
@@ -26,8 +28,21 @@ from codegen_ll.representations.interface import representation
 from codegen_ll.representations.text import source_words
 from codegen_ll.translation import CFile, Translator
 
-ROWS = ("project", "evaluate", "short", "decoding", "preprocess", "embed", "growth")
-AS_IR = ("-S", "-emit-llvm")
+ROWS = (
+    "translate",
+    "cc",
+    "serve",
+    "evaluate",
+    "large",
+    "short",
+    "decoding",
+    "preprocess",
+    "embed",
+    "growth",
+)
+PROJECT_ROWS = ROWS[:4]
+COMMAND = (sys.executable, "-m", "codegen_ll")
+CLANG, AS_IR = "`clang-19 -c -O0`", ("-S", "-emit-llvm")
 SMALL, LARGE = 100, 3000
 MOST = 10_000  # a tenth of this already fills a group of files, so peak memory should not grow
 PAPER, PAPER_WORDS, PAPER_SAMPLE = Shape(1024, 6, 6, head_width=128, expansion=4), 32000, 16
@@ -51,7 +66,16 @@ def process(*command: object) -> tuple[float, float]:
 
 
 def command(*arguments: object) -> tuple[float, float]:
-    return process(sys.executable, "-m", "codegen_ll", *arguments)
+    return process(*COMMAND, *arguments)
+
+
+def cache_bytecode(scratch: Path) -> None:
+    """Without a cache, compiling Python's modules would more than double a command's start-up."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["PYTHONPYCACHEPREFIX"] = str(scratch / "bytecode")
+    (file := scratch / "small.c").write_text("int f(void) { return 0; }")
+    command("translate", file, "--jobs", 1)
+    command("cc", "--serve", *COMMAND, "cc", "-c", file, "-o", scratch / "a.o")
 
 
 def row(work: str, size: str, ours: float, peer: str, theirs: float) -> None:
@@ -71,29 +95,41 @@ def files_of(project: Path, count: int | None = None) -> list[CFile]:
     return [file for file in files if isinstance(native.try_compiling(file, 0), native.Unit)]
 
 
-def whole_project(project: Path, scratch: Path, with_evaluate: bool) -> None:
+def whole_project(project: Path, scratch: Path, rows: Sequence[str]) -> None:
     files, by_flags = files_of(project), defaultdict(list)
     for file in files:
         # A database's `-include` comes wrapped in `-Xclang`, which `translate` does not take.
         by_flags[tuple(flag for flag in file.flags if flag != "-Xclang")].append(file.path)
-    size, clang = f"{project.parent.name}, {len(files)} files", "`clang-19 -c -O0`"
+    cc = [*COMMAND, "cc", "-c", "-O0", "-o", str(scratch / "a.o")]
+    (script := scratch / "build.sh").write_text(
+        "\n".join(shlex.join([*cc, *file.flags, str(file.path)]) for file in files)
+    )
+    size, ours = f"{project.parent.name}, {len(files)} files", {}
     # Clang is timed before and after, as a shared machine's speed drifts.
     theirs = peers.clang_seconds(files, "-c", "-O0") / 2
-    runs = [
-        command("translate", *flags, *paths, "-o", mkdtemp(dir=scratch), "--jobs", 1)
-        for flags, paths in by_flags.items()
-    ]
-    translate, memory = sum(seconds for seconds, _ in runs), max(peak for _, peak in runs)
-    cc = sum(
-        command("cc", "-c", "-O0", *file.flags, file.path, "-o", scratch / "a.o")[0]
-        for file in files
-    )
+    if "translate" in rows or "evaluate" in rows:
+        runs = [
+            command("translate", *flags, *paths, "-o", mkdtemp(dir=scratch), "--jobs", 1)
+            for flags, paths in by_flags.items()
+        ]
+        translate, memory = sum(seconds for seconds, _ in runs), max(peak for _, peak in runs)
+        ours[f"`translate`, in {memory:.0f} MB"] = translate
+    if "cc" in rows:
+        ours["`cc`, file by file"] = process("/bin/sh", script)[0]
+    if "serve" in rows:
+        ours["`cc --serve`, file by file"] = command("cc", "--serve", "/bin/sh", script)[0]
     theirs += peers.clang_seconds(files, "-c", "-O0") / 2
-    row(f"`translate`, in {memory:.0f} MB", size, translate, clang, theirs)
-    row("`cc`, file by file", size, cc, clang, theirs)
-    if with_evaluate:
+    for work, seconds in ours.items():
+        row(work, size, seconds, CLANG, theirs)
+    if "evaluate" in rows:
         evaluate = command("evaluate", project, "--jobs", 1)[0]
         row("`evaluate`", size, evaluate, "`translate`", translate)
+
+
+def large_file(path: Path, scratch: Path) -> None:
+    ours, memory = command("translate", path, "-o", scratch / "large.ll")
+    theirs = peers.clang_seconds([CFile(path)], "-c", "-O0")
+    row(f"`translate`, in {memory:.0f} MB", path.name, ours, CLANG, theirs)
 
 
 def translating(files: Sequence[CFile], scratch: Path) -> None:
@@ -238,7 +274,7 @@ def short_files(angha: Path, count: int) -> list[CFile]:
 
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
-    for name in ("--angha", "--project", "--poj"):
+    for name in ("--angha", "--project", "--poj", "--large"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
     parser.add_argument("--gpu", action="store_true")
@@ -247,9 +283,11 @@ def main() -> None:
     short = arguments.angha and short_files(arguments.angha, MOST if "growth" in rows else LARGE)
     print("| work | input | seconds | peer | its seconds | times as fast |\n" + "| --- " * 6 + "|")
     with TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        if project and {"project", "evaluate"} & {*rows}:
-            whole_project(project, scratch, "evaluate" in rows)
+        cache_bytecode(scratch := Path(folder))
+        if project and {*PROJECT_ROWS} & {*rows}:
+            whole_project(project, scratch, rows)
+        if arguments.large and "large" in rows:
+            large_file(arguments.large, scratch)
         if short and "short" in rows:
             translating(short, scratch)
         if short and "decoding" in rows:

@@ -25,8 +25,12 @@ def rows_of(table):
 
 
 def test_a_project_is_timed_beside_clang(project):
-    rows = rows_of(benchmark("speed.py", "--project", project, "--rows", "project"))
-    assert [work.split(",")[0] for work, *_ in rows] == ["`translate`", "`cc`"]
+    inputs = ["--project", project, "--large", EXAMPLE]
+    *rows, large = rows_of(
+        benchmark("speed.py", *inputs, "--rows", "translate", "cc", "serve", "large")
+    )
+    assert [work.split(",")[0] for work, *_ in rows] == ["`translate`", "`cc`", "`cc --serve`"]
+    assert large[1] == EXAMPLE.name
     for _, size, ours, _, theirs, ratio in rows:
         assert size.endswith(", 2 files")
         assert float(ratio) == pytest.approx(float(theirs) / float(ours), rel=0.02)
