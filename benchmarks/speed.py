@@ -102,7 +102,7 @@ def whole_project(project: Path, scratch: Path, rows: Sequence[str]) -> None:
         by_flags[tuple(flag for flag in file.flags if flag != "-Xclang")].append(file.path)
     cc = [*COMMAND, "cc", "-c", "-O0", "-o", str(scratch / "a.o")]
     (script := scratch / "build.sh").write_text(
-        "\n".join(shlex.join([*cc, *file.flags, str(file.path)]) for file in files)
+        "".join(f"{shlex.join([*cc, *file.flags, str(file.path)])} || exit 2\n" for file in files)
     )
     size, ours = f"{project.parent.name}, {len(files)} files", {}
     # Clang is timed before and after, as a shared machine's speed drifts.
