@@ -11,14 +11,18 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from socketserver import BaseRequestHandler, ForkingUnixStreamServer
 from tempfile import TemporaryDirectory
+from threading import Thread
 from typing import Any, NamedTuple
 
 from codegen_ll.system.handover import MOST_DESCRIPTORS, SERVER_VARIABLE
+
+_SECONDS_TO_CLEAN_UP = 2
 
 
 class _Request(NamedTuple):
@@ -46,10 +50,13 @@ def _take_descriptors(connection: int, sent: Sequence[int], numbers: Sequence[in
 
 
 def _end_with_client(connection: int) -> None:
-    """The client sends nothing more, so the connection's next event is its death."""
-    signal.signal(signal.SIGIO, lambda *_: signal.raise_signal(signal.SIGTERM))
-    fcntl.fcntl(connection, fcntl.F_SETOWN, os.getpid())
-    fcntl.fcntl(connection, fcntl.F_SETFL, os.O_ASYNC)
+    """The client sends nothing more, so this read returns only when it has gone."""
+    with suppress(OSError):
+        os.read(connection, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+    # Python's handler may never run if the main thread has just begun to wait for input.
+    time.sleep(_SECONDS_TO_CLEAN_UP)
+    os._exit(1)
 
 
 class _Server(ForkingUnixStreamServer):
@@ -87,7 +94,7 @@ class _Server(ForkingUnixStreamServer):
         self.socket.close()
         os.umask(self._asked.umask)
         connection = _take_descriptors(request.detach(), self._sent, self._asked.numbers)
-        _end_with_client(connection)
+        Thread(target=_end_with_client, args=(connection,), daemon=True).start()
         try:
             status = self._run(self._asked.arguments)
         except Exception:
