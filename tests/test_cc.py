@@ -14,7 +14,7 @@ from conftest import COMMAND
 
 from codegen_ll import native
 from codegen_ll.cli import main
-from codegen_ll.driver import compiler
+from codegen_ll.driver import Models
 from codegen_ll.models.folder import shipped_folder
 
 FILES = {
@@ -80,7 +80,7 @@ def project(tmp_path, monkeypatch):
 def cc(project, translator, monkeypatch, capfd):
     """Runs `cc` in this process, on the model that is loaded. Returns status, stdout and stderr."""
     if "CODEGEN_LL_MODEL" not in os.environ:
-        monkeypatch.setattr(compiler._Build, "_translator", translator)
+        monkeypatch.setattr(Models, "translator", lambda *_: translator)
 
     def run(line):
         capfd.readouterr()

@@ -14,7 +14,7 @@ from test_benchmarks import benchmark
 
 from codegen_ll import native
 from codegen_ll.cli import main
-from codegen_ll.driver import compiler, total
+from codegen_ll.driver import Models, total
 from codegen_ll.models.folder import SHIPPED, WEIGHTS, shipped_folder
 from codegen_ll.translation import Author, CFile, Check, InputError, Mode, Translator
 from codegen_ll.translation.confidence import UNCALIBRATED, load_threshold, save_threshold
@@ -274,7 +274,7 @@ def cc(tmp_path, monkeypatch, capfd):
     monkeypatch.setenv("CODEGEN_LL_TALLY", str(tmp_path / "tally"))
 
     def run(translator, line):
-        monkeypatch.setattr(compiler._Build, "_translator", translator)
+        monkeypatch.setattr(Models, "translator", lambda *_: translator)
         capfd.readouterr()
         return (main(["cc", *line.split(), "a.c"]), *capfd.readouterr())
 
