@@ -63,7 +63,9 @@ def test_each_bit_field_of_an_initialiser_is_written_at_its_own_token():
 def test_the_parts_of_a_detail_have_columns_of_their_own():
     function = function_of("p->length = p->high; whole.count = 1; use(p); __builtin_trap();")
     is_bit_field, at_bit_0, at_top_bit, in_first_member, in_32_bits = 1, 2, 4, 8, 32
-    assert column(function, "bit_field", "->length") & 15 == is_bit_field | at_bit_0 | in_first_member
+    assert (
+        column(function, "bit_field", "->length") & 15 == is_bit_field | at_bit_0 | in_first_member
+    )
     assert column(function, "bit_field", "->length") >= in_32_bits
     assert not column(function, "bit_field", "->high") & (at_bit_0 | at_top_bit)
     assert column(function, "bit_field", ".count") == 0 < column(function, "field_facts", ".count")

@@ -17,6 +17,7 @@ from codegen_ll.nn.layers import (
     Rotary,
     ShapedNetwork,
     embedding,
+    is_exporting,
     linear,
     norm,
     window_mask,
@@ -88,7 +89,7 @@ class Eecs(ShapedNetwork):
     def _instructions(self, distinct: Tensor) -> Tensor:
         if self.design.instruction_encoder != LIGHT:
             return norm(distinct)
-        if torch.compiler.is_exporting():  # ONNX would export `embedding_bag` as a loop.
+        if is_exporting():  # ONNX would export `embedding_bag` as a loop.
             return norm(((distinct > 0)[:, None].float() @ self.word_embedding(distinct))[:, 0])
         return norm(
             F.embedding_bag(distinct, self.word_embedding.weight, mode="sum", padding_idx=0)

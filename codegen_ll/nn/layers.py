@@ -18,13 +18,18 @@ class ShapedNetwork(nn.Module):
     shape: Shape
 
 
+def is_exporting() -> bool:
+    """In torch 2.11, `torch.compiler.is_exporting` is also true within `torch.compile`."""
+    return torch.onnx.is_in_onnx_export()
+
+
 def norm(x: Tensor) -> Tensor:
     # The weight is given because the ONNX exporter would otherwise make one as large as `x`.
     return F.rms_norm(x, x.shape[-1:], x.new_ones(x.shape[-1]), eps=1e-6)
 
 
 def softplus(x: Tensor) -> Tensor:
-    if torch.compiler.is_exporting():  # ONNX Runtime's own is four times as slow.
+    if is_exporting():  # ONNX Runtime's own is four times as slow.
         return torch.maximum(x, (x.clamp(max=20).exp() + 1).log())
     return F.softplus(x)
 
@@ -54,7 +59,7 @@ def summed_by_product(weight: Tensor, rows: Tensor) -> Tensor:
 
 def summed_rows(table: nn.Embedding, rows: Tensor) -> Tensor:
     """For `rows` of shape (token, column), the sum of each token's embeddings."""
-    if torch.compiler.is_exporting():
+    if is_exporting():
         # ONNX Runtime's ReduceSum adds in another order if there is only one token.
         return (torch.ones(1, rows.shape[1]) @ F.embedding(rows, table.weight)).squeeze(1)
     if table.weight.is_cpu and torch.is_grad_enabled():
@@ -83,7 +88,7 @@ class Rotary(nn.Module):
 def rotate(x: Tensor, rotation: Tensor) -> Tensor:
     """Applies rotary positions to (token, heads, width). Channel i pairs with i + width / 2."""
     cos, sin = rotation.chunk(2, -1)
-    if torch.compiler.is_exporting():  # ONNX has one operator for this.
+    if is_exporting():  # ONNX has one operator for this.
         heads = x.shape[1]
         rotated = torch.onnx.ops.rotary_embedding(
             x.view(1, -1, heads * x.shape[2]), cos[None], sin[None], num_heads=heads
@@ -147,7 +152,7 @@ def _attend_in_blocks(
 ) -> Tensor:
     """Attention over (token, heads, width), in the blocks that the mask's shape gives."""
     block, seen = mask.shape[2], mask.shape[3] // mask.shape[2]
-    if torch.compiler.is_exporting() and seen > 1:
+    if is_exporting() and seen > 1:
         return _attend_in_onnx(query, keys, values, mask)
     query, keys, values = (
         part.unflatten(0, (-1, block)).transpose(1, 2) for part in (query, keys, values)

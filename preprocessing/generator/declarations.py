@@ -107,7 +107,9 @@ class Declarations:
         if chance < 0.13:
             return self.pointer_to(self._array_of(self.value_type()))
         plain = (CHAR, VOID, self._qualified(self.number()), self.number())
-        return self.pointer_to(self.random.choice([*plain, *map(self._qualified, self.records[-5:])]))
+        return self.pointer_to(
+            self.random.choice([*plain, *map(self._qualified, self.records[-5:])])
+        )
 
     def value_type(self) -> Type:
         if self.records and self.often("records", 0.35):
