@@ -21,8 +21,8 @@ struct NonZeroPart {
 };
 
 // The parts of a sparse constant, outer ones first. A constant is sparse if it has over 32 bytes
-// and at most 6 scalars that are not zero. Any other gives none, nor
-// does one that holds the plain address of a global.
+// and at most 6 scalars that are not zero. Any other has none, and neither has one that holds the
+// plain address of a global.
 std::vector<NonZeroPart> partsIfSparse(llvm::Constant &data, const llvm::DataLayout &layout);
 
 }  // namespace codegen_ll

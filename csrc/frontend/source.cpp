@@ -16,7 +16,6 @@ using namespace clang;
 namespace {
 
 constexpr uint16_t Identities = 32;
-constexpr uint16_t NoReturn = 1, FirstBuiltin = 2, Const = 1 << 14, Pure = 1 << 15;
 
 uint16_t plainKind(tok::TokenKind kind) {
   constexpr tok::TokenKind structural[] = {tok::l_paren,  tok::l_square, tok::l_brace, tok::r_paren,
@@ -329,6 +328,7 @@ class SourceReader {
       put(index, variable(*object, kind));
     } else if (auto *callee = dyn_cast<FunctionDecl>(&decl)) {
       Token token = typed(FunctionUse, decl.getType(), add(declarations_.function(*callee)));
+      using namespace CalleeDetail;
       unsigned builtin = callee->getBuiltinID();
       token.detail = (callee->isNoReturn() ? NoReturn : 0) + builtin * FirstBuiltin +
                      (callee->hasAttr<ConstAttr>() ? Const : 0) +

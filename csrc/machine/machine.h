@@ -60,8 +60,8 @@ constexpr unsigned MostCasesInRange = 64;
 // The types that have an operation of their own, in the order of those operations.
 std::array<llvm::Type *, Op::IntType - Op::Void> simpleTypes(llvm::LLVMContext &context);
 llvm::APInt bitFieldPart(const BitField &bits, BitsPart part, const llvm::APInt &value);
-// What `minus`, `next`, `previous`, `log2` or `not` makes of an integer.
-Literal derived(const Literal &integer, Op op);
+// What `minus`, `next`, `previous`, `log2` or `not` makes of an integer, or `minus` of a real.
+Literal derived(const Literal &literal, Op op);
 // What `whole` makes of a real: its value without the fraction.
 std::optional<Literal> wholePart(const Literal &literal);
 // What `type.abi` gives: the registers of the first record in the symbol's type; null if none.

@@ -56,12 +56,12 @@ static Literal literalOf(LLVMContext &context, const APInt &value) {
           IntegerType::get(context, needed <= 32 ? 32 : alignTo(needed, 64))};
 }
 
-Literal derived(const Literal &integer, Op op) {
-  if (auto *real = dyn_cast<ConstantFP>(integer.number))
-    return {ConstantFP::get(real->getType(), -real->getValue()), integer.ownType};
-  APSInt narrow(cast<ConstantInt>(integer.number)->getValue(), !integer.isSigned);
+Literal derived(const Literal &literal, Op op) {
+  if (auto *real = dyn_cast<ConstantFP>(literal.number))
+    return {ConstantFP::get(real->getType(), -real->getValue()), literal.ownType};
+  APSInt narrow(cast<ConstantInt>(literal.number)->getValue(), !literal.isSigned);
   APInt value = narrow.extend(narrow.getBitWidth() + 2);
-  return literalOf(integer.number->getContext(), op == Op::Minus      ? -value
+  return literalOf(literal.number->getContext(), op == Op::Minus      ? -value
                                                  : op == Op::Next     ? value + 1
                                                  : op == Op::Previous ? value - 1
                                                  : op == Op::Not      ? ~value

@@ -21,6 +21,7 @@ struct Column {
 
 // A model has one embedding for each value of `detail` that it has met. These three repeat its
 // parts, so that a field or a builtin with a new combination of them is still understood.
+// `Declarations::fieldFeatures` lays out a field's.
 inline uint16_t fieldDetail(const Token &token) {
   return token.kind >= ArrowField && token.kind <= ZeroField ? token.detail : 0;
 }
@@ -30,8 +31,9 @@ inline uint16_t otherFieldFacts(const Token &token) {
 }
 // Bits for `noreturn`, a builtin, `const` and `pure`.
 inline uint16_t calleeFacts(const Token &token) {
+  using namespace CalleeDetail;
   uint16_t detail = token.kind == FunctionUse ? token.detail : 0;
-  return (detail & 1) | bool(detail & 0x3ffe) << 1 | detail >> 14 << 2;
+  return (detail & NoReturn) | (detail % Const >= FirstBuiltin) << 1 | detail / Const << 2;
 }
 
 // A function's fingerprint covers the first six, so new columns go after them.

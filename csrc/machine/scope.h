@@ -119,6 +119,11 @@ enum TokenKind : uint16_t {
   FirstClangKind
 };
 
+// The parts of a function's `detail`. The bits from `FirstBuiltin` on hold a builtin's number.
+namespace CalleeDetail {
+constexpr uint16_t NoReturn = 1, FirstBuiltin = 2, Const = 1 << 14, Pure = 1 << 15;
+}
+
 // How the ABI passes a record by value. All are 0 for one that goes in memory, and for other types.
 struct Passing {
   uint16_t firstRegister = 0, secondRegister = 0;  // the class of each register's type
