@@ -20,13 +20,13 @@ def percent_exact(functions, level):
     )
 
 
-@pytest.mark.parametrize(("level", "least"), [(0, 41), ("ssa", 41), (1, 24)])
+@pytest.mark.parametrize(("level", "least"), [(0, 52), ("ssa", 52), (1, 24)])
 def test_the_test_programs(level, least):
     units = [native.compile_c(native.CFile(path), level) for path in [*PROGRAMS, EXAMPLE]]
     assert percent_exact([one for unit in units for one in unit.functions], level) >= least
 
 
-@pytest.mark.parametrize(("level", "least"), [(0, 54), ("ssa", 38)])
+@pytest.mark.parametrize(("level", "least"), [(0, 68), ("ssa", 52)])
 def test_generated_functions(level, least):
     units = [compiled(generator.program(seed), level) for seed in UNSEEN_SEEDS]
     assert percent_exact([one for unit in units for one in unit.functions], level) >= least

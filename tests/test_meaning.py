@@ -205,16 +205,20 @@ def test_every_body_is_the_models_or_is_marked_and_counted(translate, mode, writ
     assert set(authors.values()) == {Author.MODEL if writes else given_up}
 
 
-def test_an_initialiser_has_data_whichever_way_clang_fills_it(translate, translator, tmp_path):
+def test_an_initialiser_has_data_whichever_way_clang_fills_it(tmp_path):
     text = """static int n[] = {{4, 5}};
     struct record {{ char s[{}]; int *p; }};
     int main(void) {{ struct record r = {{"ab", n + 1}}; printf("%s%d", r.s, *r.p); }}"""
-    translate(text.format(8), mode=Mode.UNCHECKED)
-    (tmp_path / "a.c").write_text(PRINTF + text.format(400))
-    assert "memset" in native.compile_c(CFile(tmp_path / "a.c")).functions[0].reference()
-    translation = translator.translate(tmp_path / "a.c", Mode.UNCHECKED)
-    (tmp_path / "a.ll").write_text(translation.ir)
-    assert "llvm.memcpy" in translation.ir
+    small, large = (compiled(PRINTF + text.format(size), for_training=True) for size in (8, 400))
+    (copied,), (cleared,) = small.functions, large.functions
+    assert "memset" in cleared.reference()
+    # The words that copy the small record, moved past the parts that the sparse one shows.
+    data = [own for own, _ in copied.token_texts()].index("{data}")
+    parts = len(cleared.tokens()) - len(copied.tokens())
+    cleared.install([(at + parts * (at >= data), word) for at, word in copied.encode()[0]], False)
+    ir = large.finish()[0]
+    (tmp_path / "a.ll").write_text(ir)
+    assert "call void @llvm.memcpy" in ir
     assert output_of(tmp_path / "a.ll", tmp_path) == b"ab5"
 
 

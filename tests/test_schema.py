@@ -78,10 +78,11 @@ def test_new_operations_and_columns_change_no_result(model, examples):
     assert torch.allclose(losses(network, wanted, moved), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize(("width", "tolerance"), [(320, 1e-6), (192, 1e-2)])
+@pytest.mark.parametrize(("factor", "tolerance"), [(2, 1e-6), (4 / 3, 1e-2)])
 def test_a_deeper_and_wider_model_starts_where_the_smaller_one_was(
-    model, examples, width, tolerance
+    model, examples, factor, tolerance
 ):
+    width = round(factor * model.network.shape.width)
     shape = replace(model.network.shape, width=width, encoder_layers=7, decoder_layers=4)
     large, vocabulary = PointingTransformer(shape, model.vocabulary), model.vocabulary
     grow(model.network, large)
